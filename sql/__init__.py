@@ -1,0 +1,1 @@
+"""Fixed SQL, shipped as files."""
