@@ -1,0 +1,7 @@
+"""Audit a table, a model or a GROUP BY conclusion in the database that holds the data."""
+
+from sqlaudit.api.database import Database, connect
+from sqlaudit.api.result import Result
+from sqlaudit.errors import AuditError, EngineError, LimitError
+
+__all__ = ["AuditError", "Database", "EngineError", "LimitError", "Result", "connect"]

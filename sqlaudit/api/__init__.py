@@ -1,0 +1,1 @@
+"""The public Database, Result and Model: thin wrappers round the audits."""

@@ -1,0 +1,42 @@
+"""One thin command per verb."""
+
+import os
+import sys
+from importlib import import_module
+
+import typer
+
+from sqlaudit.cli.app import app
+from sqlaudit.errors import AuditError
+from sqlaudit.report.text import literal
+
+# In the order that --help lists them.
+for _module in ("querying",):
+    import_module(f"{__name__}.{_module}")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits 0 on success, 1 for findings when asked to, and 2 for any error."""
+    try:
+        status = app(arguments, prog_name="sqlaudit", standalone_mode=False) or 0
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    except (KeyboardInterrupt, typer.Abort):
+        status = _fail("Interrupted.")
+    except (AuditError, OSError) as error:
+        status = _fail(str(error))
+    except Exception as error:
+        if hasattr(error, "format_message"):  # a mistake in the arguments
+            print(error.format_message(), file=sys.stderr)
+            sys.exit(2)
+        if os.environ.get("SQLAUDIT_TRACEBACK"):
+            raise
+        status = _fail(f"Unexpected {error!r}. Set SQLAUDIT_TRACEBACK=1 to see where.")
+    sys.exit(status)
+
+
+def _fail(message: str) -> int:
+    print(f"sqlaudit: {literal(message)}", file=sys.stderr)
+    return 2

@@ -1,0 +1,1 @@
+"""SQL in, Arrow out; each engine's differences as data."""

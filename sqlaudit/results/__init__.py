@@ -1,0 +1,1 @@
+"""Findings, saving, and the catalog of saved runs."""

@@ -1,0 +1,1 @@
+"""A name, file, frame or SELECT becomes a typed table."""

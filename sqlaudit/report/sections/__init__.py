@@ -1,0 +1,21 @@
+"""Each verb's findings in plain words, from their summary and tables alone."""
+
+from importlib import import_module
+
+from sqlaudit.report import words
+from sqlaudit.report.blocks import Paragraph, Section
+from sqlaudit.results.findings import Findings
+
+_MODULES = {"flag": "flags"}
+
+
+def sections(findings: Findings) -> list[Section]:
+    """The module named after the verb has `describe`; what all summaries share is added here."""
+    module = import_module(f"{__name__}.{_MODULES.get(findings.kind, findings.kind)}")
+    described = module.describe(findings)
+    if not isinstance(described, Section):
+        return described
+    summary = findings.summary
+    asides = [words.left_out(summary.get("left_out", {})), *summary.get("notes", [])]
+    described.blocks += [Paragraph(text, quiet=True) for text in asides if text]
+    return [described]

@@ -1,0 +1,3 @@
+from sqlaudit.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""`connect`, and the Database that it returns."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import pyarrow as pa
+
+from sqlaudit.api.result import Result, to_frame
+from sqlaudit.api.session import Session
+from sqlaudit.engines.connect import open_engine
+from sqlaudit.engines.workspace import Workspace
+from sqlaudit.sources.files import ReadOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def connect(
+    target: Any = None,
+    *,
+    dialect: str | None = None,
+    read_only: bool = False,
+    **reading: Any,
+) -> "Database":
+    """Open a database: in memory, a `.duckdb` path, a URL, a connection or a SparkSession.
+
+    `reading` options, such as `encoding` and `sheet`, apply to every file that it reads.
+    """
+    return Database(Workspace(open_engine(target, dialect, read_only)), ReadOptions(**reading))
+
+
+class Database(
+    Session,
+):
+    """Audits tables where they live. A `table` is a name, a path, a frame or one SELECT."""
+
+    def register(self, name: str, source: Any, **reading: Any) -> None:
+        """Name a path, a glob or a frame for this connection; or a Result, as `name_<table>`."""
+        options = replace(self._resolver.options, **reading)
+        with self._workspace.run():
+            if isinstance(source, Result):
+                for part, table in source.findings.tables.items():
+                    self._resolver.register(f"{name}_{part}", table)
+            else:
+                self._resolver.register(name, source, options)
+
+    def sql(self, query: str) -> "pd.DataFrame":
+        """Run one SELECT."""
+        return to_frame(self._select(query))
+
+    def _select(self, text: str) -> pa.Table:
+        with self._workspace.run():
+            query = self._resolver.query(text)
+            untouched = not query.files and query.engine is self._workspace.home
+            return query.engine.fetch(text if untouched else query.runnable(query.written))
+
+    def close(self) -> None:
+        """Close the connection, unless it was handed to `connect` already open."""
+        self._workspace.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,124 @@
+"""The command line's frame: the options that all commands share, and what they do."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from sqlaudit.api.database import Database, connect
+from sqlaudit.api.result import Result
+from sqlaudit.errors import find_name
+from sqlaudit.report import data, text
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _about() -> None:
+    """Audit a table, a model or a GROUP BY conclusion in the database that holds the data."""
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+def option(help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, **settings)
+
+
+@dataclass
+class Opening:
+    """Where the data is."""
+
+    db: Annotated[
+        str | None, option("A .duckdb file or a URL.", envvar="SQLAUDIT_DB", metavar="PATH_OR_URL")
+    ] = None
+    encoding: Annotated[str | None, option("The encoding of text files.")] = None
+    sheet: Annotated[str | None, option("The sheet of an xlsx file.")] = None
+
+    @contextmanager
+    def open(self, writing: bool = False) -> Iterator[Database]:
+        reading = {name: value for name, value in vars(self).items() if name != "db"}
+        with connect(self.db, read_only=not writing, **reading) as database:
+            yield database
+
+
+@dataclass
+class Output:
+    """What to do with a result."""
+
+    format: Annotated[Format, option("How to print the result.")] = Format.table
+    print_table: Annotated[str | None, option("The table that csv prints.", "--table")] = None
+    show_sql: Annotated[bool, option("Print the SQL that ran, to stderr.", "--show-sql")] = False
+    fail_on_findings: Annotated[
+        bool, option("Exit 1 if something is wrong.", "--fail-on-findings")
+    ] = False
+
+    def deliver(self, result: Result) -> None:
+        findings = result.findings
+        if self.show_sql:
+            print(
+                *(f"{text.literal(query)};" for query in result.queries), sep="\n", file=sys.stderr
+            )
+        if self.format == Format.json:
+            data.write_json(findings, sys.stdout)
+        elif self.format == Format.csv:
+            name = find_name(self.print_table or result.tables[0], result.tables, "table")
+            data.write_csv(findings.fetch(name), sys.stdout)
+        else:
+            print(result)
+        if self.fail_on_findings and not result.summary.get("passed", True):
+            raise typer.Exit(1)
+
+
+def command(*groups: type, name: str | None = None) -> Callable:
+    """A command whose first arguments are instances of these groups of options."""
+
+    def register(function: Callable) -> Callable:
+        shared = [inspect.signature(group).parameters for group in groups]
+
+        @functools.wraps(function)
+        def call(**given: Any) -> None:
+            filled = [
+                group(**{key: given.pop(key) for key in keys})
+                for group, keys in zip(groups, shared, strict=True)
+            ]
+            function(*filled, **given)
+
+        own = list(inspect.signature(function).parameters.values())[len(groups) :]
+        _declare(call, own + [parameter for keys in shared for parameter in keys.values()])
+        return app.command(name)(call)
+
+    return register
+
+
+def verb(function: Callable[..., Result]) -> Callable:
+    """A command from a function that takes a Database and its own options, and gives a Result."""
+
+    @functools.wraps(function)
+    def run(opening: Opening, output: Output, **given: Any) -> None:
+        with opening.open() as database:
+            output.deliver(function(database, **given))
+
+    first, *own = inspect.signature(function).parameters.values()
+    _declare(run, [first.replace(name="opening"), first.replace(name="output"), *own])
+    return command(Opening, Output)(run)
+
+
+def _declare(function: Any, parameters: list[inspect.Parameter]) -> None:
+    """Typer reads a command's options from its signature."""
+    function.__signature__ = inspect.Signature(parameters)
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -1,0 +1,45 @@
+"""Arguments and options that several verbs take, and how their text is read."""
+
+from typing import Annotated
+
+import typer
+
+from sqlaudit.cli.app import option
+from sqlaudit.errors import AuditError
+
+Table = Annotated[str, typer.Argument(help="A table, a file, a glob or one SELECT.")]
+Columns = Annotated[list[str] | None, option("Look only at these columns: a,b or repeated.")]
+Exclude = Annotated[list[str] | None, option("Leave these columns out: a,b or repeated.")]
+Weight = Annotated[str | None, option("A column of row counts.")]
+MaxDepth = Annotated[str, option("The most conditions in a group, or none.", metavar="N")]
+Bins = Annotated[
+    list[str] | None, option("Ranges for numbers: a count (8), or per column (age=18,40,65).")
+]
+
+
+def names(given: list[str] | None) -> list[str] | None:
+    """Names given with commas between them, by repeating the option, or both."""
+    return [name.strip() for part in given for name in part.split(",")] if given else None
+
+
+def depth(given: str) -> int | None:
+    if given.lower() == "none":
+        return None
+    if not given.isdecimal():
+        raise AuditError(f"--max-depth is a whole number or none, not {given!r}.")
+    return int(given)
+
+
+def bins(given: list[str] | None) -> int | dict | None:
+    """`8` for all columns; `age=4` for four ranges; `age=18,40` or `age=18,` for edges."""
+    if not given:
+        return None
+    if len(given) == 1 and given[0].isdecimal():
+        return int(given[0])
+    chosen: dict[str, int | list[str]] = {}
+    for part in given:
+        name, equals, cuts = part.rpartition("=")
+        if not equals:
+            raise AuditError(f"--bins is a count, or column=edges such as age=18,65; not {part!r}.")
+        chosen[name] = int(cuts) if cuts.isdecimal() else [cut for cut in cuts.split(",") if cut]
+    return chosen

@@ -1,0 +1,248 @@
+"""DuckDB: the engine for files and frames, and the local tier of every other."""
+
+import itertools
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlaudit.engines import sql
+from sqlaudit.engines.base import BatchFunction, Engine, Relation, Traits
+from sqlaudit.engines.sql import Expr
+from sqlaudit.errors import AuditError, EngineError
+
+_serial = itertools.count(1)
+
+_SETTINGS = {
+    "TimeZone": "UTC",
+    "python_enable_replacements": "false",  # else `FROM x` reads our variable x
+    "perfect_ht_threshold": "18",  # group small integer codes by position, without hashing
+    "enable_progress_bar": "false",
+}
+
+
+class DuckDB(Engine):
+    traits = Traits("duckdb", name_length=255)
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, owned: bool = False) -> None:
+        super().__init__()
+        self.connection = connection
+        self.owned = owned
+        self.in_memory = False
+        """Whether this is our own database that no file backs."""
+        self._temporary: dict[str, str] = {}
+        self._scratch: list[str] = []
+        self._closed = False
+
+    @classmethod
+    def open(cls, path: str | Path | None = None, read_only: bool = False) -> "DuckDB":
+        if path and read_only and not Path(path).exists():
+            raise AuditError(f"There is no database at {str(path)!r}.")
+        try:
+            engine = cls(duckdb.connect(str(path or ":memory:"), read_only=read_only), owned=True)
+        except duckdb.Error as error:
+            if "lock" in str(error).lower():
+                raise EngineError(
+                    f"{str(path)!r} is locked by another process. Close it there and try again."
+                ) from None
+            raise EngineError(f"Cannot open {str(path)!r}: {_first_lines(error)}") from None
+        engine._configure(_SETTINGS)
+        if not path:
+            engine.in_memory = True
+            spill = Path(tempfile.gettempdir(), f"sqlaudit-{uuid.uuid4().hex}")
+            engine._configure({"temp_directory": str(spill)})
+        return engine
+
+    def _configure(self, settings: dict[str, str]) -> None:
+        statements = (f"SET {k} = {self.render(sql.literal(v))}" for k, v in settings.items())
+        self._execute("; ".join(statements))
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        """Turns the driver's exceptions into ours."""
+        if self._closed:
+            raise AuditError("The connection is closed. Fetch or save a result before closing it.")
+        try:
+            yield
+        except duckdb.Error as error:
+            raise EngineError(_first_lines(error)) from None
+        except RuntimeError as error:
+            if "interrupted" in str(error).lower():
+                self.connection.interrupt()
+                raise KeyboardInterrupt from None
+            raise
+
+    def _fetch(self, text: str) -> pa.Table:
+        with self.errors():
+            return self.connection.sql(text).to_arrow_table()
+
+    def _execute(self, text: str) -> None:
+        with self.errors():
+            self.connection.execute(text)
+
+    def stream(self, query: Expr) -> pa.RecordBatchReader:
+        with self.errors():
+            return self.connection.sql(self.announce(query).sql).to_arrow_reader(65_536)
+
+    def find_table(self, name: str) -> exp.Table | None:
+        known = self._fetch(
+            "SELECT table_catalog, table_schema, table_name, "
+            "table_catalog IN (current_database(), 'temp') AS near, "
+            "list_contains(current_schemas(true), table_schema) AS on_path "
+            "FROM information_schema.tables ORDER BY table_catalog <> 'temp'"
+        )
+        for catalog, schema, table, near, on_path in zip(*known.to_pydict().values(), strict=True):
+            spellings = [(catalog, schema, table)]
+            spellings += [(schema, table)] * near + [(table,)] * (near and on_path)
+            spellings += [(catalog, table)] * (schema == "main")
+            if name.replace('"', "").lower() in (
+                ".".join(parts).replace('"', "").lower() for parts in spellings
+            ):
+                return sql.table(table, schema, catalog)
+        return None
+
+    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
+        return sql.fill(
+            "CAST(HASH(HASH($values) // 2 + $seed) // 2 AS BIGINT)",
+            values=[*columns],
+            seed=abs(seed),
+        )
+
+    def attach(self, data: pa.Table | pa.RecordBatchReader, lasting: bool = False) -> exp.Table:
+        """Arrow data as a view, without copying it. It goes when the audit ends, unless lasting."""
+        name = self._reserve("ARROW", lasting)
+        with self.errors():
+            self.connection.register(name, data)
+        return sql.table(name)
+
+    def keep(self, rows: Expr, lasting: bool = False) -> exp.Table:
+        """A temporary table that holds the rows of a query, or of Arrow data."""
+        if isinstance(rows, pa.Table | pa.RecordBatchReader):
+            rows = sql.select([exp.Star()], self.attach(rows))
+        table = sql.table(self._reserve("TABLE", lasting))
+        self.execute(f"CREATE TEMPORARY TABLE {self.render(table)} AS {self.render(rows)}")
+        return table
+
+    def view(self, name: str, query: Expr) -> None:
+        """A view by the user's chosen name, until the connection closes."""
+        target = self.render(sql.table(name))
+        self._execute(f"CREATE OR REPLACE TEMPORARY VIEW {target} AS {self.render(query)}")
+        self._temporary[name] = "VIEW"
+
+    def _reserve(self, kind: str, lasting: bool) -> str:
+        name = f"_sqlaudit_{next(_serial)}"
+        self._temporary[name] = kind
+        if not lasting:
+            self._scratch.append(name)
+        return name
+
+    def drop(self, name: str) -> None:
+        """Remove one of our temporary objects, if the session still allows it."""
+        kind = self._temporary.pop(name, None)
+        with suppress(duckdb.Error):
+            if kind == "ARROW":
+                self.connection.unregister(name)
+            elif kind == "FUNCTION":
+                self.connection.remove_function(name)
+            elif kind:
+                target = self.render(sql.table(name, "main", "temp"))
+                self.connection.execute(f"DROP {kind} IF EXISTS {target}")
+
+    def define(
+        self,
+        function: BatchFunction,
+        inputs: Sequence[str],
+        added: pa.Schema,
+        name: str | None = None,
+    ) -> str:
+        """A vectorised SQL function that takes `inputs` in order and gives a struct of `added`."""
+
+        def call(*columns: pa.ChunkedArray) -> pa.StructArray:
+            arrays = [values.combine_chunks() for values in columns]
+            return function(pa.record_batch(arrays, names=list(inputs))).to_struct_array()
+
+        name = name or self._reserve("FUNCTION", lasting=False)
+        with self.errors():
+            empty = pa.schema([("result", pa.struct(added))]).empty_table()
+            returns = self.connection.from_arrow(empty).types[0]
+            self.connection.create_function(
+                name,
+                call,
+                None,
+                returns,
+                type="arrow",
+                null_handling="special",  # type: ignore[call-overload]
+            )
+        self._temporary[name] = "FUNCTION"
+        return name
+
+    def map_batches(
+        self,
+        query: exp.Select,
+        inputs: Sequence[str],
+        function: BatchFunction,
+        added: pa.Schema,
+        local: "DuckDB",
+    ) -> Relation:
+        name = self.define(function, inputs, added)
+        call = exp.Anonymous(this=name, expressions=[sql.column(given) for given in inputs])
+        scored = sql.select([exp.Star(), sql.named(call, name)], query.copy())
+        spread = sql.fill(
+            "SELECT * EXCLUDE ($result), UNNEST($result) FROM $scored AS t",
+            result=sql.column(name),
+            scored=scored,
+        )
+        return Relation(self, sql.select([exp.Star()], self.keep(spread, lasting=True)))
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Also removes the audit's scratch tables, and gives a borrowed session back as it was."""
+        borrowed = {}
+        if not self.owned:
+            values = ", ".join(f"current_setting('{key}')::TEXT AS {key}" for key in _SETTINGS)
+            borrowed = self._fetch(f"SELECT {values}").to_pylist()[0]
+            self._configure(_SETTINGS)
+        try:
+            yield
+        finally:
+            while self._scratch:
+                self.drop(self._scratch.pop())
+            if borrowed:
+                with suppress(EngineError):
+                    self._configure(borrowed)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        # A nested BEGIN would abort the caller's transaction, so ask whether one is open.
+        first, second = (self._fetch("SELECT txid_current()")[0][0] for _ in range(2))
+        if first == second:
+            yield
+            return
+        self._execute("BEGIN")
+        try:
+            yield
+            self._execute("COMMIT")
+        except BaseException:
+            with suppress(duckdb.Error):
+                self.connection.rollback()
+            raise
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        for name, kind in list(self._temporary.items()):
+            if kind == "FUNCTION" or not self.owned:  # functions outlive the connection
+                self.drop(name)
+        if self.owned:
+            self.connection.close()
+
+
+def _first_lines(error: Exception) -> str:
+    """DuckDB's message, without the excerpt of SQL under it."""
+    return " ".join(str(error).split("\n\n")[0].split("\nLINE ")[0].splitlines()[:2]).strip()

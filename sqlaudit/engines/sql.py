@@ -1,0 +1,147 @@
+"""Building blocks for SQL trees, in which users' names and values stay data."""
+
+import datetime
+import math
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import cache
+from typing import Any, TypeAlias
+
+import sqlglot
+from sqlglot import exp
+
+Expr: TypeAlias = Any  # a sqlglot node; its class hierarchy differs between releases
+
+LARGEST_DOUBLE = 1.7976931348623157e308
+
+
+def column(name: str) -> exp.Column:
+    return exp.Column(this=identifier(name))
+
+
+def identifier(name: str) -> exp.Identifier:
+    return exp.Identifier(this=name, quoted=True)
+
+
+def table(name: str, schema: str | None = None, catalog: str | None = None) -> exp.Table:
+    return exp.table_(*(identifier(part) if part else None for part in (name, schema, catalog)))  # type: ignore[arg-type]
+
+
+def named(expression: Expr, name: str) -> exp.Alias:
+    """`expression AS name`, on a copy, so that one expression can serve many queries."""
+    return exp.Alias(this=expression.copy(), alias=identifier(name))
+
+
+def literal(value: Any) -> Expr:
+    """A Python value as SQL that every engine reads back exactly."""
+    if hasattr(value, "item"):
+        value = value.item()
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            text = "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+            return cast(exp.Literal.string(text), "double")
+        # Without an exponent the digits are a DECIMAL, which may not round to the same double.
+        text = repr(value)
+        return exp.Literal.number(text if len(text) < 10 or "e" in text else text + "e0")
+    if isinstance(value, Decimal):
+        return exp.Literal.number(format(value, "f"))
+    if isinstance(value, datetime.datetime):
+        kind = "timestamptz" if value.tzinfo else "timestamp"
+        return cast(exp.Literal.string(value.isoformat(" ")), kind)
+    if isinstance(value, datetime.date):
+        return cast(exp.Literal.string(value.isoformat()), "date")
+    if value is None or isinstance(value, bool | int):
+        return exp.convert(value)
+    return exp.Literal.string(str(value))
+
+
+def cast(expression: Expr, to: str) -> exp.Cast:
+    return exp.Cast(this=expression.copy(), to=_type(to).copy())
+
+
+@cache
+def _type(name: str) -> exp.DataType:
+    return exp.DataType.build(name)
+
+
+def fill(template: str, **parts: Any) -> Expr:
+    """Fixed SQL in DuckDB's dialect as a tree, with each `$name` replaced by a part.
+
+    A part is a tree, a list of trees (in a list of columns or arguments), or a Python value.
+    Parts are put into the tree, never into text, and keep their precedence.
+    """
+    tree = _parsed(template).copy()
+    for slot in list(tree.find_all(exp.Placeholder)):
+        part = parts[slot.name]
+        if isinstance(part, list):
+            slot.replace([item.copy() for item in part])
+            continue
+        part = part.copy() if hasattr(part, "args") else literal(part)
+        if isinstance(slot.parent, exp.Table):
+            _replace_table(slot.parent, part)
+        elif slot is tree:
+            return part
+        else:
+            slot.replace(operand(part) if isinstance(slot.parent, _OPERATORS) else part)
+    return tree
+
+
+_OPERATORS = (exp.Binary, exp.Predicate, exp.Not, exp.Neg)
+
+
+def operand(expression: Expr) -> Expr:
+    """An expression in parentheses, where an operator beside it could otherwise bind tighter."""
+    return exp.Paren(this=expression) if isinstance(expression, _OPERATORS) else expression
+
+
+def _replace_table(slot: exp.Table, part: Expr) -> None:
+    relation = part if isinstance(part, exp.Table | exp.Subquery) else exp.Subquery(this=part)
+    if alias := slot.args.get("alias"):
+        relation.set("alias", alias)
+    slot.replace(relation)
+
+
+@cache
+def _parsed(template: str) -> Expr:
+    return sqlglot.parse_one(template, dialect="duckdb")
+
+
+def indicator(condition: Expr, value: Any = 1) -> Expr:
+    """`value` where the condition is true; 0 where it is false or NULL."""
+    return fill("CASE WHEN $condition THEN $value ELSE 0 END", condition=condition, value=value)
+
+
+def is_finite(number: Expr) -> Expr:
+    """False for NaN and the infinities, whichever way an engine orders NaN."""
+    return fill("$x BETWEEN $low AND $high", x=number, low=-LARGEST_DOUBLE, high=LARGEST_DOUBLE)
+
+
+def all_of(conditions: Iterable[Expr]) -> Expr:
+    parts = list(conditions)
+    return exp.and_(*parts) if parts else exp.true()
+
+
+def select(
+    columns: Iterable[Expr],
+    rows: Expr,
+    where: Expr | None = None,
+    group_by: Iterable[Expr] = (),
+) -> exp.Select:
+    """A SELECT from a table or a query. It takes over its parts, without copying them."""
+    if not isinstance(rows, exp.Table | exp.Subquery):
+        rows = exp.Subquery(this=rows, alias=exp.TableAlias(this=identifier("t")))
+    keys = list(group_by)
+    return exp.Select(
+        expressions=list(columns),
+        from_=exp.From(this=rows),
+        where=None if where is None else exp.Where(this=where),
+        group=exp.Group(expressions=keys) if keys else None,
+    )
+
+
+def union_all(queries: Sequence[Expr]) -> Expr:
+    """The queries stacked. It takes them over, without copying them."""
+    stacked = queries[0]
+    for query in queries[1:]:
+        stacked = exp.Union(this=stacked, expression=query, distinct=False)
+    return stacked

@@ -1,0 +1,40 @@
+"""The two tiers that an audit runs on, and the log of what it asked of them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from sqlaudit.engines.base import Engine, Query
+from sqlaudit.engines.duck import DuckDB
+
+
+class Workspace:
+    """`home` holds the user's tables; `local` reads files and rolls up what comes back."""
+
+    def __init__(self, home: Engine) -> None:
+        self.home = home
+        self.local = home if isinstance(home, DuckDB) else DuckDB.open()
+        self.watcher: Callable[[Query], None] | None = None
+        """Told of each statement as it starts, to show progress."""
+        self._logs: list[list[Query]] = []
+        self.home.on_query = self.local.on_query = self._record
+
+    def _record(self, query: Query) -> None:
+        for log in self._logs:
+            log.append(query)
+        if self.watcher:
+            self.watcher(query)
+
+    @contextmanager
+    def run(self) -> Iterator[list[Query]]:
+        """One audit: one snapshot, with scratch tables removed at its end. Runs may nest."""
+        with ExitStack() as stack:
+            if not self._logs:
+                for engine in dict.fromkeys([self.local, self.home]):
+                    stack.enter_context(engine.snapshot())
+            self._logs.append([])
+            stack.callback(self._logs.pop)
+            yield self._logs[-1]
+
+    def close(self) -> None:
+        self.local.close()
+        self.home.close()

@@ -1,0 +1,190 @@
+"""A typed table in an engine: what every audit starts from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlaudit.engines import sql
+from sqlaudit.engines.base import Engine
+from sqlaudit.engines.duck import DuckDB
+from sqlaudit.engines.sql import Expr
+from sqlaudit.errors import AuditError, EngineError, find_name
+from sqlaudit.sources.queries import parse_expression
+
+Kind: TypeAlias = Literal["text", "boolean", "integer", "number", "date", "other"]
+
+
+def kind_of(type_: pa.DataType) -> Kind:
+    types = pa.types
+    if types.is_dictionary(type_):
+        return kind_of(type_.value_type)
+    if types.is_boolean(type_):
+        return "boolean"
+    if types.is_integer(type_) or (types.is_decimal(type_) and type_.scale == 0):
+        return "integer"
+    if types.is_floating(type_) or types.is_decimal(type_):
+        return "number"
+    if types.is_date(type_) or types.is_timestamp(type_):
+        return "date"
+    textual = (types.is_string, types.is_large_string, types.is_string_view, types.is_time)
+    if any(test(type_) for test in textual) or types.is_null(type_) or type_ == pa.uuid():
+        return "text"
+    return "other"
+
+
+@dataclass(frozen=True)
+class Source:
+    """The rows of `relation` that meet `where`, each standing for `weight` units."""
+
+    engine: Engine
+    local: DuckDB
+    relation: exp.Table | exp.Subquery
+    name: str
+    """What to call the table in findings: never a directory or a connection string."""
+    types: dict[str, pa.DataType]
+    reference: str = ""
+    """What to write after FROM in SQL that the user is shown."""
+    notes: list[str] = field(default_factory=list)
+    """What the reader of a file decided, for the summary."""
+    where: Expr | None = None
+    weight: Expr | None = None
+
+    @classmethod
+    def of(
+        cls, engine: Engine, local: DuckDB, rows: Expr, name: str, reference: str = ""
+    ) -> "Source":
+        """The source for a table or a query."""
+        everything = sql.select([exp.Star()], rows.copy())
+        schema = engine.schema(everything)
+        if len(set(schema.names)) < len(schema.names):
+            raise AuditError(f"{name} has two columns of one name. Give one of them an alias.")
+        relation = everything.args["from_"].this
+        types = dict(zip(schema.names, schema.types, strict=True))
+        return cls(engine, local, relation, name, types, reference or engine.render(relation))
+
+    def find(self, name: str) -> str:
+        """The column that a user means by a name."""
+        return find_name(name, self.types)
+
+    def find_all(self, names: str | Iterable[str] | None) -> list[str]:
+        given = [names] if isinstance(names, str) else () if names is None else names
+        return list(dict.fromkeys(self.find(name) for name in given))
+
+    def kind(self, name: str) -> Kind:
+        return kind_of(self.types[name])
+
+    def expression(self, text: str) -> Expr:
+        """A column's name, or else a SQL expression over the columns."""
+        if any(str(text).casefold() == name.casefold() for name in self.types):
+            return sql.column(self.find(text))
+        tree = parse_expression(str(text), self.engine.traits.dialect)
+        if tree is None:
+            return sql.column(self.find(text))
+        return tree.transform(
+            lambda node: sql.column(self.find(node.name)) if isinstance(node, exp.Column) else node
+        )
+
+    def type_of(self, expression: Expr) -> pa.DataType:
+        if isinstance(expression, exp.Column):
+            return self.types[expression.name]
+        try:
+            return self.engine.schema(self.select(sql.named(expression, "x"))).types[0]
+        except EngineError as error:
+            raise AuditError(f"Cannot evaluate {self.engine.render(expression)}: {error}") from None
+
+    def select(self, *columns: Expr) -> exp.Select:
+        """A query for these expressions, which it takes over, on the source's rows."""
+        where = None if self.where is None else self.where.copy()
+        return sql.select(columns, self.relation.copy(), where)
+
+    def filter(self, condition: Expr) -> "Source":
+        where = condition if self.where is None else sql.all_of([self.where, condition])
+        return replace(self, where=where)
+
+    def weighted(self, name: str | None) -> "Source":
+        """The source with a column of row counts. Rows of weight 0 are no rows."""
+        if name is None:
+            return self
+        name = self.find(name)
+        if self.kind(name) not in ("integer", "number"):
+            raise AuditError(f"The weight {name!r} must be a column of numbers.")
+        weight = sql.column(name)
+        usable = sql.fill("$w >= 0 AND $finite", w=weight, finite=sql.is_finite(weight))
+        if bad := self.filter(sql.fill("$usable = 0", usable=sql.indicator(usable))).rows:
+            raise AuditError(
+                f"The weight {name!r} is negative, infinite or NULL in {bad:,} of the rows. "
+                "Correct those rows or filter them out."
+            )
+        return replace(self.filter(sql.fill("$w > 0", w=weight)), weight=weight)
+
+    @cached_property
+    def _totals(self) -> list:
+        units = "COUNT(*)" if self.weight is None else "SUM(CAST($w AS DOUBLE))"
+        totals = (
+            sql.named(sql.fill("COUNT(*)"), "n"),
+            sql.named(sql.fill(units, w=self.weight), "w"),
+        )
+        return self.engine.fetch_row(self.select(*totals))
+
+    @property
+    def rows(self) -> int:
+        """The number of physical rows."""
+        return int(self._totals[0])
+
+    @property
+    def size(self) -> float:
+        """The number of units that the rows stand for: an int where it is whole."""
+        size = float(self._totals[1] or 0)
+        return int(size) if size.is_integer() else size
+
+    def require_rows(self) -> "Source":
+        if not self.rows:
+            raise AuditError(f"{self.name} has no rows, so there is nothing to audit.")
+        return self
+
+    def sample(
+        self, columns: Sequence[str], rows: int, seed: int = 0, key: Sequence[str] = ()
+    ) -> pa.Table:
+        """At most `rows` rows in a shuffled order. Both depend only on the values and the seed."""
+        aliases = {name: f"c{i}" for i, name in enumerate(dict.fromkeys([*columns, *key]))}
+        chosen = self.select(*(sql.named(sql.column(n), alias) for n, alias in aliases.items()))
+        values = [sql.column(alias) for alias in aliases.values()]
+        hashed = [sql.column(aliases[name]) for name in key or columns]
+        if self.rows > rows:
+            share = min(1.0, (rows + 5 * rows**0.5) / self.rows)
+            code = self.engine.row_hash(hashed, seed)
+            chosen = sql.fill(_THIN, rows=chosen, values=values, hash=code, share=share)
+        if self.engine is not self.local:
+            chosen = self.local.attach(self.engine.fetch(chosen))
+        shuffled = sql.fill(
+            _SHUFFLE,
+            rows=chosen,
+            values=values[: len(columns)],
+            hash=self.local.row_hash(hashed, seed + 1),
+            limit=rows,
+        )
+        return self.local.fetch(shuffled).rename_columns(list(columns))
+
+
+# Copies of a row share a hash, so each hash gets a quota instead of being all in or all out.
+_THIN = """
+SELECT $values FROM (
+  SELECT $values, quota, ROW_NUMBER() OVER (PARTITION BY r.h ORDER BY r.h) AS copy_number
+  FROM (SELECT $values, $hash AS h FROM $rows AS t) AS r
+  JOIN (
+    SELECT h, quota FROM (
+      SELECT h, FLOOR(COUNT(*) * $share + (h % 1000003) / 1000003e0) AS quota
+      FROM (SELECT $hash AS h FROM $rows AS t) AS t GROUP BY h
+    ) AS t WHERE quota > 0
+  ) AS q ON r.h = q.h
+) AS t WHERE copy_number <= quota
+"""
+
+_SHUFFLE = """
+SELECT $values FROM (SELECT *, $hash AS h FROM $rows AS t) AS t
+ORDER BY HASH(h // 2 + ROW_NUMBER() OVER (PARTITION BY h)) LIMIT $limit
+"""

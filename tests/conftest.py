@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import sqlaudit
+from sqlaudit.cli import main
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+
+
+@pytest.fixture(scope="session")
+def fixtures():
+    return FIXTURES
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets."""
+    if "SQLAUDIT_TEST_DATA" not in os.environ:
+        pytest.skip("SQLAUDIT_TEST_DATA is not set")
+    return Path(os.environ["SQLAUDIT_TEST_DATA"])
+
+
+@pytest.fixture
+def db():
+    with sqlaudit.connect() as database:
+        yield database
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command in this process, in a scratch folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stopped.value.code, out=out, err=err)
+
+    return run
