@@ -1,0 +1,132 @@
+import datetime as dt
+import pickle
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from sqlaudit.audits.flags.suspects import Suspect, find_suspects
+
+
+def suspects(**columns):
+    table = pa.table(columns)
+    return find_suspects(table).check(table)
+
+
+def rows(values):
+    return [suspect.row for suspect in suspects(x=values).get("x", [])]
+
+
+def offices():
+    office = np.arange(600) % 30
+    return {
+        "office": office.tolist(),
+        "city": [["Avon", "Bristol", "Cardiff", "Dover", "Exeter"][i % 5] for i in office],
+        "phone": (office // 2 * 111).tolist(),
+    }
+
+
+@pytest.mark.parametrize("wrong", ["Dover", None])
+def test_a_broken_look_up_names_its_key(wrong):
+    columns = offices()
+    columns["city"][1] = wrong
+    reason = "19 other rows with office '1' have 'Bristol'"
+    assert suspects(**columns) == {
+        "city": [Suspect(1, "dependency", "Bristol", reason, ("office",))]
+    }
+
+
+def test_a_wrong_key_is_blamed_and_not_its_dependents():
+    columns = offices()
+    columns["manager"] = [f"m{i}" for i in columns["office"]]
+    columns["desk"] = [f"d{i}" for i in columns["office"]]
+    columns["office"][0] = 7
+    found = suspects(**columns)
+    assert list(found) == ["office"]
+    assert found["office"][0].expected == "0"
+
+
+@pytest.mark.parametrize("draw", ["normal", "lognormal", "exponential", "poisson"])
+def test_skewed_tails_are_ordinary_until_a_value_stands_clear(draw):
+    values = getattr(np.random.default_rng(0), draw)(size=5000).astype(float)
+    assert rows(values) == []
+    values[[3, 4, 5, 6]] = 1e5, -999, np.inf, np.nan
+    assert rows(values) == [3, 4, 5]
+
+
+def test_a_dominant_value_is_set_aside():
+    random = np.random.default_rng(0)
+    values = np.where(random.random(5000) < 0.97, 0, random.lognormal(7, 0.5, 5000))
+    assert rows(values) == []
+    values[0] = 1e7
+    assert rows(values) == [0]
+
+
+def test_a_repeated_placeholder_is_extreme():
+    ages = np.random.default_rng(0).integers(18, 90, 5000)
+    ages[:30] = -999
+    found = suspects(age=ages)["age"]
+    assert [suspect.row for suspect in found] == list(range(30))
+    assert found[0].reason == "it is far from the other values, 18 to 89"
+
+
+def test_a_date_can_be_extreme():
+    days = [dt.date(2020, 1, 1) + dt.timedelta(i) for i in range(500)]
+    assert rows([dt.date(9999, 12, 31), *days]) == [0]
+
+
+@pytest.mark.parametrize("typed", ["Marired", "Maried", "married", "Married ", "Narried"])
+def test_a_rare_spelling_names_the_common_one(typed):
+    (found,) = suspects(x=[typed] + ["Married", "Single", "Widowed"] * 100)["x"]
+    assert (found.row, found.kind, found.expected) == (0, "spelling", "Married")
+
+
+def test_a_slip_beside_a_number_is_found_without_guessing_the_number():
+    (found,) = suspects(x=["12 tabelts"] + [f"{i} tablets" for i in range(300)])["x"]
+    assert (found.row, found.expected) == (0, None)
+
+
+@pytest.mark.parametrize(
+    ("rare", "common"),
+    [
+        (["Room 102"], ["Room 101"]),
+        (["inactive"], ["active"]),
+        (["Female"], ["Male"]),
+        (["Type II"], ["Type I"]),
+        (["Grade B+"], ["Grade B"]),
+        (["LGA"], ["LGB", "LAX", "LAS", "SAN", "SAT", "SFO"]),
+        (["Austria"] * 40, ["Australia"]),
+        (["Mark", "Zoe", "Ingrid", "Olumide"], ["Mary", "John"]),
+    ],
+)
+def test_values_that_differ_on_purpose_are_not_spellings(rare, common):
+    assert rows(rare + common * 300) == []
+
+
+def test_rules_from_a_sample_judge_rows_that_it_did_not_hold():
+    sample = pa.table(offices() | {"pay": np.random.default_rng(0).normal(50, 5, 600)})
+    rules = pickle.loads(pickle.dumps(find_suspects(sample)))
+    batch = pa.record_batch(
+        {
+            "office": [0, 30, 0, 0],
+            "city": ["Dover", "Bristlo", "Avon", "Avon"],
+            "phone": [0, None, 0, 0],
+            "pay": [50.0, 50, 5000, 70],
+        }
+    )
+    found = {name: [(s.row, s.kind) for s in cells] for name, cells in rules.check(batch).items()}
+    assert found == {"city": [(0, "dependency"), (1, "spelling")], "pay": [(2, "extreme")]}
+    assert rules.check(batch.slice(0, 0)) == {}
+
+
+@pytest.mark.parametrize("size", [0, 1, 200])
+def test_any_type_is_accepted(size):
+    moment = dt.datetime(2020, 1, 1, tzinfo=dt.UTC)
+    samples = [None, True, "", b"\xff", [1], {"a": 1}, Decimal("1.50"), float("nan"), 2**62]
+    samples += [moment, moment.time(), dt.timedelta(1)]
+    columns = {f"c{i}": pa.array([value]).take([0] * 200)[:size] for i, value in enumerate(samples)}
+    columns["enum"] = pa.array(["a"] * size, pa.string()).dictionary_encode()
+    columns["view"] = pa.array(["a"] * size, pa.string_view())
+    columns["uuid"] = pa.array([b"0" * 16] * size, pa.uuid())
+    assert suspects(**columns) == {}
