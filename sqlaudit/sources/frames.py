@@ -1,18 +1,69 @@
-"""pandas, Polars and Arrow tables become Arrow."""
+"""pandas, Polars and Arrow tables become Arrow, without a copy where they already are."""
 
+import sys
 from typing import Any
 
 import pyarrow as pa
 
 from sqlaudit.errors import AuditError
+from sqlaudit.sources.names import distinct_names
 
 
 def is_frame(data: Any) -> bool:
-    return hasattr(data, "__arrow_c_stream__")
+    return hasattr(data, "__arrow_c_stream__") or _is(data, "polars", "LazyFrame")
 
 
 def to_arrow(frame: Any) -> pa.Table:
     try:
-        return pa.table(frame)
-    except (pa.ArrowException, ValueError) as error:
-        raise AuditError(f"Cannot read the frame: {error}") from None
+        if _is(frame, "pandas", "DataFrame"):
+            table = _from_pandas(frame)
+        elif _is(frame, "polars", "DataFrame") or _is(frame, "polars", "LazyFrame"):
+            table = frame.lazy().collect().to_arrow()
+        else:
+            table = pa.table(frame)
+    except (pa.ArrowException, ValueError, TypeError) as error:
+        raise AuditError(f"Cannot read the {type(frame).__name__} as a table: {error}") from None
+    if not table.num_columns:
+        raise AuditError("The frame has no columns, so there is nothing to audit.")
+    columns = [_scannable(values) for values in table.columns]
+    return pa.table(columns, names=distinct_names(table.column_names))
+
+
+def _is(data: Any, library: str, kind: str) -> bool:
+    """Asks without importing: nobody holds a frame of a library that is not loaded."""
+    return library in sys.modules and isinstance(data, getattr(sys.modules[library], kind))
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    """A named index is data; an unnamed one only numbers the rows."""
+    index = frame.index
+    levels = [
+        (name, index.get_level_values(at))
+        for at, name in enumerate(index.names)
+        if name is not None and name not in frame.columns
+    ]
+    columns = [*levels, *frame.items()]
+    names = [
+        "_".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+        for name, _ in columns
+    ]
+    return pa.table([_from_series(values) for _, values in columns], names=names)
+
+
+def _from_series(values: Any) -> pa.Array | pa.ChunkedArray:
+    try:
+        array = pa.array(values, from_pandas=True)
+        plain = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if not getattr(plain, "extension_name", "").startswith("pandas."):
+            return array
+    except (pa.ArrowException, OverflowError, TypeError):
+        pass
+    # Mixed objects, periods and intervals are text, as pandas prints them.
+    pairs = zip(values, values.isna(), strict=True)
+    return pa.array([None if missing else str(value) for value, missing in pairs], pa.string())
+
+
+def _scannable(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_float16(values.type):
+        return values.cast(pa.float32())
+    return values.cast(pa.string()) if pa.types.is_null(values.type) else values

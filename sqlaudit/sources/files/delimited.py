@@ -1,0 +1,86 @@
+"""CSV and its relatives, as text. DuckDB parses them, and is left nothing to guess."""
+
+import csv
+import io
+import re
+from itertools import islice
+from pathlib import Path
+
+from sqlglot import exp
+
+from sqlaudit.engines import sql
+from sqlaudit.engines.duck import DuckDB
+from sqlaudit.errors import AuditError, EngineError
+from sqlaudit.sources.files.layout import HEAD_ROWS, Cells, commonest, find_layout
+from sqlaudit.sources.files.options import ReadOptions
+
+_HEAD_CHARACTERS = 1 << 17  # the longest field that the csv module takes
+
+_SCAN = """
+SELECT * FROM read_csv($path, columns = $columns, delim = $separator, skip = $start,
+  auto_detect = false, header = false, quote = '"', escape = '"', comment = '',
+  allow_quoted_nulls = false, hive_partitioning = false, max_line_size = 4000000)
+"""
+
+
+def read_delimited(local: DuckDB, utf8: Path, file: str, options: ReadOptions) -> Cells:
+    with utf8.open(encoding="utf-8", newline="") as text:
+        head = text.read(_HEAD_CHARACTERS)
+        if text.read(1):
+            head = head.rpartition("\n")[0] or head
+    separator = options.separator or _separator(head)
+    layout = find_layout(_split(head, separator), file, options)
+    columns = exp.Struct(
+        expressions=[
+            exp.PropertyEQ(this=sql.identifier(f"c{at}"), expression=sql.literal("VARCHAR"))
+            for at in range(len(layout.names))
+        ]
+    )
+    scan = sql.fill(_SCAN, path=str(utf8), columns=columns, separator=separator, start=layout.start)
+    try:
+        return Cells(local.keep(scan), layout, "." if separator == "," else None)
+    except EngineError as error:
+        raise _locate(utf8, file, separator, layout.start, len(layout.names)) or error from None
+
+
+def _split(head: str, separator: str) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=separator != " ")
+    return list(islice(reader, HEAD_ROWS))
+
+
+def _separator(head: str) -> str:
+    """The one that splits the most rows, and splits them alike. A comma loses ties."""
+    if declared := re.match(r"sep=(.)\n", head):
+        return declared[1]
+
+    def agreement(separator: str) -> float:
+        widths = [len(row) for row in _split(head, separator) if row]
+        split = [width for width in widths if width > 1]
+        return (len(split) + split.count(commonest(split))) / (2 * len(widths) or 1)
+
+    scores = {separator: agreement(separator) for separator in "\t;|,"}
+    best = max(scores, key=scores.__getitem__)
+    if scores[best] < 0.5 and agreement(" ") > 0.9:
+        return " "
+    return best if scores[best] > 0.25 else min(scores, key=lambda x: (scores[x], x != ","))
+
+
+def _locate(utf8: Path, file: str, separator: str, start: int, width: int) -> AuditError | None:
+    """The first broken row, by its line in an editor: DuckDB counts rows, not lines."""
+    with utf8.open(encoding="utf-8", newline="") as text:
+        reader = csv.reader(text, delimiter=separator, strict=True)
+        line = 1
+        try:
+            for at, row in enumerate(reader):
+                if at >= start and row and (len(row) < width or any(row[width:])):
+                    return AuditError(
+                        f"Line {line} of {file} has {len(row)} fields where the table has {width}. "
+                        "Correct the line, or set --separator or --skip if the table was misread."
+                    )
+                line = reader.line_num + 1
+        except csv.Error:
+            return AuditError(
+                f"Line {line} of {file} has a quote that does not close at the end of its field. "
+                'Inside a quoted field, write " as "".'
+            )
+    return None

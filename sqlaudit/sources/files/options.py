@@ -1,0 +1,33 @@
+"""What a user can say about a file, where the file does not settle it."""
+
+from dataclasses import dataclass
+
+from sqlaudit.errors import AuditError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each is worked out from the file when it is None."""
+
+    encoding: str | None = None
+    sheet: str | int | None = None
+    """A sheet's name, or its position from 1."""
+    separator: str | None = None
+    header: bool | None = None
+    """Whether the table's first row holds the names of its columns."""
+    skip: int | None = None
+    """The number of rows above the table."""
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator in ("tab", r"\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise AuditError(f"The separator is one character or 'tab', not {self.separator!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise AuditError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+        if self.header is not None and not isinstance(self.header, bool):
+            raise AuditError("header is True or False. Use skip for rows above the table.")
+        if self.skip is not None and self.skip < 0:
+            raise AuditError(f"skip is a number of rows, not {self.skip}.")
