@@ -48,6 +48,13 @@ class Opening:
     ] = None
     encoding: Annotated[str | None, option("The encoding of text files.")] = None
     sheet: Annotated[str | None, option("The sheet of an xlsx file.")] = None
+    separator: Annotated[str | None, option("The character between fields, or tab.")] = None
+    header: Annotated[bool | None, option("Whether a file's first row holds names.")] = None
+    skip: Annotated[int | None, option("The number of rows above a file's table.")] = None
+    decimal: Annotated[str | None, option("The decimal mark in files: . or ,")] = None
+    day_first: Annotated[
+        bool | None, option("How to read 01/02/2020.", "--day-first/--month-first")
+    ] = None
 
     @contextmanager
     def open(self, writing: bool = False) -> Iterator[Database]:

@@ -1,6 +1,7 @@
 """pandas, Polars and Arrow tables become Arrow, without a copy where they already are."""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -51,13 +52,16 @@ def _from_pandas(frame: Any) -> pa.Table:
 
 
 def _from_series(values: Any) -> pa.Array | pa.ChunkedArray:
-    try:
-        array = pa.array(values, from_pandas=True)
-        plain = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-        if not getattr(plain, "extension_name", "").startswith("pandas."):
+    if values.dtype == "category":
+        codes = values.array.codes
+        return _from_series(values.array.categories).take(pa.array(codes, mask=codes < 0))
+    with suppress(pa.ArrowException, OverflowError, TypeError):
+        try:
+            array = pa.array(values, from_pandas=True)
+        except OverflowError:
+            array = pa.array(values, pa.uint64(), from_pandas=True)
+        if not getattr(array.type, "extension_name", "").startswith("pandas."):
             return array
-    except (pa.ArrowException, OverflowError, TypeError):
-        pass
     # Mixed objects, periods and intervals are text, as pandas prints them.
     pairs = zip(values, values.isna(), strict=True)
     return pa.array([None if missing else str(value) for value, missing in pairs], pa.string())

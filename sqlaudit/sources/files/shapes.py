@@ -1,0 +1,108 @@
+"""What the values of each text column look like, counted in SQL over all rows."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from sqlaudit.engines import sql
+from sqlaudit.engines.duck import DuckDB
+from sqlaudit.engines.sql import Expr
+
+UNITS = "%$€£¥₹"
+GAPS = " '\u2019\u00a0\u202f"
+"""What may stand between thousands, besides a comma or a point."""
+
+_LEAD = r"[-+]?[1-9]\d{0,2}"
+_DAY = r"\d\d?[-/.]\d\d?[-/.]\d{4}"
+
+
+def _fraction(mark: str, thousands: str) -> str:
+    plain = rf"[-+]?((0|[1-9]\d*)({mark}\d*)?|{mark}\d+)([eE][-+]?\d{{1,3}})?"
+    return rf"{plain}|{_LEAD}([{thousands}{GAPS}]\d{{3}})+{mark}\d+"
+
+
+# A value has the first shape that it matches.
+_SHAPES = {
+    "whole": r"[-+]?(0|[1-9]\d{0,6})|-?[1-9]\d{7,17}",
+    "long": r"-?[1-9]\d{18,19}",
+    "code": r"[-+]?\d+",  # 01234, +4930123456, or too long for 64 bits
+    "1.234": rf"{_LEAD}\.\d{{3}}",
+    "1.5": _fraction(r"\.", ","),
+    "1,234": rf"{_LEAD},\d{{3}}",
+    "1,5": _fraction(",", "."),
+    "1,234,567": rf"{_LEAD}(,\d{{3}})+",
+    "1.234.567": rf"{_LEAD}(\.\d{{3}})+",
+    "1 234": rf"{_LEAD}([{GAPS}]\d{{3}})+",
+    "missing": r"(?i)|n/?a|null|\?|<na>|\\N|#(n/a|div/0!|value!|ref!|num!|name\?|null!)",
+    "not finite": r"(?i)[-+]?(nan|inf|infinity)",
+    "boolean": r"(?i)true|false",
+    "iso date": r"\d{4}[-/]\d\d?[-/]\d\d?",
+    "iso time": r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d?:\d\d(:\d\d(\.\d+)?)?",
+    "iso zone": r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z| UTC|[-+]\d\d(:?\d\d)?)",
+    "date": rf"{_DAY}|\d\d?[- ]\pL+[- ]\d{{4}}|\pL+ \d\d?, \d{{4}}",
+    "time": rf"{_DAY} \d\d?:\d\d(:\d\d)?( [AP]M)?",
+    "short date": r"\d\d?/\d\d?/\d\d",
+    "total": r"(?i)(grand |sub-?)?totals?:?",
+}
+
+NUMBERS = {"whole", "long", "not finite", *(shape for shape in _SHAPES if shape[0] == "1")}
+
+_UNIT = rf"^([-+]?)[{UNITS[1:]}] ?|[{GAPS}]?[{UNITS}]$"
+
+# Each distinct value is looked at once.
+_SURVEY = f"""
+SELECT name, unit,
+  CASE {" ".join(f"WHEN regexp_full_match(bare, $s{at}) THEN {at}" for at in range(len(_SHAPES)))}
+  END AS shape, CAST(SUM(n) AS BIGINT) AS n, MIN(tidy) AS example, BOOL_OR(tidy <> value) AS untidy
+FROM (
+  SELECT *, CASE WHEN marked THEN regexp_replace(tidy, $unit, '\\1') ELSE tidy END AS bare,
+    CASE WHEN marked THEN regexp_replace(tidy, '[^{UNITS}]', '', 'g') ELSE '' END AS unit
+  FROM (
+    SELECT *, regexp_matches(tidy, '[{UNITS}]') AS marked FROM (
+      SELECT name, value, nfc_normalize(TRIM(value)) AS tidy, COUNT(*) AS n
+      FROM (SELECT * FROM $rows) UNPIVOT (value FOR name IN (COLUMNS(*))) AS t
+      GROUP BY name, value
+    ) AS t
+  ) AS t
+) AS t GROUP BY ALL ORDER BY ALL
+"""
+
+
+@dataclass
+class Survey:
+    """What one column holds, besides NULL."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+    """The least value of each shape."""
+    units: set[str] = field(default_factory=set)
+    untidy: bool = False
+    """Some value has spaces round it, or an accent as a separate character."""
+
+    @property
+    def shapes(self) -> set[str]:
+        return self.examples.keys() - {"missing"}
+
+    @property
+    def marks(self) -> set[str]:
+        """The decimal marks that the values imply."""
+        implied = {"1.5": ".", "1,234,567": ".", "1,5": ",", "1.234.567": ","}
+        return {implied[shape] for shape in self.shapes & implied.keys()}
+
+    def count(self, shapes: set[str]) -> int:
+        return sum(self.counts[shape] for shape in shapes)
+
+
+def survey_columns(local: DuckDB, rows: Expr) -> dict[str, Survey]:
+    patterns = {f"s{at}": pattern for at, pattern in enumerate(_SHAPES.values())}
+    shapes = dict(enumerate(_SHAPES))
+    surveys: dict[str, Survey] = defaultdict(Survey)
+    for found in local.fetch(sql.fill(_SURVEY, rows=rows, unit=_UNIT, **patterns)).to_pylist():
+        survey, shape = surveys[found["name"]], shapes.get(found["shape"], "text")
+        if found["unit"] and (shape not in NUMBERS or shape == "not finite"):
+            shape = "text"
+        survey.counts[shape] += found["n"]
+        survey.examples.setdefault(shape, found["example"])
+        survey.untidy |= found["untidy"]
+        if shape not in ("missing", "not finite"):
+            survey.units.add(found["unit"])
+    return surveys
