@@ -6,16 +6,23 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from sqlaudit.audits.flags.structure.constraints import Constraints, Edge, read_edges, refuse_cycle
+from sqlaudit.audits.flags.structure.constraints import (
+    Constraints,
+    Edge,
+    Pair,
+    read_edges,
+    refuse_cycle,
+)
 from sqlaudit.audits.flags.structure.features import Features
 from sqlaudit.audits.flags.structure.order_search import order_search
-from sqlaudit.errors import find_name
+from sqlaudit.errors import LimitError, find_name
 
 __all__ = ["Structure", "learn_graph", "markov_boundary"]
 
 Structure = str | Iterable[Edge] | nx.DiGraph | Callable[[pd.DataFrame], object]
 
-LEARNERS = ("auto", "autoregressive")
+LEARNERS = ("auto", "pc", "notears", "dagma", "autoregressive")
+MAX_COLUMNS = 200  # for the learners that weigh every pair of columns again and again
 
 
 def learn_graph(
@@ -35,7 +42,8 @@ def learn_graph(
     rules = Constraints(list(columns), tiers, forbidden, required)
     if isinstance(structure, str):
         learner = find_name(structure, LEARNERS, "structure")
-        edges = _learn(learner, columns, categorical, rules, seed)
+        pairs = _learn(learner, columns, categorical, rules, seed)
+        edges = [(rules.names[cause], rules.names[effect]) for cause, effect in pairs]
     elif callable(structure):
         # The function knows nothing of the constraints, so they overrule it.
         edges = read_edges(structure(pd.DataFrame(columns)), rules.names, "structure's result")
@@ -60,10 +68,22 @@ def _learn(
     categorical: Collection[str],
     rules: Constraints,
     seed: int,
-) -> list[Edge]:
+) -> list[Pair]:
+    if learner == "auto":
+        return order_search(Features(columns, categorical, seed), rules, seed)
     if learner == "autoregressive":
         order = rules.order(range(len(columns)))
-        pairs = [(cause, effect) for i, effect in enumerate(order) for cause in order[:i]]
-    else:
-        pairs = order_search(Features(columns, categorical, seed), rules, seed)
-    return [(rules.names[cause], rules.names[effect]) for cause, effect in pairs]
+        return [(cause, effect) for i, effect in enumerate(order) for cause in order[:i]]
+    if len(columns) > MAX_COLUMNS:
+        raise LimitError(
+            f"The structure {learner!r} takes at most {MAX_COLUMNS} columns, not {len(columns)}. "
+            "Use 'auto', or choose fewer columns."
+        )
+    if learner == "pc":
+        from sqlaudit.audits.flags.structure.pc import pc_search
+
+        return pc_search(columns, categorical, rules, seed)
+    from sqlaudit.audits.flags.structure import continuous
+
+    penalty = continuous.trace_exponential if learner == "notears" else continuous.log_determinant
+    return continuous.continuous_search(Features(columns, categorical, seed), rules, penalty)

@@ -47,6 +47,9 @@ class Constraints:
                     f"{whose} edge {cause!r} -> {effect!r} {fault}. Drop the edge or that rule."
                 )
 
+    def required_causes(self, column: int) -> list[int]:
+        return [cause for cause, effect in self.required if effect == column]
+
     def order(self, preferred: Iterable[int]) -> list[int]:
         """The columns by tier, then as preferred, with every required edge pointing forward."""
         rank = {column: i for i, column in enumerate(preferred)}
@@ -55,18 +58,23 @@ class Constraints:
         graph.add_nodes_from(rank)
         return list(nx.lexicographical_topological_sort(graph, lambda i: (tier[i], rank[i])))
 
-    def graph(self, edges: list[Edge]) -> nx.DiGraph:
-        """The required edges, then each of `edges` that is allowed and closes no cycle."""
-        wanted = [pair for pair in self._pairs(edges) if self.allowed[pair]]
-        kept = nx.DiGraph(self.required + wanted)
+    def acyclic(self, pairs: list[Pair]) -> nx.DiGraph:
+        """The required edges, then each of `pairs` that is allowed and closes no cycle."""
+        wanted = self.required + [pair for pair in pairs if self.allowed[pair]]
+        kept = nx.DiGraph(wanted)
         if not nx.is_directed_acyclic_graph(kept):
             kept.clear_edges()
-            for cause, effect in self.required + wanted:
+            for cause, effect in wanted:
                 if not nx.has_path(kept, effect, cause):
                     kept.add_edge(cause, effect)
+        return kept
+
+    def graph(self, edges: list[Edge]) -> nx.DiGraph:
+        """All columns by name, with what `acyclic` keeps of the edges."""
+        kept = sorted(self.acyclic(self._pairs(edges)).edges)
         graph = nx.DiGraph()
         graph.add_nodes_from(self.names)
-        graph.add_edges_from((self.names[i], self.names[j]) for i, j in sorted(kept.edges))
+        graph.add_edges_from((self.names[i], self.names[j]) for i, j in kept)
         return graph
 
     def _pairs(self, edges: list[Edge]) -> list[Pair]:

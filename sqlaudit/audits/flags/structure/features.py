@@ -19,6 +19,7 @@ class Features:
     `own[i]` describes column i: a number and its NULL indicator, or a category's indicators.
     `bends[i]` are hinges of a number, through which it can act on others non-linearly.
     A column's features are orthonormal, and a constant column has none.
+    `spread[i]` is a number's standard deviation in its own units, and 0 for a category.
     """
 
     def __init__(
@@ -44,6 +45,9 @@ class Features:
         self.own, self.bends = spans[: len(own)], spans[len(own) :]
         matrix = np.hstack([np.empty((self.rows, 0)), *blocks])
         self.correlation = matrix.T @ matrix
+        self.spread = np.array(
+            [0.0 if name in categorical else _spread(values) for name, values in columns.items()]
+        )
 
 
 def sample_rows(
@@ -54,6 +58,11 @@ def sample_rows(
         return columns
     chosen = np.random.default_rng(seed).choice(rows, most, replace=False)
     return {name: values[chosen] for name, values in columns.items()}
+
+
+def _spread(values: np.ndarray) -> float:
+    finite = values[np.abs(values) < 1e150]  # their squares must be finite too
+    return float(finite.std()) if len(finite) and np.ptp(finite) else 0.0
 
 
 def _number(values: np.ndarray, knots: int) -> tuple[np.ndarray, np.ndarray]:

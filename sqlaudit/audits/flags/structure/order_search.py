@@ -7,34 +7,31 @@ import numpy as np
 
 from sqlaudit.audits.flags.structure.constraints import Constraints, Pair
 from sqlaudit.audits.flags.structure.features import Features
-from sqlaudit.audits.flags.structure.parents import ParentSearch
+from sqlaudit.audits.flags.structure.parents import ALL, ParentSearch
 
-STRONGEST = 20
-STARTS = 3
+WIDE = 100  # columns; past this, the search makes one start and tries fewer neighbours
 TOLERANCE = 1e-3  # of BIC; rounding error must not pass for an improvement
 
 
 def order_search(features: Features, rules: Constraints, seed: int) -> list[Pair]:
-    search = _OrderSearch(features, rules)
+    count = len(rules.names)
+    starts, strongest = (3, 20) if count <= WIDE else (1, 6)
+    search = _OrderSearch(features, rules, _plausible_links(features, rules, strongest))
     random = np.random.default_rng(seed)
-    starts = [rules.order(random.permutation(len(rules.names)).tolist()) for _ in range(STARTS)]
-    _, edges = min(
-        (search.improve(order) for order in starts), key=lambda found: round(found[0], 2)
-    )
-    return edges
+    found = [search.improve(rules.order(random.permutation(count).tolist())) for _ in range(starts)]
+    return min(found, key=lambda result: round(result[0], 2))[1]
 
 
 class _OrderSearch:
-    def __init__(self, features: Features, rules: Constraints) -> None:
+    def __init__(self, features: Features, rules: Constraints, linked: np.ndarray) -> None:
         self.required = set(rules.required)
-        linked = _plausible_links(features, rules)
         self.neighbours = [np.flatnonzero(row).tolist() for row in linked]
         self.searches = [
             ParentSearch(
                 features,
                 column,
                 np.flatnonzero(linked[column] & rules.allowed[:, column]).tolist(),
-                [cause for cause, effect in rules.required if effect == column],
+                rules.required_causes(column),
             )
             for column in range(len(linked))
         ]
@@ -80,13 +77,13 @@ class _OrderSearch:
         return True
 
 
-def _plausible_links(features: Features, rules: Constraints) -> np.ndarray:
+def _plausible_links(features: Features, rules: Constraints, strongest: int) -> np.ndarray:
     """The pairs of columns that may get an edge. A short list keeps wide tables fast."""
     count = len(rules.names)
     linked = np.zeros((count, count), dtype=bool)
     for column in range(count):
         search = ParentSearch(features, column, [i for i in range(count) if i != column], ())
-        linked[column, search.strongest(STRONGEST) + search.parents((1 << count) - 1)] = True
+        linked[column, search.strongest(strongest) + search.parents(ALL)] = True
     for pair in rules.required:
         linked[pair] = True
     return linked | linked.T

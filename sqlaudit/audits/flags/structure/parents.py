@@ -8,6 +8,7 @@ from sqlaudit.audits.flags.structure.features import Features
 
 RIDGE = 1e-8  # keeps the score of an exact dependency finite
 MAX_TERMS = 16
+ALL = -1  # as a set of columns: every bit is set
 
 Terms = frozenset[int]
 
