@@ -62,6 +62,11 @@ def test_one_of_several_sheets_is_chosen_by_name_or_position(read, workbook):
         read(path, sheet="soth")
 
 
+def test_a_sheet_of_remarks_is_passed_over(read, workbook):
+    found = read(workbook(about=[["Read me"]], data=[["a", "b"], [1, 2]]))
+    assert found.columns == {"a": [1], "b": [2]} and "'data'" in found.notes
+
+
 def test_parquet_keeps_its_types(read, tmp_path):
     columns = {"price": [Decimal("1.10")], "id": [2**64 - 1], "code": [" 007"], "no": ["NULL"]}
     table = pa.table(columns | {"id": pa.array(columns["id"], pa.uint64())})

@@ -109,10 +109,10 @@ def test_what_was_decided_is_noted_and_can_be_overruled(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('a,b\n1,"x\ny"\n\n2,y,z\n3,z\n', "Line 5 of t.csv has 3 fields"),
+        ('a,b\n1,"x\ny"\n\n2,y,z\n3,z\n', "Line 5 of t.csv .* 2 fields, but 3"),
         pytest.param("a,b\n" + "1,2\n" * 50_000 + "1,2,3\n", "Line 50002 ", id="late"),
         ("a,b\n1,2,3\n4,5,6\n", "Line 2 "),
-        ("a,b,c\n1,2,3\n4,5,6\n7,8", "Line 4 of t.csv has 2 fields"),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8", "Line 4 of t.csv .* 3 fields, but 2"),
         ('a,b\n1,x\n2,"y\n3,z\n', "Line 3 of t.csv has a quote"),
         ("", "t.csv is empty"),
     ],

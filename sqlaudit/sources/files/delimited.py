@@ -74,7 +74,8 @@ def _locate(utf8: Path, file: str, separator: str, start: int, width: int) -> Au
             for at, row in enumerate(reader):
                 if at >= start and row and (len(row) < width or any(row[width:])):
                     return AuditError(
-                        f"Line {line} of {file} has {len(row)} fields where the table has {width}. "
+                        f"Line {line} of {file} does not have the table's {width} fields, but "
+                        f"{len(row)}. "
                         "Correct the line, or set --separator or --skip if the table was misread."
                     )
                 line = reader.line_num + 1

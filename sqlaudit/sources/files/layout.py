@@ -50,7 +50,7 @@ def find_layout(head: Sequence[Row], file: str, options: ReadOptions) -> Layout:
     if header is None and not (header := _is_header(top, body)):
         notes.append(f"{file} seems to have no header, so row {first + 1} is data (see --header).")
     width = min(len(top), max(_reach(top), commonest(map(len, body or [top]))))
-    return Layout(first + header, top[:width] if header else [""] * width, notes)
+    return Layout(first + bool(header), top[:width] if header else [""] * width, notes)
 
 
 def commonest(widths: Iterable[int]) -> int:

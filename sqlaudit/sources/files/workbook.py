@@ -21,6 +21,8 @@ def read_sheet(local: DuckDB, path: Path, options: ReadOptions) -> Cells:
         text = _load(book, sheet, skip_rows=0, dtypes="string")
         head = [[cell or "" for cell in row.values()] for row in text[:HEAD_ROWS].to_pylist()]
         layout = find_layout(head, path.name, options)
+        if options.sheet is None and len(book.sheet_names) > 1:
+            layout.notes.append(f"Read the sheet {sheet!r} of {path.name}; --sheet picks another.")
         text = text[layout.start :]
         # Read as text, numbers are rounded. So they come from a second, typed reading.
         typed = _load(book, sheet, skip_rows=layout.start) if len(text) else text
@@ -45,7 +47,9 @@ def _choose(book: Any, file: str, sheet: str | int | None) -> str:
         return positions.get(str(sheet)) or find_name(str(sheet), names, "sheet")
     if len(names) > 1:
         sheets = [book.load_sheet(name, header_row=None) for name in names]
-        names = [one.name for one in sheets if one.height and one.visible == "visible"] or names[:1]
+        shown = [one for one in sheets if one.height and one.visible == "visible"]
+        tables = [one for one in shown if one.width > 1]  # a single column is a page of remarks
+        names = [one.name for one in tables or shown] or names[:1]
     if len(names) > 1:
         raise AuditError(f"{file} has the sheets {listed(names)}. Choose one with --sheet.")
     return names[0]
