@@ -1,0 +1,1 @@
+"""Attributes, the counter that compiles to SQL, and the walk over patterns."""

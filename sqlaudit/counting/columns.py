@@ -1,0 +1,159 @@
+"""Which columns an audit looks at, and why it leaves the others out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sqlaudit.counting import attributes
+from sqlaudit.counting.attributes import Attribute
+from sqlaudit.counting.profiles import FEW_VALUES, Profile, profile
+from sqlaudit.counting.tallies import Tally
+from sqlaudit.engines import sql
+from sqlaudit.errors import AuditError
+from sqlaudit.sources.source import Source
+
+Names: TypeAlias = str | Iterable[str] | None
+Bins: TypeAlias = int | Mapping[str, int | Sequence[Any]] | None
+
+MAX_BINS = 1000
+
+
+@dataclass
+class Columns:
+    """The profiled columns of one audit."""
+
+    source: Source
+    profiles: list[Profile]
+    left_out: dict[str, str]
+    named: bool
+    """Whether the user listed the columns, in which case none is left out unasked."""
+    bins: dict[str, int | Sequence[Any]] = field(default_factory=dict)
+
+    def attributes(
+        self, ranges: int | None = None, most_values: int | None = None, min_size: float = 0
+    ) -> list[Attribute]:
+        """`ranges` is for many-valued numbers whose bins the user has not set."""
+        return [self.attribute(column, ranges, most_values, min_size) for column in self.profiles]
+
+    def attribute(
+        self,
+        column: Profile,
+        ranges: int | None = None,
+        most_values: int | None = None,
+        min_size: float = 0,
+    ) -> Attribute:
+        default = None if attributes.is_discrete(column) else ranges
+        bins = self.bins.get(column.name, default)
+        return attributes.cut(self.source, column, bins, most_values, min_size)
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.profiles = [column for column in self.profiles if column.name != name]
+        self.left_out[name] = reason
+
+    def summary(self) -> dict[str, Any]:
+        """What every counting audit reports of its table."""
+        not_finite = {p.name: p.not_finite for p in self.profiles if p.not_finite}
+        return {
+            "table": self.source.name,
+            "rows": self.source.size,
+            "columns": [column.name for column in self.profiles],
+            "left_out": self.left_out,
+            "not_finite": not_finite,
+            "notes": list(self.source.notes),
+        }
+
+
+def choose_columns(
+    source: Source,
+    columns: Names = None,
+    exclude: Names = None,
+    bins: Bins = None,
+    used: Mapping[str, str] | None = None,
+    tallies: Sequence[Tally] = (),
+) -> Columns:
+    """Profiles the columns that can be attributes. `used` gives those the audit has a use for."""
+    left_out = dict.fromkeys(source.find_all(exclude), "excluded")
+    named = columns is not None
+    names = source.find_all(columns) if named else list(source.types)
+    if not named:
+        left_out |= used or {}
+        if source.weight is not None:
+            left_out[source.weight.name] = "the weight"
+    for name in names:
+        if name not in left_out and source.kind(name) == "other":
+            if named:
+                raise AuditError(f"Cannot group by {name!r}, whose type is {source.types[name]}.")
+            left_out[name] = "nested or binary"
+
+    profiles = profile(source, [name for name in names if name not in left_out], tallies)
+    chosen = Columns(source, profiles, left_out, named, _bins(source, profiles, bins))
+    for column in [] if named else profiles:
+        if reason := _unfit(source, column):
+            chosen.leave_out(column.name, reason)
+    return chosen
+
+
+def _unfit(source: Source, column: Profile) -> str | None:
+    present = column.sizes.sum() + column.unlisted
+    if not present:
+        return "all NULL"
+    if column.is_exact and len(column.lows) == 1 and not (column.null[0] or column.unlisted):
+        return "constant"
+    if present <= FEW_VALUES or column.kind not in ("text", "integer"):
+        return None
+    if column.kind == "integer":
+        return "identifier" if _numbers_rows(source, column, present) else None
+    # Values past the limit are known only to be rare, so they are counted only if it matters.
+    distinct = len(column.lows) + column.unlisted
+    if column.unlisted and distinct > present / 2:
+        distinct = _distinct(source, column)
+    if distinct <= max(FEW_VALUES, present / 2):
+        return None
+    wordy = column.lows and np.mean([text.count(" ") for text in column.lows]) >= 3
+    return "free text" if wordy else "identifier"
+
+
+def _numbers_rows(source: Source, column: Profile, present: float) -> bool:
+    """Whole numbers that never repeat, or that hardly do though they are packed tight."""
+    ends = zip(column.lows, column.highs, column.sizes, strict=True)
+    at_most = sum(min(float(high - low + 1), size) for low, high, size in ends)
+    packed = column.highs[-1] - column.lows[0] < 2 * present
+    needed = 0.95 * present if packed else present
+    return at_most >= needed and (column.is_exact or _distinct(source, column) >= needed)
+
+
+def _distinct(source: Source, column: Profile) -> int:
+    counted = sql.named(sql.fill("COUNT(DISTINCT $x)", x=column.expression), "n")
+    return source.engine.fetch_row(source.select(counted))[0]
+
+
+def _bins(source: Source, profiles: list[Profile], bins: Bins) -> dict[str, int | Sequence[Any]]:
+    if not isinstance(bins, Mapping):
+        many = [p.name for p in profiles if p.is_ordered and not attributes.is_discrete(p)]
+        return {} if bins is None else dict.fromkeys(many, _range_count(bins))
+    chosen: dict[str, int | Sequence[Any]] = {}
+    for given, cuts in bins.items():
+        name = source.find(given)
+        if source.kind(name) not in ("integer", "number", "date"):
+            raise AuditError(f"Only numbers and dates have bins, and {name!r} holds neither.")
+        if not isinstance(cuts, Iterable):
+            chosen[name] = _range_count(cuts)
+            continue
+        try:
+            edges = [attributes.as_type(edge, source.types[name]) for edge in cuts]
+        except (ValueError, ArithmeticError):
+            edges = [None]
+        if None in edges or not 0 < len(edges) < MAX_BINS:
+            raise AuditError(f"The edges for {name!r} must be 1 to {MAX_BINS - 1} of its values.")
+        chosen[name] = edges
+    return chosen
+
+
+def _range_count(bins: Any) -> int:
+    if not isinstance(bins, int | np.integer) or not 2 <= bins <= MAX_BINS:
+        raise AuditError(
+            f"bins is a number of ranges from 2 to {MAX_BINS}, or per column: {{'age': [18, 65]}}."
+        )
+    return int(bins)

@@ -1,0 +1,152 @@
+"""The one counter: these tallies, for these attribute sets or patterns, by the cheapest plan."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from sqlglot import exp
+
+from sqlaudit.counting.attributes import Attribute
+from sqlaudit.counting.bitsets import Bitsets
+from sqlaudit.counting.cover import AttributeSet
+from sqlaudit.counting.cubes import Cubes
+from sqlaudit.counting.items import NO_ITEM, Items, stack
+from sqlaudit.counting.rows import EncodedRows, Rows, encode
+from sqlaudit.counting.tallies import Tallies, Tally
+from sqlaudit.engines import sql
+from sqlaudit.sources.source import Source
+
+MOST_OVERLAPPING = 30
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The combinations that occur in some attribute sets, ordered by set and then by code."""
+
+    which: np.ndarray
+    """The position of each cell's set among those asked for."""
+    patterns: np.ndarray
+    """Its items, padded with NO_ITEM. `Items.code` gives an item's code."""
+    sums: np.ndarray
+
+    def of(self, position: int) -> slice:
+        """Where one set's cells are."""
+        return slice(*np.searchsorted(self.which, [position, position + 1]))
+
+
+class Counter:
+    """Every answer has a row per group: its size in units of weight, then the tallies."""
+
+    def __init__(
+        self,
+        source: Source,
+        attributes: Sequence[Attribute],
+        tallies: Sequence[Tally] = (),
+        depth: int = 1,
+    ) -> None:
+        """`depth` is how far a walk will go, so that a warehouse is scanned for all levels at once."""
+        self.source = source
+        self.items = Items(attributes, source.engine)
+        self._tallies = Tallies(tallies, source.weight)
+        self._depth = depth
+        self._bitsets: Bitsets | None = None
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return encode(self.source, self.items, self._tallies)
+
+    @cached_property
+    def _cubes(self) -> Cubes:
+        cubes = Cubes(self.source.local, self._rows, self.items, self._tallies)
+        attributes = range(len(self.items.attributes))
+        depth = min(self._depth, len(attributes), 3)
+        is_remote = not isinstance(self._rows, EncodedRows)
+        if is_remote and depth > 1 and math.comb(len(attributes), depth) < 10_000:
+            cubes.scan(list(combinations(attributes, depth)))
+        return cubes
+
+    def cells(self, sets: Sequence[AttributeSet]) -> Cells:
+        """Every combination that occurs. A set lists attributes by position, in rising order."""
+        packed = np.array([self._cubes.fits(members) for members in sets], dtype=bool)
+        parts = [self._unpacked(position, sets[position]) for position in np.flatnonzero(~packed)]
+        if len(positions := np.flatnonzero(packed)):
+            which, patterns, sums = self._cubes.cells([sets[position] for position in positions])
+            if not parts:
+                return Cells(which, patterns, sums)
+            parts.append(Cells(positions[which], patterns, sums))
+        if not parts:
+            return Cells(np.zeros(0, int), stack([]), self._tallies.empty(0))
+        which = np.concatenate([part.which for part in parts])
+        order = np.argsort(which, kind="stable")
+        patterns = stack([part.patterns for part in parts])
+        return Cells(which[order], patterns[order], np.vstack([p.sums for p in parts])[order])
+
+    def _unpacked(self, position: int, members: AttributeSet) -> Cells:
+        found = self.source.local.fetch(self._rows.grouped(members))
+        codes = np.column_stack([values.to_numpy() for values in found.columns[: len(members)]])
+        order = np.lexsort(codes.T[::-1])
+        patterns = codes[order] + self.items.first[list(members)]
+        return Cells(np.full(len(codes), position), patterns, self._tallies.read(found)[order])
+
+    def count(self, patterns: np.ndarray) -> np.ndarray:
+        """The tallies of one level's patterns, those with no rows too."""
+        if not len(patterns):
+            return self._tallies.empty(0)
+        sets, which = self._attribute_sets(patterns)
+        rows = self._rows
+        if isinstance(rows, EncodedRows) and self._bitsets_win(rows, patterns, len(sets)):
+            self._bitsets = self._bitsets or Bitsets(
+                self.source.local, rows, self.items, self._tallies
+            )
+            return self._bitsets.count(patterns)
+        return self._cubes.count(patterns, sets, which)
+
+    def _attribute_sets(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct attribute sets of some patterns, and which one each pattern is over."""
+        attributes = self.items.attribute[patterns]
+        keys = np.zeros(len(patterns), dtype=np.int64)
+        for members in attributes.T:
+            if keys.max() > 2**40:
+                keys = np.unique(keys, return_inverse=True)[1]
+            keys = keys * len(self.items.attributes) + members
+        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        return attributes[firsts], which
+
+    def _bitsets_win(self, rows: EncodedRows, patterns: np.ndarray, sets: int) -> bool:
+        """Compares the two plans' costs, in nanoseconds as measured on two cores."""
+        candidates, depth = patterns.shape
+        if depth == 1 or not (rows.raw and self._tallies.are_bits):
+            return False
+        bitsets = candidates * (rows.count / 64) * 0.5 ** (depth - 1) * 12
+        if self._bitsets is None:
+            bitsets += (
+                rows.count * len(self.items.attributes) * 40 / max(self._depth - depth + 1, 1)
+            )
+        cubes = sets * (200_000 + rows.count + min(rows.count, rows.budget) * 10)
+        return bitsets < cubes
+
+    def overlaps(
+        self, patterns: np.ndarray, without: Sequence[np.ndarray] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Splits the rows by which of a few patterns they match, dropping those `without`.
+
+        Gives, for each part, the patterns that it matches and its tallies.
+        """
+        rows = self._rows
+
+        def bit(pattern: np.ndarray, value: int = 1) -> sql.Expr:
+            branch = exp.If(this=rows.matches(pattern[pattern != NO_ITEM]), true=sql.literal(value))
+            return exp.Case(ifs=[branch], default=sql.literal(0))
+
+        key = sql.literal(0)
+        for position, pattern in enumerate(patterns):
+            key = exp.Add(this=key, expression=bit(pattern, 2**position))
+        outside = sql.all_of(sql.fill("$bit = 0", bit=bit(pattern)) for pattern in without)
+        found = self.source.local.fetch(rows.grouped_by(key, outside).order_by("k"))
+        keys = found["k"].cast("int64").to_numpy()
+        return (keys[:, None] >> np.arange(len(patterns)) & 1).astype(bool), self._tallies.read(
+            found
+        )

@@ -1,0 +1,82 @@
+"""Conditions numbered in one sequence, so that patterns are rows of integers."""
+
+import json
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+
+from sqlaudit.counting.attributes import Attribute, Value
+from sqlaudit.engines import sql
+from sqlaudit.engines.base import Engine
+from sqlaudit.engines.sql import Expr
+
+NO_ITEM = -1
+"""Pads a shorter pattern among longer ones."""
+
+
+class Items:
+    """An item is one value of one attribute. A pattern lists its items in rising order."""
+
+    def __init__(self, attributes: Sequence[Attribute], engine: Engine) -> None:
+        self.attributes = list(attributes)
+        self.sizes = np.array([len(attribute.values) for attribute in attributes], dtype=np.int64)
+        self.first = np.cumsum(self.sizes) - self.sizes
+        self.attribute = np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
+        self.code = np.arange(self.sizes.sum()) - self.first[self.attribute]
+        self._engine = engine
+        self._texts = cache(self._write)
+
+    def __len__(self) -> int:
+        return len(self.attribute)
+
+    def value(self, item: int) -> Value:
+        return self.attributes[self.attribute[item]].values[self.code[item]]
+
+    def name(self, item: int) -> str:
+        return self.attributes[self.attribute[item]].name
+
+    def unpooled(self) -> np.ndarray:
+        """The items that a finding can name."""
+        return np.flatnonzero([not v.pooled for a in self.attributes for v in a.values])
+
+    def condition(self, pattern: Iterable[int]) -> Expr:
+        return sql.all_of(
+            self.attributes[self.attribute[item]].condition(self.code[item])
+            for item in pattern
+            if item != NO_ITEM
+        )
+
+    def _write(self, item: int) -> tuple[str, str, str]:
+        name, value = self.name(item), self.value(item)
+        entry = json.dumps({name: value.shown}, ensure_ascii=False)[1:-1]
+        return entry, self._engine.render(self.condition([item])), value.describe(name)
+
+    def spell(self, patterns: np.ndarray) -> dict[str, pa.Array]:
+        """The `pattern`, `condition` and `description` columns of a table of groups."""
+        entries, conditions, descriptions = [], [], []
+        for pattern in patterns.tolist():
+            parts = [self._texts(item) for item in pattern if item != NO_ITEM]
+            entry, condition, description = zip(*parts, strict=True) if parts else ((), (), ())
+            entries.append(f"{{{', '.join(entry)}}}")
+            conditions.append(" AND ".join(condition) or "1 = 1")
+            descriptions.append(", ".join(description) or "all rows")
+        texts = {"pattern": entries, "condition": conditions, "description": descriptions}
+        return {name: pa.array(values, pa.string()) for name, values in texts.items()}
+
+
+def stack(patterns: Sequence[np.ndarray]) -> np.ndarray:
+    """Arrays of patterns of different lengths as one, padded with NO_ITEM."""
+    width = max((part.shape[1] for part in patterns), default=1)
+    stacked = np.full((sum(map(len, patterns)), width), NO_ITEM, dtype=np.int32)
+    start = 0
+    for part in patterns:
+        stacked[start : start + len(part), : part.shape[1]] = part
+        start += len(part)
+    return stacked
+
+
+def as_keys(rows: np.ndarray) -> np.ndarray:
+    """Rows of non-negative integers as single values that sort as the rows do."""
+    return np.ascontiguousarray(rows, dtype=">u4").view(f"V{4 * rows.shape[1]}").ravel()

@@ -1,0 +1,137 @@
+"""The rows that a counter groups: encoded in the local DuckDB, or left in their warehouse."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from sqlglot import exp
+
+from sqlaudit.counting.items import Items
+from sqlaudit.counting.tallies import Tallies
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.sources.source import Source
+
+SMALL_TABLE = 50_000
+MOST_CELLS_RETURNED = 250_000
+
+
+def code_column(attribute: int) -> exp.Column:
+    return sql.column(f"c{attribute}")
+
+
+class Rows(Protocol):
+    count: int
+    budget: int
+    """The most cells that a block should have."""
+
+    def grouped(self, attributes: Sequence[int]) -> Expr:
+        """A local query for the codes of each combination that occurs, and its tallies."""
+
+    def grouped_by(self, key: Expr, where: Expr) -> Expr:
+        """A local query for each value `k` of a key made from `matches`, and its tallies."""
+
+    def matches(self, pattern: Iterable[int]) -> Expr: ...
+
+
+class EncodedRows:
+    """A local table of small integer codes and tallies."""
+
+    def __init__(self, table: exp.Table, count: int, items: Items, tallies: Tallies, raw: bool):
+        self.table = table
+        self.count = count
+        self.raw = raw
+        """Whether these are the source's own rows, and not groups of them."""
+        self.budget = min(max(count // 32, 4096), 2**17)
+        self._items = items
+        self._tallies = tallies
+        self._totals = tallies.of_group(of_rows=raw)
+
+    def grouped(self, attributes: Sequence[int]) -> Expr:
+        columns = [*map(code_column, attributes), *(total.copy() for total in self._totals)]
+        return sql.select(columns, self.table.copy(), group_by=map(code_column, attributes))
+
+    def grouped_by(self, key: Expr, where: Expr) -> Expr:
+        columns = [sql.named(key, "k"), *(total.copy() for total in self._totals)]
+        return sql.select(columns, self.table.copy(), where, group_by=[sql.column("k")])
+
+    def matches(self, pattern: Iterable[int]) -> Expr:
+        items = self._items
+        return sql.all_of(
+            exp.EQ(this=code_column(items.attribute[i]), expression=sql.literal(items.code[i]))
+            for i in pattern
+        )
+
+
+class WarehouseRows:
+    """Rows that stay in their engine. Only aggregates come back."""
+
+    def __init__(self, source: Source, items: Items, tallies: Tallies) -> None:
+        self.count = source.rows
+        self.budget = min(max(self.count // 8, 4096), MOST_CELLS_RETURNED)
+        self._source = source
+        self._items = items
+        self._tallies = tallies
+
+    def _query(self, keys: dict[str, Expr], where: Expr | None = None) -> exp.Select:
+        source = self._source if where is None else self._source.filter(where)
+        rows = source.select(*map(sql.named, keys.values(), keys), *self._tallies.of_row())
+        columns = [*map(sql.column, keys), *self._tallies.of_group(of_rows=True)]
+        return sql.select(columns, rows, group_by=map(sql.column, keys))
+
+    def _keys(self, attributes: Iterable[int]) -> dict[str, Expr]:
+        return {f"c{a}": self._items.attributes[a].key for a in attributes}
+
+    def _encoded(self, attributes: Iterable[int], returned: exp.Table) -> exp.Select:
+        codes = [
+            sql.named(self._items.attributes[a].code(code_column(a)), f"c{a}") for a in attributes
+        ]
+        return sql.select([*codes, *map(sql.column, self._tallies.names)], returned)
+
+    def _bring(self, query: exp.Select) -> exp.Table:
+        return self._source.local.attach(self._source.engine.fetch(query))
+
+    def grouped(self, attributes: Sequence[int]) -> Expr:
+        encoded = self._encoded(attributes, self._bring(self._query(self._keys(attributes))))
+        columns = [*map(code_column, attributes), *self._tallies.of_group()]
+        return sql.select(columns, encoded, group_by=map(code_column, attributes))
+
+    def grouped_by(self, key: Expr, where: Expr) -> Expr:
+        return sql.select([exp.Star()], self._bring(self._query({"k": key}, where)))
+
+    def matches(self, pattern: Iterable[int]) -> Expr:
+        return self._items.condition(pattern)
+
+    def compressed(self) -> EncodedRows | None:
+        """One GROUP BY on everything, unless it would return much of a large table."""
+        source, everything = self._source, range(len(self._items.attributes))
+        query = self._query(self._keys(everything))
+        if min(self.count, math.prod(self._items.sizes.tolist())) > max(self.budget, SMALL_TABLE):
+            # Few distinct combinations among the first rows promise few in all.
+            keys = self._keys(everything)
+            head = source.select(*map(sql.named, keys.values(), keys)).limit(_PEEK)
+            repeats = sql.fill(_SINGLES, rows=head, keys=[*map(sql.column, keys)])
+            if source.engine.fetch_row(repeats)[0] > 0.7 * _PEEK:
+                return None
+            query = query.limit(self.budget + 1)
+        returned = source.engine.fetch(query)
+        if query.args.get("limit") and returned.num_rows > self.budget:
+            return None
+        table = source.local.keep(self._encoded(everything, source.local.attach(returned)))
+        return EncodedRows(table, returned.num_rows, self._items, self._tallies, raw=False)
+
+
+_PEEK = 20_000
+_SINGLES = """SELECT COUNT(*) AS n FROM (
+  SELECT 1 AS one FROM $rows AS t GROUP BY $keys HAVING COUNT(*) = 1
+) AS t"""
+
+
+def encode(source: Source, items: Items, tallies: Tallies) -> Rows:
+    """The rows in the cheapest form that their engine allows."""
+    if source.engine is not source.local:
+        remote = WarehouseRows(source, items, tallies)
+        return remote.compressed() or remote
+    codes = [sql.named(a.code(a.key), f"c{i}") for i, a in enumerate(items.attributes)]
+    table = source.local.keep(source.select(*codes, *tallies.of_row()))
+    return EncodedRows(table, source.rows, items, tallies, raw=True)

@@ -1,0 +1,92 @@
+"""The walk over patterns, from the most general down, a level at a time."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sqlaudit.errors import AuditError, LimitError
+
+MAX_CANDIDATES = 10_000_000
+MAX_TRIPLES = 500_000
+
+_WAY_OUT = "Lower max_depth, raise min_size, or name fewer columns."
+
+
+@dataclass(frozen=True)
+class Level:
+    """Patterns of one length, in order."""
+
+    patterns: np.ndarray
+    parents: np.ndarray
+    """Where in the level above each pattern is found without its first item, its second, ...
+
+    Above the first level stands the empty pattern alone.
+    """
+
+    @property
+    def depth(self) -> int:
+        return self.patterns.shape[1]
+
+
+def check_depth(columns: int, max_depth: int | None) -> int:
+    """The depth to walk to. A search that is sure to explode is refused before it starts."""
+    if max_depth is not None and max_depth < 1:
+        raise AuditError("max_depth must be at least 1, or None for no limit.")
+    depth = columns if max_depth is None else min(max_depth, columns)
+    if (sets := math.comb(columns, min(depth, 3))) > MAX_TRIPLES:
+        raise LimitError(
+            f"{columns} columns make {sets:,} combinations, past the limit of {MAX_TRIPLES:,}. "
+            "Lower max_depth, or name fewer columns."
+        )
+    return depth
+
+
+def walk(
+    items: np.ndarray,
+    families: np.ndarray,
+    max_depth: int,
+    visit: Callable[[Level], np.ndarray],
+    way_out: str = _WAY_OUT,
+) -> None:
+    """Shows `visit` each level; it answers which of its patterns stay open.
+
+    A pattern is a candidate only if all its parents are open. `families[item]` tells apart the
+    items that exclude each other, such as two values of one column.
+    """
+    level = Level(items.astype(np.int32)[:, None], np.zeros((len(items), 1), dtype=np.int32))
+    while len(level.patterns) and level.depth <= max_depth:
+        opened = np.flatnonzero(visit(level)).astype(np.int32)
+        if level.depth == max_depth or not len(opened):
+            return
+        level = _children(level, opened, families, way_out)
+
+
+def _children(level: Level, opened: np.ndarray, families: np.ndarray, way_out: str) -> Level:
+    """Joins open patterns that differ in their last item only."""
+    prefix, last = level.parents[opened, -1].astype(np.int64), level.patterns[opened, -1]
+    position = np.arange(len(opened))
+    later = np.searchsorted(prefix, prefix, side="right") - position - 1
+    if later.sum() > MAX_CANDIDATES:
+        raise LimitError(
+            f"Depth {level.depth + 1} has {later.sum():,} candidates, past the limit of "
+            f"{MAX_CANDIDATES:,}. {way_out}"
+        )
+    first = np.repeat(position, later)
+    second = np.arange(len(first)) - np.repeat(np.cumsum(later) - later - position - 1, later)
+    apart = families[last[first]] != families[last[second]]
+    first, second = first[apart], second[apart]
+
+    # Every other parent is a parent of the first pattern, plus the second one's last item.
+    keys = prefix * len(families) + last
+    others: list[np.ndarray] = []
+    for dropped in range(level.depth - 1):
+        above = level.parents[opened, dropped].astype(np.int64)
+        wanted = above[first] * len(families) + last[second]
+        found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        kept = np.flatnonzero(keys[found] == wanted)
+        others = [other[kept] for other in [*others, found]]
+        first, second = first[kept], second[kept]
+    patterns = np.column_stack([level.patterns[opened[first]], last[second]])
+    return Level(patterns, opened[np.column_stack([*others, second, first])])
