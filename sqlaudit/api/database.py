@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
+from sqlaudit.api.comparing import Comparing
 from sqlaudit.api.result import Result, to_frame
 from sqlaudit.api.session import Session
 from sqlaudit.engines.connect import open_engine
@@ -30,6 +31,7 @@ def connect(
 
 
 class Database(
+    Comparing,
     Session,
 ):
     """Audits tables where they live. A `table` is a name, a path, a frame or one SELECT."""

@@ -1,6 +1,7 @@
 """Which columns bear on which: a directed acyclic graph, learned from rows or given."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import TypeAlias
 
 import networkx as nx
 import numpy as np
@@ -19,7 +20,7 @@ from sqlaudit.errors import LimitError, find_name
 
 __all__ = ["Structure", "learn_graph", "markov_boundary"]
 
-Structure = str | Iterable[Edge] | nx.DiGraph | Callable[[pd.DataFrame], object]
+Structure: TypeAlias = str | Iterable[Edge] | nx.DiGraph | Callable[[pd.DataFrame], object]
 
 LEARNERS = ("auto", "pc", "notears", "dagma", "autoregressive")
 MAX_COLUMNS = 200  # for the learners that weigh every pair of columns again and again
@@ -28,7 +29,7 @@ MAX_COLUMNS = 200  # for the learners that weigh every pair of columns again and
 def learn_graph(
     columns: Mapping[str, np.ndarray],
     categorical: Collection[str],
-    structure: Structure = "auto",
+    structure: Structure: TypeAlias = "auto",
     *,
     tiers: Iterable[Iterable[str]] | None = None,
     forbidden: Iterable[Edge] = (),

@@ -95,19 +95,18 @@ class Constraints:
 
 def read_edges(given: Any, names: list[str], option: str) -> list[Edge]:
     """The edges of a DiGraph or of a list of pairs, with their columns' exact names."""
+    for node in given if isinstance(given, nx.DiGraph) else ():
+        find_name(node, names)
+    return [(find_name(a, names), find_name(b, names)) for a, b in edge_list(given, option)]
+
+
+def edge_list(given: Any, option: str) -> list[Edge]:
     if isinstance(given, nx.DiGraph):
-        for node in given:
-            find_name(node, names)
-        given = list(given.edges())
-    wrong = AuditError(f"{option} must be a list of (cause, effect) pairs or a networkx.DiGraph.")
-    if not isinstance(given, Iterable):
-        raise wrong
-    edges = []
-    for edge in given:
-        if not isinstance(edge, tuple | list | np.ndarray) or len(edge) != 2:
-            raise wrong
-        edges.append((find_name(edge[0], names), find_name(edge[1], names)))
-    return edges
+        return list(given.edges())
+    edges = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(edge, tuple | list | np.ndarray) and len(edge) == 2 for edge in edges):
+        raise AuditError(f"{option} must be a list of (cause, effect) pairs or a networkx.DiGraph.")
+    return [(cause, effect) for cause, effect in edges]
 
 
 def refuse_cycle(edges: list[Edge], subject: str) -> None:

@@ -80,13 +80,13 @@ def _number(values: np.ndarray, knots: int) -> tuple[np.ndarray, np.ndarray]:
     return own, _orthonormal(hinges - own @ (own.T @ hinges))
 
 
-def _tamed(x: np.ndarray) -> np.ndarray:
+def _tamed(values: np.ndarray) -> np.ndarray:
     """Standardised values; normal scores where a few far ones would decide every correlation."""
-    x = x / np.abs(x).max()
+    x = values / np.abs(values).max()
     x = (x - x.mean()) / x.std()
     if np.mean(x**4) < HEAVY_TAILS:
         return x
-    _, level, counts = np.unique(x, return_inverse=True, return_counts=True)
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
     return ndtri((np.cumsum(counts) - counts / 2) / len(x))[level]
 
 
@@ -112,7 +112,7 @@ def _profiles(codes: np.ndarray, others: list[np.ndarray], width: int, seed: int
 
     rows, rest = len(codes), np.hstack(others)
     level = np.unique(codes, return_inverse=True)[1]
-    half = np.random.default_rng(seed).integers(2, size=rows)
+    half = np.random.default_rng([seed, rows]).integers(2, size=rows)
     cells = csr_array(
         (np.ones(rows), (2 * level + half, np.arange(rows))), (2 * level.max() + 2, rows)
     )
