@@ -29,7 +29,7 @@ MAX_COLUMNS = 200  # for the learners that weigh every pair of columns again and
 def learn_graph(
     columns: Mapping[str, np.ndarray],
     categorical: Collection[str],
-    structure: Structure: TypeAlias = "auto",
+    structure: Structure = "auto",
     *,
     tiers: Iterable[Iterable[str]] | None = None,
     forbidden: Iterable[Edge] = (),
