@@ -80,6 +80,7 @@ class Pairs(Block):
     rows: Sequence[tuple[str, float, float]]
     sides: tuple[str, str]
     axis: str
+    percent: bool = False
 
 
 @dataclass(frozen=True)

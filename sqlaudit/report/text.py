@@ -2,18 +2,31 @@
 
 import re
 import textwrap
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
 
 from sqlaudit.report.blocks import Block, Code, Heading, Item, Paragraph, Section, Table
 
 WIDTH = 80
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?[%x]?|n/a|-?")
+_NUMBER = re.compile(r"[-+<]?[\d.,]+(e[-+]?\d+)?[%x]?|n/a|NULL|-?")
+_CODE_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|[^ ])+""")
+_LONGEST_WORD = 26
 
 
 def literal(text: str) -> str:
     """Text with its control characters spelled out, so that a terminal obeys none."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def is_numeric(cells: Iterable[str]) -> bool:
+    return all(_NUMBER.fullmatch(cell) for cell in cells)
 
 
 def render(sections: list[Section]) -> str:
@@ -38,16 +51,65 @@ def _block(block: Block) -> str:
         case Item(title, lines):
             return "\n".join([_wrap(title, "", "   "), *(_wrap(x, "   ", "   ") for x in lines)])
         case Code(text):
-            return "\n".join(f"    {literal(line)}" for line in text.split("\n"))
+            return "\n".join(_code(literal(line)) for line in text.split("\n"))
         case Table(columns, rows):
             return _table([[literal(cell) for cell in row] for row in [columns, *rows]])
     return ""
 
 
 def _wrap(text: str, first: str = "", rest: str = "") -> str:
-    return textwrap.fill(
-        literal(text), WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+    wrapper = textwrap.TextWrapper(WIDTH, first, rest, break_on_hyphens=False)
+    lines = wrapper.wrap(literal(text))
+    while any(_width(line) > WIDTH for line in lines):  # some characters take two columns
+        wrapper.width -= 4
+        lines = wrapper.wrap(literal(text))
+    return "\n".join(lines)
+
+
+def _width(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+
+
+def _code(line: str) -> str:
+    """Broken only between words outside quotes, so that it still runs when pasted."""
+    end = " \\" if line.startswith("sqlaudit ") else ""
+    indent = " " * (4 + len(line) - len(line.lstrip()))
+    first, *rest = _CODE_WORD.findall(line) or [""]
+    lines = [indent + first]
+    for word in rest:
+        if _width(f"{lines[-1]} {word}{end}") > WIDTH:
+            lines.append(f"{indent}  {word}")
+        else:
+            lines[-1] += f" {word}"
+    return f"{end}\n".join(lines).rstrip()
+
+
+def _records(rows: list[list[str]]) -> str:
+    """For a table with more columns than fit: a row at a time."""
+    names, *body = rows
+    return "\n\n".join(
+        "\n".join(
+            _wrap(f"{name}: {cell}", "", "    ") for name, cell in zip(names, row, strict=True)
+        )
+        for row in body
     )
+
+
+def _fit(columns: list[tuple[str, ...]]) -> list[int] | None:
+    """Widths that fit, taken from the widest columns first, and never by breaking a number."""
+    widths = [max(1, *map(_width, column)) for column in columns]
+    least = [
+        min(_LONGEST_WORD, max(map(_width, " ".join(column).split()), default=1))
+        for column in columns
+    ]
+    room = WIDTH - 2 * (len(columns) - 1)
+    if sum(least) > room:
+        return None
+    widths = [min(width, room) for width in widths]
+    while sum(widths) > room:
+        slack = [width - floor for width, floor in zip(widths, least, strict=True)]
+        widths[slack.index(max(slack))] -= 1
+    return widths
 
 
 def _table(rows: list[list[str]]) -> str:
@@ -57,14 +119,13 @@ def _table(rows: list[list[str]]) -> str:
     from rich.text import Text
 
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for title, *cells in zip(*rows, strict=True):
-        numeric = all(_NUMBER.fullmatch(cell) for cell in cells)
-        grid.add_column(
-            Text(title),
-            justify="right" if numeric else "left",
-            overflow="fold",
-            min_width=max(map(len, cells), default=0) if numeric else None,
-        )
+    columns = list(zip(*rows, strict=True))
+    widths = _fit(columns)
+    if widths is None:
+        return _records(rows) or _wrap(", ".join(rows[0]))
+    for (title, *cells), width in zip(columns, widths, strict=True):
+        side: Any = "right" if is_numeric(cells) else "left"
+        grid.add_column(Text(title), justify=side, overflow="fold", width=width)
     for row in rows[1:]:
         grid.add_row(*map(Text, row))
     console = Console(width=WIDTH, color_system=None, force_jupyter=False)

@@ -1,5 +1,6 @@
 """Each verb's findings in plain words, from their summary and tables alone."""
 
+import re
 from importlib import import_module
 
 from sqlaudit.report import words
@@ -7,6 +8,7 @@ from sqlaudit.report.blocks import Paragraph, Section
 from sqlaudit.results.findings import Findings
 
 _MODULES = {"flag": "flags"}
+_QUOTES_A_VALUE = re.compile(r"""['"]\.$""")
 
 
 def sections(findings: Findings) -> list[Section]:
@@ -17,5 +19,9 @@ def sections(findings: Findings) -> list[Section]:
         return described
     summary = findings.summary
     asides = [words.left_out(summary.get("left_out", {})), *summary.get("notes", [])]
-    described.blocks += [Paragraph(text, quiet=True) for text in asides if text]
+    described.blocks += [
+        Paragraph(text, quiet=True, row_level=bool(_QUOTES_A_VALUE.search(text)))
+        for text in asides
+        if text
+    ]
     return [described]

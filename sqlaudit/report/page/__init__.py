@@ -1,0 +1,115 @@
+"""Findings as one self-contained HTML page, or as a notebook's cell."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib import metadata, resources
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from sqlaudit.errors import AuditError
+from sqlaudit.report import words
+from sqlaudit.report.blocks import Block, Heading, Paragraph, Section
+from sqlaudit.report.text import clipped, is_numeric, literal
+
+BUDGET = 1_800_000
+"""Bytes for all blocks, so that a page stays under 2 MB."""
+
+_LONGEST_TEXT = 2_000
+_CUT = Paragraph("The rest is left out to keep this page small; the result's tables have it all.")
+
+
+def render(
+    sections: list[Section], subject: str | None, row_values: bool = True, whole_page: bool = True
+) -> str:
+    ranked = sorted(sections, key=lambda section: -section.level)
+    serial = count()
+    parts = [
+        (section, _draw(_shown(section, row_values), BUDGET // len(ranked), serial))
+        for section in ranked
+    ]
+    script = _asset("copy.js")
+    template = _templates().get_template("page.html" if whole_page else "report.html")
+    return template.render(
+        subject=subject or ranked[0].title,
+        parts=parts,
+        row_values=row_values,
+        version=metadata.version("sqlaudit-engine"),
+        style=_asset("style.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def write(html: str, path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite the data
+        raise AuditError(f"The report's name must end in .html, which {path.name!r} does not.")
+    try:
+        path.expanduser().parent.mkdir(parents=True, exist_ok=True)
+        path.expanduser().write_text(html, encoding="utf-8")
+    except OSError as error:
+        raise AuditError(f"Cannot write the report to {str(path)!r}: {error.strerror}.") from None
+
+
+def _shown(section: Section, row_values: bool) -> list[Block]:
+    """The blocks that may be shown, without the headings that then head nothing."""
+    kept = [block for block in section.blocks if row_values or not block.row_level]
+    return [
+        block
+        for block, after in zip(kept, [*kept[1:], Heading("")], strict=False)
+        if not (isinstance(block, Heading) and isinstance(after, Heading))
+    ]
+
+
+def _draw(blocks: list[Block], budget: int, serial: count) -> list[Markup]:
+    macros = _templates().get_template("blocks.html").module
+    drawn = []
+    for block in blocks:
+        if macro := getattr(macros, type(block).__name__, None):
+            html = macro(block)
+        else:
+            from sqlaudit.report.page.charts import draw
+
+            html = macros.Chart(draw(block, next(serial)))  # type: ignore[attr-defined]
+        budget -= len(html.encode())
+        if budget < 0:
+            return [*drawn, macros.Paragraph(_CUT)]  # type: ignore[attr-defined]
+        drawn.append(html)
+    return drawn
+
+
+def _visible(value: Any) -> Any:
+    """Everything that a template prints passes here before it is escaped."""
+    if isinstance(value, Markup) or not isinstance(value, str):
+        return value
+    return literal(clipped(value, _LONGEST_TEXT))
+
+
+def _code(text: str) -> Markup:
+    """Whole and with its line breaks, since it is there to be copied."""
+    return Markup("\n").join(map(literal, text.split("\n")))
+
+
+def _asset(name: str) -> Markup:
+    return Markup(resources.files(__name__).joinpath(name).read_text("utf-8"))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: str(_asset(name))),
+        autoescape=True,
+        finalize=_visible,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        code=_code, number=words.number, percent=words.percent, clipped=clipped
+    )
+    environment.tests["numeric"] = is_numeric
+    return environment
