@@ -7,6 +7,8 @@ import pytest
 import sqlaudit
 from sqlaudit.cli import main
 
+pytest_plugins = ["tests.servers"]
+
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
 

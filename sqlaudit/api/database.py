@@ -10,6 +10,8 @@ from sqlaudit.api.result import Result, to_frame
 from sqlaudit.api.session import Session
 from sqlaudit.engines.connect import open_engine
 from sqlaudit.engines.workspace import Workspace
+from sqlaudit.results import saving
+from sqlaudit.results.store import Store
 from sqlaudit.sources.files import ReadOptions
 
 if TYPE_CHECKING:
@@ -21,13 +23,17 @@ def connect(
     *,
     dialect: str | None = None,
     read_only: bool = False,
+    save_to: Any = None,
+    schema: str = "sqlaudit",
     **reading: Any,
 ) -> "Database":
     """Open a database: in memory, a `.duckdb` path, a URL, a connection or a SparkSession.
 
+    Results and models are saved in its `schema`, or in that of the database `save_to`.
     `reading` options, such as `encoding` and `sheet`, apply to every file that it reads.
     """
-    return Database(Workspace(open_engine(target, dialect, read_only)), ReadOptions(**reading))
+    options = ReadOptions(**reading)
+    return Database(Workspace(open_engine(target, dialect, read_only), save_to, schema), options)
 
 
 class Database(
@@ -55,6 +61,15 @@ class Database(
             query = self._resolver.query(text)
             untouched = not query.files and query.engine is self._workspace.home
             return query.engine.fetch(text if untouched else query.runnable(query.written))
+
+    def load(self, name: str, *, schema: str | None = None) -> Result:
+        """A saved result, as it was when it was saved."""
+        findings = saving.load(Store(self._workspace, schema=schema), name)
+        return Result._by_kind.get(findings.kind, Result)(findings, self._workspace)
+
+    def runs(self, *, schema: str | None = None) -> "pd.DataFrame":
+        """The saved results and models, newest first."""
+        return to_frame(saving.list_runs(Store(self._workspace, schema=schema)))
 
     def close(self) -> None:
         """Close the connection, unless it was handed to `connect` already open."""

@@ -1,6 +1,7 @@
 """The findings of one verb, as Python sees them."""
 
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
@@ -8,7 +9,9 @@ from sqlaudit.engines.workspace import Workspace
 from sqlaudit.errors import find_name
 from sqlaudit.report import text
 from sqlaudit.report.sections import sections
+from sqlaudit.results import saving
 from sqlaudit.results.findings import Findings
+from sqlaudit.results.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,6 +19,13 @@ if TYPE_CHECKING:
 
 class Result:
     """A summary and some tables. Print it for the findings in plain words."""
+
+    _by_kind: ClassVar[dict[str, type["Result"]]] = {}
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        """A subclass names the verb whose saved findings load as that subclass."""
+        if kind:
+            Result._by_kind[kind] = cls
 
     def __init__(self, findings: Findings, workspace: Workspace) -> None:
         self.findings = findings
@@ -35,11 +45,35 @@ class Result:
         """The SQL that ran."""
         return self.findings.queries
 
+    def save(self, name: str, *, into: Any = None, schema: str | None = None) -> None:
+        """Write the tables as `sqlaudit.<name>_<table>`, in place of any result of that name.
+
+        `into` is another database to write to: a path, a URL or a connection.
+        """
+        saving.save(Store(self._workspace, into, schema), name, self.findings)
+
     def __getitem__(self, name: str) -> "pd.DataFrame":
         return to_frame(self.findings.fetch(find_name(name, self.tables, "table")))
 
     def __repr__(self) -> str:
         return text.render(sections(self.findings))
+
+    def to_html(self, path: str | Path | None = None, *, row_values: bool = True) -> str:
+        """The report as one self-contained page, also written to `path` if that is given.
+
+        `row_values=False` leaves out the values of single rows, for sharing.
+        """
+        from sqlaudit.report import page
+
+        html = page.render(sections(self.findings), self.summary.get("table"), row_values)
+        if path is not None:
+            page.write(html, Path(path))
+        return html
+
+    def _repr_html_(self) -> str:
+        from sqlaudit.report import page
+
+        return page.render(sections(self.findings), self.summary.get("table"), whole_page=False)
 
 
 def to_frame(table: pa.Table) -> "pd.DataFrame":

@@ -13,8 +13,10 @@ import typer
 
 from sqlaudit.api.database import Database, connect
 from sqlaudit.api.result import Result
+from sqlaudit.engines.connect import file_of
 from sqlaudit.errors import find_name
 from sqlaudit.report import data, text
+from sqlaudit.results.store import Store
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -39,6 +41,9 @@ def option(help: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help, **settings)
 
 
+Save = Annotated[str | None, option("Save the result's tables under this name.", metavar="NAME")]
+
+
 @dataclass
 class Opening:
     """Where the data is."""
@@ -46,6 +51,15 @@ class Opening:
     db: Annotated[
         str | None, option("A .duckdb file or a URL.", envvar="SQLAUDIT_DB", metavar="PATH_OR_URL")
     ] = None
+    save_to: Annotated[
+        str | None,
+        option(
+            "Where results and models are kept. [default: --db, or audit.duckdb]",
+            envvar="SQLAUDIT_SAVE_TO",
+            metavar="PATH_OR_URL",
+        ),
+    ] = None
+    schema: Annotated[str, option("The schema that holds them.")] = "sqlaudit"
     encoding: Annotated[str | None, option("The encoding of text files.")] = None
     sheet: Annotated[str | None, option("The sheet of an xlsx file.")] = None
     separator: Annotated[str | None, option("The character between fields, or tab.")] = None
@@ -57,9 +71,18 @@ class Opening:
     ] = None
 
     @contextmanager
-    def open(self, writing: bool = False) -> Iterator[Database]:
-        reading = {name: value for name, value in vars(self).items() if name != "db"}
-        with connect(self.db, read_only=not writing, **reading) as database:
+    def open(self, saving: str | None = None) -> Iterator[Database]:
+        """Read-only, unless something is to be saved there under the name `saving`."""
+        options = dict(vars(self))
+        target = options.pop("db") or None
+        writing = saving is not None and not self.save_to
+        if writing and (path := file_of(target)) and not path.exists():
+            target = None  # the save creates the file, so that an error leaves none
+        if target is None:
+            options["save_to"] = self.save_to or self.db or "audit.duckdb"
+        with connect(target, read_only=not writing, **options) as database:
+            if saving is not None:
+                Store(database._workspace).rehearse(saving)
             yield database
 
 
@@ -74,8 +97,14 @@ class Output:
         bool, option("Exit 1 if something is wrong.", "--fail-on-findings")
     ] = False
 
-    def deliver(self, result: Result) -> None:
+    def deliver(self, result: Result, save: str | None = None) -> None:
         findings = result.findings
+        name = find_name(self.print_table or result.tables[0], result.tables, "table")
+        if save is not None:  # before printing, which a closed pipe cuts short
+            result.save(save)
+            store = Store(result._workspace)
+            tables = ", ".join(f"{save}_{table}".lower() for table in result.tables)
+            print(text.literal(f"Saved in {store}: {tables}"), file=sys.stderr)
         if self.show_sql:
             print(
                 *(f"{text.literal(query)};" for query in result.queries), sep="\n", file=sys.stderr
@@ -83,7 +112,6 @@ class Output:
         if self.format == Format.json:
             data.write_json(findings, sys.stdout)
         elif self.format == Format.csv:
-            name = find_name(self.print_table or result.tables[0], result.tables, "table")
             data.write_csv(findings.fetch(name), sys.stdout)
         else:
             print(result)
@@ -116,12 +144,13 @@ def verb(function: Callable[..., Result]) -> Callable:
     """A command from a function that takes a Database and its own options, and gives a Result."""
 
     @functools.wraps(function)
-    def run(opening: Opening, output: Output, **given: Any) -> None:
-        with opening.open() as database:
-            output.deliver(function(database, **given))
+    def run(opening: Opening, output: Output, save: str | None, **given: Any) -> None:
+        with opening.open(saving=save) as database:
+            output.deliver(function(database, **given), save)
 
     first, *own = inspect.signature(function).parameters.values()
-    _declare(run, [first.replace(name="opening"), first.replace(name="output"), *own])
+    save = inspect.Parameter("save", first.kind, default=None, annotation=Save)
+    _declare(run, [first.replace(name="opening"), first.replace(name="output"), *own, save])
     return command(Opening, Output)(run)
 
 

@@ -1,21 +1,27 @@
 """What every engine offers, and the record of how one differs from another."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.engines import sql
+from sqlaudit.engines import sql, storage
 from sqlaudit.engines.sql import Expr
 
 if TYPE_CHECKING:
     from sqlaudit.engines.duck import DuckDB
 
 BatchFunction: TypeAlias = Callable[[pa.RecordBatch], pa.RecordBatch]
+Rows: TypeAlias = pa.RecordBatchReader | exp.Select
+"""What a table is filled from: Arrow batches, or a query in the same engine."""
+
+BATCH_ROWS = 65_536
+CLOSED = "The connection is closed. Fetch or save a result before closing it."
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,15 @@ class Traits:
     nan_to_null: str = "NULLIF($x, CAST('NaN' AS DOUBLE))"
     day: str = "CAST($x AS DATE)"
     """The UTC day of a date or timestamp."""
+    grouping_sets: bool = True
+    transactional_ddl: bool = False
+    """Whether a rollback undoes CREATE and DROP. If not, tables are built aside and renamed."""
+    keeps_order: bool = False
+    """Whether a table gives its rows back in the order that they were written."""
+    distributed: bool = False
+    """Whether rows are scored in the engine, and may be too many to bring here."""
+    types: Mapping[str, str] = field(default_factory=lambda: storage.TYPES, hash=False)
+    """Its names for the types that we save. A type that it lacks is saved as text."""
 
 
 @dataclass
@@ -50,11 +65,16 @@ class Relation:
     def fetch(self) -> pa.Table:
         return self.engine.fetch(self.query)
 
+    def stream(self) -> pa.RecordBatchReader:
+        return self.engine.stream(self.query)
+
 
 class Engine(ABC):
     """Runs SQL trees. Anything that the driver raises leaves as an `EngineError`."""
 
     traits: Traits
+    read_only = False
+    """Whether the user asked that nothing be written."""
 
     def __init__(self) -> None:
         self.on_query: Callable[[Query], None] = lambda query: None
@@ -136,9 +156,90 @@ class Engine(ABC):
         """A non-negative hash of the values, of about 60 bits, that depends on the seed."""
 
     @abstractmethod
-    def transaction(self) -> AbstractContextManager[None]:
-        """Writes inside last only if all succeed. Joins, and never commits, a caller's own."""
-
-    @abstractmethod
     def close(self) -> None:
         """Remove what we left in the session, and close the connection if we opened it."""
+
+    # What follows is for saving.
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """One writer at a time, and all or nothing, as far as the engine offers that.
+
+        Joins, and never commits, a caller's own transaction.
+        """
+        yield
+
+    def is_file(self, path: Path) -> bool:
+        """Whether this is the database that a file holds."""
+        return False
+
+    def place(self, schema: str, name: str) -> exp.Table:
+        """The table of that name in one of our schemas."""
+        return sql.table(name, schema)
+
+    @abstractmethod
+    def list_tables(self, schema: str) -> set[str] | None:
+        """The names of a schema's tables and views, or None if there is no such schema."""
+
+    def create_schema(self, schema: str) -> None:
+        self.execute(f"CREATE SCHEMA {self.render(sql.identifier(schema))}")
+
+    def drop_schema(self, schema: str) -> None:
+        self.execute(f"DROP SCHEMA {self.render(sql.identifier(schema))}")
+
+    def column_types(self, schema: pa.Schema) -> dict[str, str]:
+        return {column.name: storage.sql_type(column, self.traits.types) for column in schema}
+
+    def create_table(self, table: exp.Table, schema: pa.Schema) -> None:
+        columns = ", ".join(
+            f"{self.render(sql.identifier(name))} {type_}"
+            for name, type_ in self.column_types(schema).items()
+        )
+        self.execute(f"CREATE TABLE {self.render(table)} ({columns})")
+
+    def drop_table(self, table: exp.Table) -> None:
+        self.execute(f"DROP TABLE IF EXISTS {self.render(table)}")
+
+    def write(self, table: exp.Table, rows: Rows) -> None:
+        """Make a table hold just these rows, whether or not it exists."""
+        self.clear(table, self.schema(rows) if isinstance(rows, exp.Select) else rows.schema)
+        self.append(table, rows)
+
+    def clear(self, table: exp.Table, schema: pa.Schema) -> None:
+        """Leave an empty table with these columns."""
+        self.drop_table(table)
+        self.create_table(table, schema)
+
+    def append(self, table: exp.Table, rows: Rows) -> None:
+        if isinstance(rows, exp.Select):
+            self.execute(self._insert(table, rows.named_selects) + self.render(rows))
+            return
+        for batch in rows:
+            if batch.num_rows:
+                self._load(table, batch)
+
+    def _insert(self, table: exp.Table, columns: Sequence[str]) -> str:
+        return f"INSERT INTO {self.render(table)} ({self._listed(columns)}) "
+
+    def _listed(self, columns: Sequence[str]) -> str:
+        return ", ".join(self.render(sql.identifier(name)) for name in columns)
+
+    @abstractmethod
+    def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
+        """Add rows to a table, by the quickest way that the engine has."""
+
+    def rename(self, moves: Sequence[tuple[exp.Table, exp.Table]]) -> None:
+        """Rename tables in turn. If one fails, those before it are put back."""
+        done = []
+        try:
+            for old, new in moves:
+                self.execute(f"ALTER TABLE {self.render(old)} RENAME TO {self.render(new)}")
+                done.append((old, new))
+        except BaseException:
+            for old, new in reversed(done):
+                self.execute(f"ALTER TABLE {self.render(new)} RENAME TO {self.render(old)}")
+            raise
+
+    def may_have_views(self, table: exp.Table) -> bool:
+        """False only if it is known that no view reads the table."""
+        return True

@@ -11,8 +11,8 @@ import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.engines import sql
-from sqlaudit.engines.base import BatchFunction, Engine, Relation, Traits
+from sqlaudit.engines import sql, storage
+from sqlaudit.engines.base import BATCH_ROWS, CLOSED, BatchFunction, Engine, Relation, Rows, Traits
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, EngineError
 
@@ -25,9 +25,19 @@ _SETTINGS = {
     "enable_progress_bar": "false",
 }
 
+_TABLES = """
+SELECT table_name FROM information_schema.schemata LEFT JOIN information_schema.tables
+  ON table_catalog = catalog_name AND table_schema = schema_name
+WHERE catalog_name = CURRENT_DATABASE() AND LOWER(schema_name) = LOWER($schema)
+"""
+
+
+class LockedError(EngineError):
+    """Another process holds the database's file."""
+
 
 class DuckDB(Engine):
-    traits = Traits("duckdb", name_length=255)
+    traits = Traits("duckdb", name_length=255, transactional_ddl=True, keeps_order=True)
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, owned: bool = False) -> None:
         super().__init__()
@@ -46,11 +56,12 @@ class DuckDB(Engine):
         try:
             engine = cls(duckdb.connect(str(path or ":memory:"), read_only=read_only), owned=True)
         except duckdb.Error as error:
-            if "lock" in str(error).lower():
-                raise EngineError(
+            if "set lock" in str(error).lower():
+                raise LockedError(
                     f"{str(path)!r} is locked by another process. Close it there and try again."
                 ) from None
             raise EngineError(f"Cannot open {str(path)!r}: {_first_lines(error)}") from None
+        engine.read_only = read_only
         engine._configure(_SETTINGS)
         if not path:
             engine.in_memory = True
@@ -66,7 +77,7 @@ class DuckDB(Engine):
     def errors(self) -> Iterator[None]:
         """Turns the driver's exceptions into ours."""
         if self._closed:
-            raise AuditError("The connection is closed. Fetch or save a result before closing it.")
+            raise AuditError(CLOSED)
         try:
             yield
         except duckdb.Error as error:
@@ -87,7 +98,19 @@ class DuckDB(Engine):
 
     def stream(self, query: Expr) -> pa.RecordBatchReader:
         with self.errors():
-            return self.connection.sql(self.announce(query).sql).to_arrow_reader(65_536)
+            rows = self.connection.sql(self.announce(query).sql)
+            uuids = [i for i, type_ in enumerate(rows.types) if type_.id == "uuid"]
+            reader = rows.to_arrow_reader(BATCH_ROWS)
+        schema = reader.schema
+        for i in uuids:
+            schema = schema.set(i, storage.uuid_field(schema.names[i]))
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            with self.errors():
+                for batch in reader:
+                    yield batch.cast(schema)
+
+        return pa.RecordBatchReader.from_batches(schema, batches())
 
     def find_table(self, name: str) -> exp.Table | None:
         known = self._fetch(
@@ -122,11 +145,30 @@ class DuckDB(Engine):
 
     def keep(self, rows: Expr, lasting: bool = False) -> exp.Table:
         """A temporary table that holds the rows of a query, or of Arrow data."""
-        if isinstance(rows, pa.Table | pa.RecordBatchReader):
-            rows = sql.select([exp.Star()], self.attach(rows))
         table = sql.table(self._reserve("TABLE", lasting))
-        self.execute(f"CREATE TEMPORARY TABLE {self.render(table)} AS {self.render(rows)}")
+        self._create("TEMPORARY TABLE", table, rows)
         return table
+
+    def _create(self, kind: str, table: exp.Table, rows: Expr) -> None:
+        if isinstance(rows, pa.RecordBatchReader):
+            # Read here, not by DuckDB's threads, so that errors and Ctrl-C arrive as they are.
+            self._create(kind, table, rows.schema.empty_table())
+            self.append(table, rows)
+        elif isinstance(rows, pa.Table):
+            with self._reading(rows) as query:
+                self._create(kind, table, query)
+        else:
+            self.execute(f"CREATE {kind} {self.render(table)} AS {self.render(rows)}")
+
+    @contextmanager
+    def _reading(self, data: pa.Table) -> Iterator[exp.Select]:
+        view = self.attach(data, lasting=True)
+        uuids = [sql.column(column.name) for column in data.schema if storage.is_uuid(column)]
+        typed = [sql.named(sql.cast(column, "uuid"), column.name) for column in uuids]
+        try:
+            yield sql.select([exp.Star(replace=typed)], view)
+        finally:
+            self.drop(view.name)
 
     def view(self, name: str, query: Expr) -> None:
         """A view by the user's chosen name, until the connection closes."""
@@ -231,6 +273,34 @@ class DuckDB(Engine):
             with suppress(duckdb.Error):
                 self.connection.rollback()
             raise
+
+    def is_file(self, path: Path) -> bool:
+        own = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
+        mine = self._fetch(own)[0][0].as_py()
+        return bool(mine) and Path(mine).resolve() == path.resolve()
+
+    def place(self, schema: str, name: str) -> exp.Table:
+        # In a file named like the schema, two parts would be ambiguous.
+        return sql.table(name, schema, self._fetch("SELECT current_database()")[0][0].as_py())
+
+    def list_tables(self, schema: str) -> set[str] | None:
+        names = self.fetch(sql.fill(_TABLES, schema=schema))[0].to_pylist()
+        return set(filter(None, names)) if names else None
+
+    def create_schema(self, schema: str) -> None:
+        catalog = self.place(schema, schema).catalog
+        self.execute(f"CREATE SCHEMA {self.render(sql.table(schema, catalog))}")
+
+    def write(self, table: exp.Table, rows: Rows) -> None:
+        self._create("OR REPLACE TABLE", table, rows)
+
+    def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
+        with self._reading(pa.table(batch)) as query:
+            self._execute(f"INSERT INTO {self.render(table)} {self.render(query)}")
+
+    def may_have_views(self, table: exp.Table) -> bool:
+        views = "SELECT COUNT(*) FROM duckdb_views() WHERE CONTAINS(LOWER(sql), $name)"
+        return self.fetch_row(sql.fill(views, name=table.name.replace('"', '""')))[0] > 0
 
     def close(self) -> None:
         if self._closed:

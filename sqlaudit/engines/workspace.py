@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from sqlaudit.engines.base import Engine, Query
 from sqlaudit.engines.duck import DuckDB
@@ -10,8 +11,10 @@ from sqlaudit.engines.duck import DuckDB
 class Workspace:
     """`home` holds the user's tables; `local` reads files and rolls up what comes back."""
 
-    def __init__(self, home: Engine) -> None:
+    def __init__(self, home: Engine, save_to: Any = None, schema: str = "sqlaudit") -> None:
         self.home = home
+        self.save_to, self.schema = save_to, schema
+        """Where results are kept: a target as `connect` takes it, or None for `home`."""
         self.local = home if isinstance(home, DuckDB) else DuckDB.open()
         self.watcher: Callable[[Query], None] | None = None
         """Told of each statement as it starts, to show progress."""

@@ -1,0 +1,273 @@
+"""PostgreSQL, through psycopg. Rows travel by COPY, in both directions."""
+
+import io
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+import psycopg
+import pyarrow as pa
+import sqlglot
+from psycopg.pq import ExecStatus, TransactionStatus
+from pyarrow import csv
+from sqlglot import exp
+
+from sqlaudit.engines import postgres_text, sql, storage
+from sqlaudit.engines.address import Address
+from sqlaudit.engines.base import BATCH_ROWS, Query, Traits
+from sqlaudit.engines.remote import Remote, match_table
+from sqlaudit.engines.sql import Expr
+from sqlaudit.errors import EngineError
+
+# COPY's text depends on these. JIT compiles our wide aggregates for longer than they run.
+_SETTINGS = """
+SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3;
+SET LOCAL standard_conforming_strings = on; SET LOCAL client_encoding = 'UTF8'; SET LOCAL jit = off
+"""
+
+_NAMED_LIKE = """
+SELECT CURRENT_DATABASE(), nspname, relname, pg_table_is_visible(c.oid)
+FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND STRPOS(LOWER($name), LOWER(relname)) > 0
+"""
+
+_TABLES = """
+SELECT relname FROM pg_catalog.pg_namespace AS n
+LEFT JOIN pg_catalog.pg_class ON n.oid = relnamespace WHERE nspname = $schema
+"""
+
+_COLUMNS = """
+SELECT attname, format_type(atttypid, atttypmod) FROM pg_catalog.pg_attribute
+WHERE attrelid = to_regclass($table) AND attnum > 0 AND NOT attisdropped
+"""
+
+_VIEWS = """
+SELECT COUNT(*) FROM pg_catalog.pg_depend WHERE refobjid = to_regclass($table) AND deptype = 'n'
+"""
+
+_LONG_WHOLE = "BOOL_AND($x = FLOOR($x)) AND MAX(ABS($x)) BETWEEN 9e15 AND 9e37"
+
+
+class Postgres(Remote):
+    traits = Traits(
+        "postgres",
+        exact_text='CAST($x AS TEXT) COLLATE "C"',
+        transactional_ddl=True,
+        types={  # as format_type spells them
+            "boolean": "boolean",
+            "integer": "bigint",
+            "double": "double precision",
+            "decimal": "numeric({precision},{scale})",
+            "date": "date",
+            "timestamp": "timestamp without time zone",
+            "timestamptz": "timestamp with time zone",
+            "text": "text",
+            "uuid": "uuid",
+        },
+    )
+
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection)
+        self._reading = self._writing = False
+        self._copying: Generator | None = None
+
+    def _connect(self, address: Address) -> Any:
+        given = {"host": address.host, "port": address.port, "dbname": address.path or None}
+        given |= {"user": address.user, "password": address.password}
+        defaults = {"fallback_application_name": "sqlaudit", "connect_timeout": 15}
+        settings: dict[str, Any] = defaults | given | address.options
+        return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+
+    def _explain(self, error: Exception) -> str:
+        message = super()._explain(error)
+        if self.connection is None:
+            return message.rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+        if self.connection.closed:
+            return f"The connection to PostgreSQL was lost ({message}). Connect again and retry."
+        if isinstance(error, psycopg.errors.DependentObjectsStillExist):
+            return f"{message}. Change or drop that view, or save under another name."
+        return message
+
+    def _execute(self, text: str) -> None:
+        self._end_copy()
+        with self.errors(), psycopg.Cursor(self.connection) as cursor:
+            cursor.execute(text.encode(), prepare=False)
+
+    def _end_copy(self) -> None:
+        """A stream that its reader gave up on still holds the connection."""
+        if self._copying:
+            copying, self._copying = self._copying, None
+            with suppress(psycopg.Error):
+                copying.close()
+
+    @contextmanager
+    def _block(self, mode: str, keep: bool) -> Iterator[None]:
+        """A transaction of our own, or a savepoint in the caller's."""
+        with self.errors():
+            joined = self.connection.info.transaction_status != TransactionStatus.IDLE
+        begin, commit, undo = f"SET TRANSACTION {mode}", "COMMIT", "ROLLBACK"
+        if joined:
+            begin, commit = "SAVEPOINT sqlaudit", "RELEASE sqlaudit"
+            undo = "ROLLBACK TO sqlaudit; RELEASE sqlaudit"
+        elif self.connection.autocommit:
+            begin = f"BEGIN {mode}"
+        try:
+            self._execute(begin)
+            yield
+            self._execute(commit if keep else undo)
+        except BaseException:
+            with suppress(EngineError):
+                self._execute(undo)
+            raise
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        if self._reading or self._writing:
+            yield
+            return
+        with self._block("ISOLATION LEVEL REPEATABLE READ", keep=False):
+            self._execute(f"{_SETTINGS}; SET TRANSACTION READ ONLY; SAVEPOINT sqlaudit_start")
+            self._reading = True
+            try:
+                yield
+            finally:
+                self._reading = False
+
+    @contextmanager
+    def _query(self) -> Iterator[None]:
+        """A failed query must not spoil the snapshot for the parts of an audit that follow."""
+        self._end_copy()
+        with self.snapshot():
+            try:
+                with self.errors():
+                    yield
+            except EngineError:
+                if self._reading:
+                    with suppress(EngineError):
+                        self._execute("ROLLBACK TO sqlaudit_start")
+                raise
+
+    def _describe(self, text: str) -> pa.Schema:
+        server = self.connection.pgconn
+        result = server.prepare(b"", text.encode())
+        if result.status == ExecStatus.COMMAND_OK:
+            result = server.describe_prepared(b"")
+        if result.status != ExecStatus.COMMAND_OK:
+            raise psycopg.errors.error_from_result(result)
+        return pa.schema(
+            postgres_text.field(result.fname(i).decode(), result.ftype(i), result.fmod(i))
+            for i in range(result.nfields)
+        )
+
+    def _copy_out(self, text: str, schema: pa.Schema) -> Generator[pa.Table, None, None]:
+        statement = f"COPY ({text}\n) TO STDOUT (FORMAT csv)".encode()
+        with psycopg.Cursor(self.connection) as cursor, cursor.copy(statement) as copy:
+            lines = []
+            for line in copy:
+                lines.append(line)
+                if len(lines) == BATCH_ROWS:
+                    yield postgres_text.parse(b"".join(lines), schema)
+                    lines = []
+        if lines:
+            yield postgres_text.parse(b"".join(lines), schema)
+
+    def fetch(self, query: Expr) -> pa.Table:
+        if isinstance(query, str):  # COPY takes it in parentheses, where no semicolon may be
+            tokens = sqlglot.tokenize(query, "postgres")
+            words = [token for token in tokens if token.token_type != sqlglot.TokenType.SEMICOLON]
+            query = query[words[0].start : words[-1].end + 1]
+        return super().fetch(query)
+
+    def _fetch(self, text: str) -> pa.Table:
+        with self._query():
+            schema = self._describe(text)
+            with closing(self._copy_out(text, schema)) as parts:
+                return postgres_text.join(list(parts), schema)
+
+    def schema(self, query: exp.Select) -> pa.Schema:
+        with self._query():
+            schema = self._describe(self.render(query))
+        unsized = [column.name for column in schema if postgres_text.is_unsized(column)]
+        if len(set(schema.names)) < len(schema) or not unsized:
+            return schema
+        tests = [sql.fill(_LONG_WHOLE, x=sql.column(name)) for name in unsized]
+        found = dict(zip(unsized, self.fetch_row(sql.select(tests, query.copy())), strict=True))
+        return pa.schema(
+            postgres_text.sized(column, found[column.name]) if column.name in found else column
+            for column in schema
+        )
+
+    def stream(self, query: Expr) -> pa.RecordBatchReader:
+        schema = self.schema(query)
+
+        def batches(entry: Query) -> Generator[pa.RecordBatch, None, None]:
+            with self._query(), closing(self._copy_out(entry.sql, schema)) as parts:
+                self._copying = parts
+                for part in parts:
+                    entry.rows += part.num_rows
+                    yield from part.combine_chunks().to_batches()
+
+        return pa.RecordBatchReader.from_batches(schema, batches(self.announce(query)))
+
+    def _rows(self, template: str, **parts: Any) -> list[tuple]:
+        found = self.fetch(sql.fill(template, **parts))
+        return list(zip(*(values.to_pylist() for values in found.columns), strict=True))
+
+    def find_table(self, name: str) -> exp.Table | None:
+        table = match_table(name, self._rows(_NAMED_LIKE, name=name))
+        return table and sql.table(table.name, table.db)
+
+    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
+        row = exp.Anonymous(this="ROW", expressions=[column.copy() for column in columns])
+        template = "(hashtextextended(CAST($row AS TEXT), $seed) & 9223372036854775807)"
+        return sql.fill(template, row=row, seed=seed)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._block("ISOLATION LEVEL READ COMMITTED", keep=True):
+            self._execute("SELECT pg_advisory_xact_lock(hashtext('sqlaudit'))")
+            self._writing = True
+            try:
+                with self._settings():
+                    yield
+            finally:
+                self._writing = False
+
+    @contextmanager
+    def _settings(self) -> Iterator[None]:
+        """Ours for a while: releasing a savepoint would leave them in the caller's transaction."""
+        names = [part.split()[2] for part in _SETTINGS.split(";")]
+        [before] = self._rows("SELECT " + ", ".join(f"current_setting('{n}')" for n in names))
+        self._execute(_SETTINGS)
+        yield
+        for name, value in zip(names, before, strict=True):
+            self._rows("SELECT set_config($name, $value, TRUE)", name=name, value=value)
+
+    def list_tables(self, schema: str) -> set[str] | None:
+        found = self._rows(_TABLES, schema=schema)
+        return {name for (name,) in found if name} if found else None
+
+    def clear(self, table: exp.Table, schema: pa.Schema) -> None:
+        """In place, because views and grants belong to the table and not to its name."""
+        target = self.render(table)
+        old, new = dict(self._rows(_COLUMNS, table=target)), self.column_types(schema)
+        if not old:
+            self.create_table(table, schema)
+            return
+        self.execute(f"DELETE FROM {target}")
+        changes = [f"DROP {self._listed([n])}" for n in old if old[n] != new.get(n)]
+        changes += [f"ADD {self._listed([n])} {new[n]}" for n in new if new[n] != old.get(n)]
+        if changes:
+            self.execute(f"ALTER TABLE {target} {', '.join(changes)}")
+
+    def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
+        text = io.BytesIO()
+        flat = storage.flatten(batch, self.traits.types)
+        csv.write_csv(flat, text, csv.WriteOptions(include_header=False))
+        target = f"{self.render(table)} ({self._listed(batch.schema.names)})"
+        statement = self.announce(f"COPY {target} FROM STDIN (FORMAT csv)").sql.encode()
+        with self.errors(), psycopg.Cursor(self.connection) as cursor, cursor.copy(statement) as to:
+            to.write(text.getbuffer())
+
+    def may_have_views(self, table: exp.Table) -> bool:
+        return self._rows(_VIEWS, table=self.render(table))[0][0] > 0

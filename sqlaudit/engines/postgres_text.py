@@ -1,0 +1,93 @@
+"""The CSV that PostgreSQL's COPY writes, as typed Arrow columns."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from sqlaudit.engines import storage
+
+_NUMERIC, _UUID = 1700, 2950
+_BY_OID = {
+    16: pa.bool_(),
+    17: pa.binary(),
+    20: pa.int64(),
+    21: pa.int16(),
+    23: pa.int32(),
+    114: pa.json_(),
+    700: pa.float32(),
+    701: pa.float64(),
+    1082: pa.date32(),
+    1114: pa.timestamp("us"),
+    1184: pa.timestamp("us", "UTC"),
+    3802: pa.json_(),
+}
+_UNSIZED = {b"sql_type": b"numeric"}
+
+
+def field(name: str, oid: int, modifier: int) -> pa.Field:
+    """A result's column. Types that Arrow lacks, such as enums and arrays, are text."""
+    if oid == _UUID:
+        return storage.uuid_field(name)
+    if oid != _NUMERIC:
+        return pa.field(name, _BY_OID.get(oid, pa.string()))
+    precision, scale = divmod(modifier - 4, 65_536)
+    if 0 <= scale <= precision <= 38:
+        return pa.field(name, pa.decimal128(precision, scale))
+    return pa.field(name, pa.string(), metadata=_UNSIZED)
+
+
+def is_unsized(column: pa.Field) -> bool:
+    """A NUMERIC with no declared precision, whose Arrow type depends on its values."""
+    return column.metadata == _UNSIZED
+
+
+def sized(column: pa.Field, long_whole: bool) -> pa.Field:
+    """A double, unless it holds whole numbers that a double would round, such as ids."""
+    return pa.field(column.name, pa.decimal128(38, 0) if long_whole else pa.float64())
+
+
+def parse(text: bytes, schema: pa.Schema) -> pa.Table:
+    names = [str(i) for i in range(len(schema))]
+    direct = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
+    read_as = [t if any(test(t) for test in direct) else pa.string() for t in schema.types]
+    table = csv.read_csv(
+        pa.py_buffer(b"\n" + text),  # else a first value that starts with a BOM would lose it
+        csv.ReadOptions(
+            column_names=names, skip_rows=1, block_size=len(text) + 2, use_threads=False
+        ),
+        csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(
+            column_types=dict(zip(names, read_as, strict=True)),
+            null_values=[""],
+            true_values=["t"],
+            false_values=["f"],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    columns = [_typed(*pair) for pair in zip(table.columns, schema.types, strict=True)]
+    return pa.table(columns, schema=schema)
+
+
+def _typed(values: pa.ChunkedArray, type_: pa.DataType) -> pa.ChunkedArray:
+    if pa.types.is_binary(type_):
+        return pa.array([x and bytes.fromhex(x[2:]) for x in values.to_pylist()], type_)
+    if pa.types.is_decimal(type_):
+        values = pc.if_else(pc.equal(values, "NaN"), None, values)
+    elif pa.types.is_temporal(type_):
+        time = " 00:00:00" + "+00" * bool(type_.tz) if pa.types.is_timestamp(type_) else ""
+        for endless, day in (("infinity", "9999-12-31"), ("-infinity", "0001-01-01")):
+            values = pc.if_else(pc.equal(values, endless), day + time, values)
+    return values.cast(type_)
+
+
+def join(parts: list[pa.Table], schema: pa.Schema) -> pa.Table:
+    """A whole result, with each unsized NUMERIC settled by its values."""
+    table = pa.concat_tables(parts) if parts else schema.empty_table()
+    for i, column in enumerate(schema):
+        if is_unsized(column):
+            whole = pc.all(pc.match_substring_regex(table[i], r"^-?\d{1,38}(\.0*)?$")).as_py()
+            long = whole and pc.max(pc.abs(table[i].cast(pa.float64()))).as_py() >= 9e15
+            column = sized(column, long)
+            table = table.set_column(i, column, table[i].cast(column.type))
+    return table

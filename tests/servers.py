@@ -1,0 +1,192 @@
+"""Fixtures that put tables in real databases. `.ci/servers` starts them and prints their URLs.
+
+A test whose server is not there skips. Under CI, that fails for the servers in REQUIRED.
+"""
+
+import os
+import sys
+import uuid
+from contextlib import ExitStack, closing
+from urllib.parse import quote
+
+import pyarrow as pa
+import pytest
+
+import sqlaudit
+from sqlaudit.engines import sql
+from sqlaudit.engines.address import Address
+from sqlaudit.engines.connect import open_engine
+
+REQUIRED = ("postgres", "spark")
+PASSWORD = "p@ss'w0rd/#?"
+SPARK_SETTINGS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.shuffle.partitions": "2",
+    "spark.sql.session.timeZone": "Asia/Kolkata",
+}
+
+SLOW_ENGINES = [pytest.param(name, marks=pytest.mark.slow) for name in ("mysql", "trino", "spark")]
+ENGINES = ["duckdb", "postgres", "sqlite", *SLOW_ENGINES]
+
+
+def _missing(server, reason):
+    if os.environ.get("CI") and server in REQUIRED:
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def server_url(server):
+    variable = f"SQLAUDIT_TEST_{server.upper()}"
+    return os.environ.get(variable) or _missing(server, f"{variable} is not set")
+
+
+def _unique():
+    return f"test_{uuid.uuid4().hex[:12]}"
+
+
+class Warehouse:
+    """Call it with tables by name: it loads them, and gives a Database that can read them."""
+
+    def __init__(self, name, owner, reader=None, schema="sqlaudit"):
+        self.name = name
+        self.owner = owner
+        """What to connect to for the right to write."""
+        self.reader = reader or owner
+        self.schema = schema
+        """Where this test may save."""
+        self.opened = ExitStack()
+
+    def connect(self, target=None):
+        database = sqlaudit.connect(target or self.reader, schema=self.schema)
+        return self.opened.enter_context(database)
+
+    def execute(self, *statements):
+        with closing(open_engine(self.owner)) as engine, engine.transaction():
+            for statement in statements:
+                engine.execute(statement)
+
+    def __call__(self, **tables):
+        with closing(open_engine(self.owner)) as engine, engine.transaction():
+            for name, rows in tables.items():
+                engine.drop_table(sql.table(name))
+                engine.write(sql.table(name), pa.table(rows).to_reader())
+        return self.connect()
+
+
+@pytest.fixture(scope="session")
+def _postgres_server():
+    """A database of this run's own, its owner, and a role that may only SELECT."""
+    url, name = server_url("postgres"), _unique()
+    server = Address.parse(url)
+    owner, reader = (
+        f"postgresql://{name}_{role}:{quote(PASSWORD, safe='')}@{server.host}:{server.port}/{name}"
+        for role in ("owner", "reader")
+    )
+    with closing(open_engine(url)) as admin:
+        password = admin.render(sql.literal(PASSWORD))
+        for statement in (
+            f"CREATE ROLE {name}_owner LOGIN PASSWORD {password}",
+            f"CREATE ROLE {name}_reader LOGIN PASSWORD {password}",
+            f"CREATE DATABASE {name} OWNER {name}_owner TEMPLATE template0",
+            f"REVOKE TEMPORARY ON DATABASE {name} FROM PUBLIC",
+            f"ALTER DATABASE {name} SET TimeZone = 'Asia/Kolkata'",
+            f"ALTER DATABASE {name} SET DateStyle = 'German'",
+        ):
+            admin.execute(statement)
+        with closing(open_engine(owner)) as engine:
+            engine.execute(f"ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {name}_reader")
+            yield engine, owner, reader
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        admin.execute(f"DROP ROLE {name}_owner, {name}_reader")
+
+
+@pytest.fixture
+def postgres(_postgres_server):
+    engine, owner, reader = _postgres_server
+    warehouse = Warehouse("postgres", owner, reader)
+    with warehouse.opened:
+        yield warehouse
+    engine.execute(
+        "DROP SCHEMA IF EXISTS public, sqlaudit, other CASCADE; "
+        "CREATE SCHEMA public; GRANT USAGE ON SCHEMA public TO PUBLIC"
+    )
+
+
+@pytest.fixture
+def duckdb_file(tmp_path):
+    warehouse = Warehouse("duckdb", str(tmp_path / "warehouse.duckdb"))
+    with warehouse.opened:
+        yield warehouse
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    warehouse = Warehouse("sqlite", f"sqlite:///{tmp_path / 'warehouse.db'}")
+    with warehouse.opened:
+        yield warehouse
+
+
+def _in_new_schema(server, cascade=""):
+    url, name = server_url(server), _unique()
+    warehouse = Warehouse(server, f"{url.rpartition('/')[0]}/{name}", schema=f"{name}_saved")
+    with closing(open_engine(url)) as admin:
+        admin.create_schema(name)
+        with warehouse.opened:
+            yield warehouse
+        for schema in (name, warehouse.schema):
+            admin.execute(f"DROP SCHEMA IF EXISTS {schema} {cascade}")
+
+
+@pytest.fixture
+def mysql():
+    yield from _in_new_schema("mysql")
+
+
+@pytest.fixture
+def trino():
+    yield from _in_new_schema("trino", "CASCADE")
+
+
+@pytest.fixture(scope="session")
+def _spark_session(tmp_path_factory):
+    try:
+        from pyspark.sql import SparkSession
+    except ImportError:
+        _missing("spark", "pyspark is not installed")
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    session = (
+        SparkSession.builder.master("local[2]")
+        .config(map=SPARK_SETTINGS)
+        .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("spark")))
+        .getOrCreate()
+    )
+    yield session
+    session.stop()
+
+
+@pytest.fixture
+def spark(_spark_session):
+    name = _unique()
+    _spark_session.sql(f"CREATE SCHEMA {name}")
+    _spark_session.sql(f"USE {name}")
+    warehouse = Warehouse("spark", _spark_session, schema=f"{name}_saved")
+    with warehouse.opened:
+        yield warehouse
+
+
+def _warehouse_named(request):
+    return request.getfixturevalue("duckdb_file" if request.param == "duckdb" else request.param)
+
+
+@pytest.fixture(params=["duckdb", "postgres"])
+def warehouse(request):
+    """DuckDB, and PostgreSQL through a role that may only SELECT."""
+    return _warehouse_named(request)
+
+
+@pytest.fixture(params=ENGINES)
+def any_warehouse(request):
+    return _warehouse_named(request)
