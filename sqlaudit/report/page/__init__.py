@@ -45,9 +45,13 @@ def render(
     )
 
 
-def write(html: str, path: Path) -> None:
+def check_name(path: Path) -> None:
     if path.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite the data
         raise AuditError(f"The report's name must end in .html, which {path.name!r} does not.")
+
+
+def write(html: str, path: Path) -> None:
+    check_name(path)
     try:
         path.expanduser().parent.mkdir(parents=True, exist_ok=True)
         path.expanduser().write_text(html, encoding="utf-8")
@@ -66,18 +70,18 @@ def _shown(section: Section, row_values: bool) -> list[Block]:
 
 
 def _draw(blocks: list[Block], budget: int, serial: count) -> list[Markup]:
-    macros = _templates().get_template("blocks.html").module
-    drawn = []
+    macros: Any = _templates().get_template("blocks.html").module
+    drawn: list[Markup] = []
     for block in blocks:
         if macro := getattr(macros, type(block).__name__, None):
             html = macro(block)
         else:
             from sqlaudit.report.page.charts import draw
 
-            html = macros.Chart(draw(block, next(serial)))  # type: ignore[attr-defined]
+            html = macros.Chart(draw(block, next(serial)))
         budget -= len(html.encode())
         if budget < 0:
-            return [*drawn, macros.Paragraph(_CUT)]  # type: ignore[attr-defined]
+            return [*drawn, macros.Paragraph(_CUT)]
         drawn.append(html)
     return drawn
 
