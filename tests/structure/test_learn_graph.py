@@ -2,6 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from benchmarks.structure import measure, sample_equations
 from sqlaudit.audits.flags.structure import LEARNERS, learn_graph, markov_boundary
 from sqlaudit.errors import AuditError, LimitError
 
@@ -149,3 +150,9 @@ def test_the_boundary_is_the_neighbourhood_in_the_moral_graph():
     graph = nx.DiGraph((str(a), str(b)) for a, b in edges)
     moral = nx.moral_graph(graph)
     assert all(set(markov_boundary(graph, node)) == set(moral[node]) for node in graph)
+
+
+@pytest.mark.parametrize(("kind", "least"), [("linear", 0.95), ("mlp", 0.7)])
+def test_the_default_finds_the_boundaries_of_random_equations(kind, least):
+    draws = [sample_equations(kind, 20, 25, np.random.default_rng(seed)) for seed in range(50, 54)]
+    assert np.mean([measure("auto", *draw)[1] for draw in draws]) >= least

@@ -92,7 +92,7 @@ def _promising(key: np.ndarray, codes: np.ndarray, commonest: np.ndarray) -> np.
     known = (first != NULL) & (second != NULL)
     disagree = (known & (first != second)).sum(axis=0)
     uncommon = (known & ((first != commonest) | (second != commonest))).sum(axis=0)
-    return disagree <= 0.35 * uncommon
+    return disagree < 0.35 * uncommon
 
 
 def _look_up(key: _Column, value: _Column) -> Dependency | None:

@@ -9,16 +9,23 @@ from sqlaudit.audits.flags.structure.constraints import Constraints, Pair
 from sqlaudit.audits.flags.structure.features import Features
 from sqlaudit.audits.flags.structure.parents import ALL, ParentSearch
 
-WIDE = 100  # columns; past this, the search makes one start and tries fewer neighbours
+NEIGHBOURS = 20
+WIDE = 100  # columns
+NEIGHBOURS_IF_WIDE = 6
+STARTS = 3
+STEPS_FOR_RESTART = 2_500  # a table that has taken more work than this gets no further start
+STEPS_PER_COLUMN = 300  # and past this, no further round of moves
 TOLERANCE = 1e-3  # of BIC; rounding error must not pass for an improvement
 
 
 def order_search(features: Features, rules: Constraints, seed: int) -> list[Pair]:
     count = len(rules.names)
-    starts, strongest = (3, 20) if count <= WIDE else (1, 6)
+    strongest = NEIGHBOURS if count <= WIDE else NEIGHBOURS_IF_WIDE
     search = _OrderSearch(features, rules, _plausible_links(features, rules, strongest))
     random = np.random.default_rng(seed)
-    found = [search.improve(rules.order(random.permutation(count).tolist())) for _ in range(starts)]
+    found: list[tuple[float, list[Pair]]] = []
+    while len(found) < STARTS and search.steps < STEPS_FOR_RESTART:
+        found.append(search.improve(rules.order(random.permutation(count).tolist())))
     return min(found, key=lambda result: round(result[0], 2))[1]
 
 
@@ -36,6 +43,10 @@ class _OrderSearch:
             for column in range(len(linked))
         ]
 
+    @property
+    def steps(self) -> int:
+        return sum(search.steps for search in self.searches)
+
     def improve(self, order: list[int]) -> tuple[float, list[Pair]]:
         """The BIC and the edges of the order that single moves lead to from this one."""
         place = {column: i for i, column in enumerate(order)}
@@ -44,7 +55,8 @@ class _OrderSearch:
             for column, neighbours in enumerate(self.neighbours)
         ]
         while sum(self._move(column, order, earlier) for column in list(order)):
-            pass
+            if self.steps > STEPS_PER_COLUMN * len(order):
+                break
         found = list(zip(self.searches, earlier, strict=True))
         edges = [(i, j) for j, (search, offer) in enumerate(found) for i in search.parents(offer)]
         return sum(search.cost(offer) for search, offer in found), edges

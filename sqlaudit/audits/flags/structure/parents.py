@@ -7,7 +7,8 @@ import numpy as np
 from sqlaudit.audits.flags.structure.features import Features
 
 RIDGE = 1e-8  # keeps the score of an exact dependency finite
-MAX_TERMS = 16
+MAX_TERMS = 12
+MIN_GAIN = 0.01  # the share of variance that a term must explain, however many rows confirm it
 ALL = -1  # as a set of columns: every bit is set
 
 Terms = frozenset[int]
@@ -42,9 +43,15 @@ class ParentSearch:
         # The second part is the price of choosing among many columns (extended BIC).
         coefficients = widths * len(self._target)
         self._prices = coefficients * np.log(max(features.rows, 2)) + np.log(len(features.own))
+        self._prices = np.maximum(self._prices, MIN_GAIN * features.rows)
         self._additions: dict[Terms, list[int]] = {}
         self._pruned: dict[Terms, tuple[float, Terms]] = {}
         self._best: dict[int, tuple[float, Terms]] = {}
+
+    @property
+    def steps(self) -> int:
+        """The regressions tried so far: a measure of work that no clock affects."""
+        return len(self._additions)
 
     def cost(self, offered: int) -> float:
         """The BIC of the best parents; lower is better."""
