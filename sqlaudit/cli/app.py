@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from sqlaudit.api.database import Database, connect
 from sqlaudit.api.result import Result
+from sqlaudit.cli.progress import progress
 from sqlaudit.engines.connect import file_of
-from sqlaudit.errors import find_name
+from sqlaudit.errors import AuditError, find_name
 from sqlaudit.report import data, text
 from sqlaudit.results.store import Store
 
@@ -96,10 +98,22 @@ class Output:
     fail_on_findings: Annotated[
         bool, option("Exit 1 if something is wrong.", "--fail-on-findings")
     ] = False
+    html: Annotated[Path | None, option("Also write the report here.", metavar="FILE")] = None
+    row_values: Annotated[bool, option("Whether --html shows values of single rows.")] = True
+
+    def __post_init__(self) -> None:
+        if self.html:
+            from sqlaudit.report import page
+
+            page.check_name(self.html)
+        elif not self.row_values:
+            raise AuditError("--no-row-values applies to the report. Add --html FILE.")
 
     def deliver(self, result: Result, save: str | None = None) -> None:
         findings = result.findings
         name = find_name(self.print_table or result.tables[0], result.tables, "table")
+        if self.html:
+            result.to_html(self.html, row_values=self.row_values)
         if save is not None:  # before printing, which a closed pipe cuts short
             result.save(save)
             store = Store(result._workspace)
@@ -146,7 +160,9 @@ def verb(function: Callable[..., Result]) -> Callable:
     @functools.wraps(function)
     def run(opening: Opening, output: Output, save: str | None, **given: Any) -> None:
         with opening.open(saving=save) as database:
-            output.deliver(function(database, **given), save)
+            with progress(database._workspace, "Auditing"):
+                result = function(database, **given)
+            output.deliver(result, save)
 
     first, *own = inspect.signature(function).parameters.values()
     save = inspect.Parameter("save", first.kind, default=None, annotation=Save)

@@ -37,14 +37,14 @@ def runs(
 
 
 @command(Opening, Output)
-def show(
+def report(
     opening: Opening,
     output: Output,
     name: Annotated[str, typer.Argument(help="The name that it was saved under.")],
 ) -> None:
-    """Print a saved result again.
+    """Print a saved result again, or write its page with --html.
 
-    Example: sqlaudit show q3 --db audit.duckdb
+    Example: sqlaudit report q3 --db audit.duckdb --html q3.html
     """
     with opening.open() as database:
         output.deliver(database.load(name))
