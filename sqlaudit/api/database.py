@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 import pyarrow as pa
 
 from sqlaudit.api.comparing import Comparing
+from sqlaudit.api.critiquing import Critiquing
+from sqlaudit.api.counting import Counting
+from sqlaudit.api.flagging import Flagging
 from sqlaudit.api.result import Result, to_frame
 from sqlaudit.api.session import Session
 from sqlaudit.engines.connect import open_engine
@@ -38,6 +41,9 @@ def connect(
 
 class Database(
     Comparing,
+    Counting,
+    Critiquing,
+    Flagging,
     Session,
 ):
     """Audits tables where they live. A `table` is a name, a path, a frame or one SELECT."""
@@ -59,6 +65,8 @@ class Database(
     def _select(self, text: str) -> pa.Table:
         with self._workspace.run():
             query = self._resolver.query(text)
+            if bound := self._call_models(query):
+                return query.engine.fetch(query.runnable(bound))
             untouched = not query.files and query.engine is self._workspace.home
             return query.engine.fetch(text if untouched else query.runnable(query.written))
 

@@ -1,0 +1,206 @@
+"""How a model reads a column: every value becomes a float, and NULL becomes NaN."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqlaudit.audits.flags.levels import Batch, as_text, plain
+
+Kind = Literal["text", "number", "date", "timestamp"]
+
+OTHER, NULL, FIRST_LEVEL = 0, 1, 2  # the codes of a column's values
+UNSEEN = -1.0  # text that is not among the levels
+FEW_VALUES = 12
+KNOTS = 16
+
+_DAY = 86_400_000_000
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+@dataclass
+class Column:
+    """What the reference rows say about one column on its own.
+
+    Its `levels` are the values that count as categories, commonest first: all text, all of a few
+    distinct numbers, or the spikes of a continuous column, such as a capital gain of 0.
+    """
+
+    name: str
+    kind: Kind
+    levels: list
+    counts: np.ndarray  # of each code
+    continuous: bool
+    knots: np.ndarray  # quantiles of the numbers, from the least to the greatest
+    centre: float = 0.0
+    spread: float = 1.0
+    step: float = 0.0  # the precision that numbers are recorded to
+    bend: float = 0.0  # where a skewed column turns logarithmic; 0 if it is not skewed
+    since: str | None = None  # the date column that this one is measured from
+    closed: bool = False  # no new level is to be expected; if continuous, no negative number
+
+    @classmethod
+    def describe(
+        cls, sample: pa.Table, name: str, kind: Kind, since: str | None = None
+    ) -> "Column":
+        if kind != "text":
+            return _describe_numbers(name, kind, read_numbers(sample, name, kind, since), since)
+        text = read_text(sample[name])
+        tally = pc.value_counts(text.drop_null()).to_pylist()
+        tally.sort(key=lambda entry: (-entry["counts"], entry["values"]))
+        counts = np.array([0, text.null_count, *(entry["counts"] for entry in tally)])
+        return cls(name, kind, [entry["values"] for entry in tally], counts, False, np.empty(0))
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.name, self.since] if self.since else [self.name]
+
+    def read(self, batch: Batch) -> np.ndarray:
+        """The column's values in a batch. Text is its position among the levels."""
+        if self.kind != "text":
+            return read_numbers(batch, self.name, self.kind, self.since)
+        text = read_text(batch[self.name])
+        found = pc.index_in(text, value_set=self._text_levels).fill_null(int(UNSEEN))
+        values = np.asarray(found).astype(float)
+        if text.null_count:
+            values[np.asarray(text.is_null())] = np.nan
+        return values
+
+    def codes(self, values: np.ndarray) -> np.ndarray:
+        if self.kind == "text":
+            codes = np.where(values >= 0, values + FIRST_LEVEL, OTHER).astype(np.intp)
+        else:
+            codes = np.zeros(len(values), np.intp)
+            for code, level in enumerate(self.levels, FIRST_LEVEL):
+                codes += code * (values == level)
+        codes[np.isnan(values)] = NULL
+        return codes
+
+    @cached_property
+    def code_values(self) -> np.ndarray:
+        """The value that each code stands for. `OTHER` stands for no one value."""
+        levels = range(len(self.levels)) if self.kind == "text" else self.levels
+        return np.array([np.inf, np.nan, *levels])
+
+    @property
+    def novelty(self) -> float:
+        """The chance that a clean row has a new level (the share seen once, after Good and
+        Turing), or in a continuous column that it has the first negative number."""
+        if not self.continuous:
+            return float(np.sum(self.counts[FIRST_LEVEL:] == 1) / self.counts.sum())
+        least = min([self.knots[0], *self.levels])
+        bounded = least == 0 or least > self.spread or self.bend
+        return 1.0 if least < 0 else 0.0 if bounded else 1 / float(self.counts.sum())
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """However heavy its tails, a continuous column does not stray ten times as far as seen."""
+        seen = [*self.knots[[0, -1]], *self.levels]
+        reach = 10 * max(max(seen) - self.centre, self.centre - min(seen))
+        return 0.0 if self.closed else self.centre - reach, self.centre + reach
+
+    def warp(self, values: np.ndarray) -> np.ndarray:
+        return np.arcsinh(values / self.bend)
+
+    def unwarp(self, warped: np.ndarray) -> np.ndarray:
+        return np.sinh(np.clip(warped, -300, 300)) * self.bend
+
+    def show(self, values: np.ndarray) -> pa.Array:
+        """Values as text, no more precise than the column is; a date is in days since 1970."""
+        blank = ~np.isfinite(values)
+        values = np.where(blank, 0, values)
+        if self.kind == "text":
+            return self._text_levels.take(pa.array(values.astype(int), mask=blank | (values < 0)))
+        if self.kind == "number":
+            digits = -np.log10(self.step or self.spread / 1e3)
+            rounded = np.round(values, int(np.ceil(digits - 1e-9))) + 0.0
+            return read_text(pa.array(rounded, mask=blank))
+        seconds = np.round(values) * 86_400 if self.kind == "date" else np.round(values * 86_400)
+        moments = pa.array(seconds.clip(-6e10, 2.5e11).astype("datetime64[s]"), mask=blank)
+        return read_text(moments.cast(pa.date32()) if self.kind == "date" else moments)
+
+    @cached_property
+    def _text_levels(self) -> pa.Array:
+        return pa.array(self.levels, pa.string())
+
+
+def read_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Any column as text, with NaN as NULL."""
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    if pa.types.is_string(values.type):
+        return values
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    if values.type == pa.uuid():
+        return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
+    return as_text(plain(values))
+
+
+def read_numbers(batch: Batch, name: str, kind: Kind, since: str | None = None) -> np.ndarray:
+    """Numbers as floats, and dates as days. Text that is neither reads as infinite."""
+    values = batch[name]
+    if kind != "number":
+        days = _read_days(values)
+        return days - _read_days(batch[since]).clip(-1e9, 1e9) if since else days
+    if pa.types.is_decimal(values.type):
+        values = values.cast(pa.string())  # the direct cast is not correctly rounded
+    elif not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+        text = pc.utf8_trim_whitespace(read_text(values))
+        values = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, "inf")
+    if not pa.types.is_float64(values.type):
+        values = values.cast(pa.float64(), safe=False)
+    return values.to_numpy(zero_copy_only=False)
+
+
+def _read_days(values: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    unreadable = np.zeros(len(values), bool)
+    if not (pa.types.is_date(values.type) or pa.types.is_timestamp(values.type)):
+        import pandas as pd
+
+        text = read_text(values)
+        values = pa.array(pd.to_datetime(text.to_pandas(), "coerce", utc=True, format="ISO8601"))
+        unreadable = np.asarray(values.is_null()) & np.asarray(text.is_valid())
+    moments = values.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+    days = moments.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False) / _DAY
+    return np.where(unreadable, np.inf, days)
+
+
+def _describe_numbers(name: str, kind: Kind, values: np.ndarray, since: str | None) -> Column:
+    finite = values[np.isfinite(values)]
+    distinct, counts = np.unique(finite, return_counts=True)
+    continuous = len(distinct) > FEW_VALUES
+    is_level = _spikes(counts) if continuous else np.ones(len(distinct), bool)
+    order = np.argsort(-counts[is_level], kind="stable")
+    levels = distinct[is_level][order]
+    tally = np.array([counts[~is_level].sum(), np.isnan(values).sum(), *counts[is_level][order]])
+    body = finite[~np.isin(finite, levels)] if continuous else finite
+    column = Column(name, kind, levels.tolist(), tally, continuous, distinct, since=since)
+    if not len(body):
+        return column
+    if len(distinct) > 2 * KNOTS:
+        column.knots = np.unique(np.quantile(body, np.linspace(0, 1, KNOTS + 1), method="nearest"))
+    low, column.centre, high = np.quantile(body, [0.02, 0.5, 0.98]).tolist()
+    column.spread = float((high - low) / 4 or np.ptp(finite) / 4 or 1.0)
+    column.step = _step(distinct)
+    if continuous and high - column.centre > 2 * (column.centre - low) and high > 4 * low:
+        column.bend = float(np.quantile(np.abs(body[body != 0]), 0.01 if low > 0 else 0.25))
+    return column
+
+
+def _spikes(counts: np.ndarray) -> np.ndarray:
+    """The values that hold a twentieth of the rows, and far more than the values beside them."""
+    padded = np.pad(counts, 1, mode="reflect")
+    beside = (padded[:-2] + padded[2:]) / 2
+    return (counts >= max(10, counts.sum() / 20)) & (counts >= 5 * beside)
+
+
+def _step(distinct: np.ndarray) -> float:
+    for digits in range(7):
+        scaled = distinct * 10.0**digits
+        if np.mean(np.abs(scaled - np.round(scaled)) < 1e-4) > 0.99 and np.abs(scaled).max() > 0.5:
+            return 10.0**-digits
+    return 0.0

@@ -1,0 +1,174 @@
+"""From a sample of reference rows to a calibrated scorer."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from numbers import Real
+
+import networkx as nx
+import numpy as np
+import pyarrow as pa
+
+from sqlaudit.audits.flags import calibration
+from sqlaudit.audits.flags.choosing import Reading
+from sqlaudit.audits.flags.columns import Column
+from sqlaudit.audits.flags.dependencies import Dependency, find_dependencies
+from sqlaudit.audits.flags.judges import Judge, quantiles
+from sqlaudit.audits.flags.judges.categories import CategoryJudge, NoveltyJudge
+from sqlaudit.audits.flags.judges.lookups import LookupJudge
+from sqlaudit.audits.flags.judges.numbers import NumberJudge
+from sqlaudit.audits.flags.rows import Rows
+from sqlaudit.audits.flags.scorer import CERTAIN, Scorer
+from sqlaudit.audits.flags.structure import Structure, learn_graph, markov_boundary
+from sqlaudit.audits.flags.structure.constraints import Constraints, Edge
+from sqlaudit.errors import AuditError, find_name
+
+_HELD_OUT_SHARE = 0.2
+_MOST_TRAINING_ROWS = 20_000  # more would add time and little else; the rest calibrate
+_LEAST_TRAINING_ROWS = 30
+
+
+@dataclass
+class Settings:
+    alpha: float = 0.01
+    structure: Structure = "auto"
+    method: str = "auto"
+    tiers: Iterable[Iterable[str]] | None = None
+    forbidden: Iterable[Edge] = ()
+    required: Iterable[Edge] = ()
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.alpha, Real) and 1e-5 <= self.alpha < 1):
+            raise AuditError(
+                f"alpha is the share of clean rows to flag, from 0.00001 to below 1; "
+                f"not {self.alpha!r}."
+            )
+        if not (isinstance(self.seed, int | np.integer) and self.seed >= 0):
+            raise AuditError(f"seed is a whole number from 0 up, not {self.seed!r}.")
+        self.method = find_name(self.method, ("auto", "cqr"), "method")
+        for option in ("structure", "tiers", "forbidden", "required"):
+            if isinstance(given := getattr(self, option), Iterator):  # each fit reads them anew
+                setattr(self, option, list(given))
+
+    def shown(self) -> dict[str, object]:
+        structure = self.structure if isinstance(self.structure, str) else "given"
+        return {
+            "alpha": self.alpha,
+            "method": self.method,
+            "structure": structure,
+            "seed": self.seed,
+        }
+
+    def level(self, columns: int) -> Fraction:
+        """CQR shares alpha among the columns. The default calibrates whole rows."""
+        return Fraction(str(self.alpha)) / (columns if self.method == "cqr" else 1)
+
+    def held_out(self, rows: int, columns: int) -> int:
+        """How many of these rows calibrate, and so take no part in training."""
+        share = max(int(rows * _HELD_OUT_SHARE), rows - _MOST_TRAINING_ROWS)
+        return max(share, calibration.rows_needed(self.level(columns)))
+
+    def rows_needed(self, columns: int) -> int:
+        held_out = calibration.rows_needed(self.level(columns))
+        if self.method == "cqr":
+            return max(round(held_out / _HELD_OUT_SHARE), held_out + _LEAST_TRAINING_ROWS)
+        return held_out + max(min(held_out, _MOST_TRAINING_ROWS), _LEAST_TRAINING_ROWS)
+
+
+def fit_scorer(
+    sample: pa.Table,
+    readings: Mapping[str, Reading],
+    settings: Settings,
+    unused: Sequence[str] = (),
+) -> Scorer:
+    """The sample is in random order, and has at least `settings.rows_needed` rows.
+
+    The user's edges and tiers may name the `unused` columns, to no effect.
+    """
+    columns = {name: Column.describe(sample, name, *how) for name, how in readings.items()}
+    novelty = _close(columns.values(), settings.alpha)
+    rows = Rows.read(columns, sample)
+    split = len(rows) - settings.held_out(len(rows), len(columns))
+    training, held_out = rows.take(slice(split)), rows.take(slice(split, None))
+    plain = [name for name, column in columns.items() if column.kind in ("text", "number")]
+    published = settings.method == "cqr"
+    lookups = [] if published else find_dependencies(sample.select(plain).slice(0, split))
+    graph = _learn_graph(training, settings, lookups, unused)
+    boundaries = {name: markov_boundary(graph, name) for name in columns}
+    level = settings.level(len(columns))
+    judges: list[Judge | None] = []
+    for name, boundary in boundaries.items():
+        if published:
+            judges.append(quantiles.QuantileJudge.fit(training, held_out, name, boundary, level))
+        else:
+            judges += _judges(training, name, boundary, list(graph.pred[name]), lookups)
+    scorer = Scorer(columns, list(graph.edges), boundaries, [judge for judge in judges if judge])
+    scores = np.sort(scorer.cell_scores(held_out, certain=False).max(0))
+    # The held-out rows cannot show new values, as the levels include theirs. So that the chance of
+    # one counts towards alpha, it takes the place of some of the lowest scores.
+    spare = len(scores) - calibration.rank(len(scores), level)
+    novel = min(round(novelty * len(scores)), spare // 2)
+    scorer.held_out = np.append(scores[novel:], np.full(novel, CERTAIN))
+    scorer.threshold = (
+        quantiles.THRESHOLD if published else calibration.margin(scorer.held_out, level)
+    )
+    return scorer
+
+
+def _close(columns: Iterable[Column], alpha: float) -> float:
+    """Mark the columns in which any new value is to be flagged. Returns the chance of one."""
+    chance = 0.0
+    for column in sorted(columns, key=lambda column: column.novelty):
+        if chance + column.novelty <= max(alpha / 2, 2.5 / column.counts.sum()):
+            column.closed = True
+            chance += column.novelty
+    return chance
+
+
+def _learn_graph(
+    rows: Rows, settings: Settings, lookups: list[Dependency], unused: Sequence[str]
+) -> nx.DiGraph:
+    categorical = [name for name, column in rows.columns.items() if column.kind == "text"]
+    data = {
+        name: rows.codes(name) if name in categorical else np.where(np.isinf(x), np.nan, x)
+        for name, x in rows.values.items()
+    }
+    rules = settings.tiers, settings.forbidden, settings.required
+    if any(rules) or not (isinstance(settings.structure, str) or callable(settings.structure)):
+        data |= dict.fromkeys(unused, np.zeros(len(rows)))
+    graph = learn_graph(
+        data,
+        categorical,
+        settings.structure,
+        tiers=settings.tiers,
+        forbidden=settings.forbidden,
+        required=settings.required,
+        seed=settings.seed,
+    )
+    if isinstance(settings.structure, str):
+        # Learners can miss an exact dependency, whose two columns explain each other away.
+        pairs = [(found.determinant, found.dependent) for found in lookups]
+        pairs = [(a, b) for a, b in pairs if a not in markov_boundary(graph, b)]
+        edges = [*graph.edges, *pairs, *((b, a) for a, b in pairs)]
+        graph = Constraints(list(data), *rules).graph(edges)
+    graph.remove_nodes_from(unused)
+    return graph
+
+
+def _judges(
+    rows: Rows, name: str, boundary: list[str], parents: list[str], lookups: list[Dependency]
+) -> Iterator[Judge | None]:
+    """A column's judges, in the order in which their expectations are preferred."""
+    column = rows.columns[name]
+    for found in lookups:
+        if found.dependent == name and found.determinant in boundary:
+            yield LookupJudge.fit(rows, found)
+    yield CategoryJudge.fit(rows, name, boundary)
+    if column.continuous:
+        yield NumberJudge.fit(rows, name, boundary)
+        # When a wrong number is passed on, its children vouch for it. Its parents do not.
+        if 0 < len(parents) < len(boundary):
+            yield NumberJudge.fit(rows, name, parents)
+    elif not column.closed:
+        yield NoveltyJudge(name, [])

@@ -1,0 +1,80 @@
+"""The parts that a regression adds up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from sqlaudit.audits.flags.rows import Rows
+
+Kind = Literal["line", "log", "curve", "levels", "offsets", "product", "slopes", "network"]
+
+_NETWORK_LEVELS = 10
+
+
+@dataclass
+class Term:
+    """Weights on the features of one kind.
+
+    `levels` and `offsets` both give each value of a column its own weight; offsets are for columns
+    with too many values for indicators. `slopes` gives a number one slope for each such value.
+    """
+
+    kind: Kind
+    columns: list[str]
+    weights: np.ndarray = field(default_factory=lambda: np.empty(0))
+    layer: np.ndarray = field(default_factory=lambda: np.empty(0))  # a network's hidden weights
+
+    def features(self, rows: Rows) -> np.ndarray:
+        first, last = self.columns[0], self.columns[-1]
+        match self.kind:
+            case "levels":
+                return _indicators(rows, first)
+            case "product":
+                return rows.line(first) * rows.line(last)
+            case "slopes":
+                return rows.line(first) * _indicators(rows, last)
+            case "network":
+                return np.tanh(self.layer @ network_inputs(rows, self.columns))
+        return getattr(rows, self.kind)(first)
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        if self.kind in ("levels", "offsets"):
+            return self.weights.take(rows.codes(self.columns[0]))
+        if self.kind == "slopes":
+            return self.weights.take(rows.codes(self.columns[1])) * rows.line(self.columns[0])[0]
+        features = self.features(rows)
+        return self.weights @ features if len(features) > 1 else self.weights[0] * features[0]
+
+
+def predict(intercept: float, terms: Sequence[Term], rows: Rows) -> np.ndarray:
+    total = np.full(len(rows), intercept, float)
+    for term in terms:
+        total += term(rows)
+    return total
+
+
+def by_strength(rows: Rows, terms: Sequence[Term]) -> list[str]:
+    """The terms' columns, those that move the prediction most first."""
+    effects = {name: np.zeros(len(rows)) for term in terms for name in term.columns}
+    for term in terms:
+        if term.kind != "network":
+            effects[term.columns[0]] += term(rows)
+    moves = {name: np.abs(effect - np.median(effect)).mean() for name, effect in effects.items()}
+    return sorted(moves, key=lambda name: -moves[name])
+
+
+def network_inputs(rows: Rows, names: Sequence[str]) -> np.ndarray:
+    inputs = [
+        _indicators(rows, name, _NETWORK_LEVELS)
+        if rows.columns[name].kind == "text"
+        else (rows.log if rows.columns[name].bend else rows.line)(name)
+        for name in names
+    ]
+    return np.vstack([*inputs, np.ones(len(rows))]).clip(-6, 6)
+
+
+def _indicators(rows: Rows, name: str, most: int | None = None) -> np.ndarray:
+    codes = np.arange(len(rows.columns[name].counts))[:most]
+    return (rows.codes(name) == codes[:, None]).astype(float)

@@ -1,0 +1,90 @@
+"""A batch as a model reads it, with the encodings that several judges share."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+
+import numpy as np
+
+from sqlaudit.audits.flags.columns import OTHER, Column
+from sqlaudit.audits.flags.levels import Batch
+
+_FAR = 1e6  # in spreads: keeps wild predictors from overflowing
+
+
+def _cached(encode: "Callable[[Rows, str], np.ndarray]") -> "Callable[[Rows, str], np.ndarray]":
+    @wraps(encode)
+    def cached(rows: "Rows", name: str) -> np.ndarray:
+        key = (encode.__name__, name)
+        if key not in rows.cache:
+            rows.cache[key] = encode(rows, name)
+        return rows.cache[key]
+
+    return cached
+
+
+class Rows:
+    """One array of floats for each column. Feature matrices are features by rows."""
+
+    def __init__(self, columns: Mapping[str, Column], values: dict[str, np.ndarray]) -> None:
+        self.columns = columns
+        self.values = values
+        self.cache: dict[tuple[str, str], np.ndarray] = {}
+
+    @classmethod
+    def read(cls, columns: Mapping[str, Column], batch: Batch) -> "Rows":
+        return cls(columns, {name: column.read(batch) for name, column in columns.items()})
+
+    def __len__(self) -> int:
+        return len(next(iter(self.values.values())))
+
+    def take(self, index: np.ndarray | slice) -> "Rows":
+        return Rows(self.columns, {name: values[index] for name, values in self.values.items()})
+
+    @_cached
+    def gaps(self, name: str) -> np.ndarray:
+        """The positions of NULL and infinite values."""
+        return np.flatnonzero(~np.isfinite(self.values[name]))
+
+    @_cached
+    def codes(self, name: str) -> np.ndarray:
+        return self.columns[name].codes(self.values[name])
+
+    @_cached
+    def bins(self, name: str) -> np.ndarray:
+        """The codes, with a continuous column's ordinary numbers told apart by range."""
+        column, codes = self.columns[name], self.codes(name)
+        if not column.continuous:
+            return codes
+        ranges = (self.values[name] >= column.knots[1:, None]).sum(0, dtype=np.uint8)
+        return np.where(codes == OTHER, ranges.astype(np.intp) + len(column.counts), codes)
+
+    def bin_count(self, name: str) -> int:
+        column = self.columns[name]
+        return len(column.counts) + (len(column.knots) if column.continuous else 0)
+
+    @_cached
+    def numbers(self, name: str) -> np.ndarray:
+        """The values as a predictor: gaps are filled with the centre."""
+        column = self.columns[name]
+        reach = _FAR * column.spread
+        numbers = self.values[name].clip(column.centre - reach, column.centre + reach)
+        numbers[self.gaps(name)] = column.centre
+        return numbers
+
+    @_cached
+    def line(self, name: str) -> np.ndarray:
+        column = self.columns[name]
+        return ((self.numbers(name) - column.centre) / column.spread)[None]
+
+    @_cached
+    def log(self, name: str) -> np.ndarray:
+        column = self.columns[name]
+        return (column.warp(self.numbers(name)) - column.warp(np.array(column.centre)))[None]
+
+    @_cached
+    def curve(self, name: str) -> np.ndarray:
+        """A ramp from 0 to 1 between each two knots. Sums of these are flat beyond the data."""
+        knots = self.columns[name].knots[:, None]
+        ramps = self.numbers(name) - knots[:-1]
+        ramps *= 1 / np.diff(knots, axis=0)
+        return ramps.clip(0, 1, out=ramps)

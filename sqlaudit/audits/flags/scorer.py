@@ -1,0 +1,72 @@
+"""A fitted model: a pure function from an Arrow batch to flags."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from sqlaudit.audits.flags import calibration
+from sqlaudit.audits.flags.columns import NULL, OTHER, Column
+from sqlaudit.audits.flags.judges import Judge
+from sqlaudit.audits.flags.levels import Batch
+from sqlaudit.audits.flags.rows import Rows
+
+CERTAIN = 1000.0  # the score of a value that the reference rules out
+_DIGITS = 6  # scores are rounded, so that the order of a sum never breaks a tie
+
+VERDICTS = pa.schema(
+    [
+        ("flagged", pa.bool_()),
+        ("suspect", pa.bool_()),
+        ("row_score", pa.float64()),
+        ("p_value", pa.float64()),
+    ]
+)
+
+
+@dataclass
+class Scorer:
+    """A cell is flagged when its score is above the threshold, and a row when any cell is."""
+
+    columns: dict[str, Column]
+    edges: list[tuple[str, str]]
+    boundaries: dict[str, list[str]]
+    judges: list[Judge]
+    threshold: float = 0.0
+    held_out: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """The sorted scores of clean rows that no judge was trained on."""
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(dict.fromkeys(name for c in self.columns.values() for name in c.sources))
+
+    def verdicts(self, batch: Batch) -> pa.RecordBatch:
+        """The cheap part, for every row. `cells.explain` does the rest for the flagged ones."""
+        scores = self.cell_scores(Rows.read(self.columns, batch)).max(0)
+        flagged = scores > self.threshold
+        p_values = calibration.p_values(self.held_out, scores)
+        return pa.record_batch([flagged, np.zeros_like(flagged), scores, p_values], VERDICTS)
+
+    def cell_scores(self, rows: Rows, certain: bool = True) -> np.ndarray:
+        """Columns by rows: the highest score that any judge gives each cell."""
+        scores = np.zeros((len(self.columns), len(rows)))
+        lines = dict(zip(self.columns, scores, strict=True))
+        for judge in self.judges:
+            np.fmax(lines[judge.column], judge.scores(rows), out=lines[judge.column])
+        np.minimum(scores, CERTAIN - 1, out=scores)
+        if certain:
+            for name, line in lines.items():
+                line[self.ruled_out(rows, name)] = CERTAIN
+        return scores.round(_DIGITS, out=scores)
+
+    def ruled_out(self, rows: Rows, name: str) -> np.ndarray:
+        """The positions of infinities, and of values of a sort that the reference never had."""
+        column, found = self.columns[name], rows.gaps(name)
+        if column.counts[NULL]:
+            found = found[np.isinf(rows.values[name][found])]
+        if column.continuous:
+            values, (low, high) = rows.values[name], column.limits
+            return np.append(found, np.flatnonzero((values < low) | (values > high)))
+        if column.closed:
+            return np.append(found, np.flatnonzero(rows.codes(name) == OTHER))
+        return found

@@ -1,0 +1,179 @@
+"""Runs a scorer where the table lives, and shapes what it wrote into `rows` and `cells`.
+
+Every row is scored once, into a temporary table. Only the flagged ones are then explained.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlaudit.audits.flags.cells import CELL, DETAILS, by_row
+from sqlaudit.audits.flags.levels import Batch
+from sqlaudit.audits.flags.scorer import VERDICTS
+from sqlaudit.engines import sql
+from sqlaudit.engines.base import Relation
+from sqlaudit.engines.sql import Expr
+from sqlaudit.errors import AuditError
+from sqlaudit.sources.names import distinct_names
+from sqlaudit.sources.source import Source
+
+ROW_NUMBER = "row_number"
+_ROW = ("flagged", "flagged_cells", "cause", "p_value", "row_score", "suspect")
+
+
+@dataclass
+class Checker:
+    """The two functions of a batch that an engine runs. It can be pickled."""
+
+    inputs: list[str]
+    judge: Callable[[Batch], pa.RecordBatch]
+    list_cells: Callable[[Batch, bool], pa.Table]
+    all_cells: bool = False
+
+    def verdicts(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        return self.judge(batch.rename_columns(self.inputs))
+
+    def details(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        cells = self.list_cells(batch.rename_columns(self.inputs), self.all_cells)
+        return by_row(cells, len(batch))
+
+
+def check_key(source: Source, key: Sequence[str]) -> None:
+    if not key:
+        return
+    exact = source.engine.traits.exact_text
+    parts = [
+        sql.fill(exact if pa.types.is_string(source.types[name]) else "$x", x=sql.column(name))
+        for name in key
+    ]
+    aliases = [sql.column(f"k{i}") for i in range(len(key))]
+    keyed = source.select(*map(sql.named, parts, (alias.name for alias in aliases)))
+    known = sql.all_of(sql.fill("$x IS NOT NULL", x=alias) for alias in aliases)
+    distinct = sql.fill(_COUNT_KEYS, key=aliases, rows=keyed, known=known)
+    if spare := source.rows - source.engine.fetch_row(distinct)[0]:
+        raise AuditError(
+            f"The key {', '.join(key)} repeats or is NULL in {spare:,} of the rows. "
+            "Name columns that identify a row, or give no key and rows are numbered."
+        )
+
+
+_COUNT_KEYS = "SELECT COUNT(*) AS n FROM (SELECT DISTINCT $key FROM $rows AS t WHERE $known) AS t"
+
+
+class Scored:
+    """A source's rows with their flags. `found` maps the checker's inputs to its columns."""
+
+    def __init__(
+        self, source: Source, checker: Checker, found: Mapping[str, str], key: Sequence[str]
+    ) -> None:
+        carried = list(key or source.types)
+        alias = {name: f"c{i}" for i, name in enumerate(dict.fromkeys([*carried, *found.values()]))}
+        self._inputs = {name: alias[found[name]] for name in checker.inputs}
+        self._floats = [n for n in checker.inputs if pa.types.is_floating(source.types[found[n]])]
+        ours = {ROW_NUMBER, *_ROW, *(CELL.names if key else ())}
+        self._carried = dict(
+            zip((alias[n] for n in carried), _step_aside(carried, ours), strict=True)
+        )
+        self._key = dict(self._carried) if key else {ROW_NUMBER: ROW_NUMBER}
+        self._total = source.rows
+
+        columns = [sql.named(sql.column(name), short) for name, short in alias.items()]
+        if not key:
+            columns.append(sql.named(sql.fill("ROW_NUMBER() OVER ()"), ROW_NUMBER))
+        inputs = list(self._inputs.values())
+        self._all = source.engine.map_batches(
+            source.select(*columns), inputs, checker.verdicts, VERDICTS, source.local
+        )
+        self.engine = self._all.engine
+        self._explains = exp.true() if checker.all_cells else sql.column("flagged")
+        wanted = sql.select([exp.Star()], self._all.query.copy(), self._explains.copy())
+        if not (checker.all_cells or self.engine.traits.distributed):
+            wanted = wanted.order_by(*map(sql.column, self._key))  # packs them into full batches
+        self._explained = self.engine.map_batches(
+            wanted, inputs, checker.details, DETAILS, source.local
+        )
+
+    @property
+    def key(self) -> list[str]:
+        return list(self._key.values())
+
+    def rows(self) -> Relation:
+        def part(rows: Relation, where: Expr | None, **given: Expr) -> Expr:
+            ours = [sql.named(given.get(name) or sql.column(name), name) for name in _ROW]
+            shown = [*_renamed(self._key | self._carried), *ours]
+            return sql.select(shown, rows.query.copy(), where)
+
+        rest = sql.fill("NOT $explained", explained=self._explains)
+        zero, nothing = sql.cast(sql.literal(0), "int"), sql.cast(exp.null(), "text")
+        parts = [
+            part(self._explained, None),
+            part(self._all, rest, flagged_cells=zero, cause=nothing),
+        ]
+        query = sql.select([exp.Star()], sql.union_all(parts))
+        return Relation(self.engine, query.order_by(*map(sql.column, self.key)))
+
+    def cells(self) -> Relation:
+        """Suspects first, then causes, each from the most surprising down."""
+        first = ("suspect", "is_cause", "score")
+        order = [exp.Ordered(this=sql.column(name), desc=True, nulls_first=False) for name in first]
+        query = self._cells().order_by(*order, *map(sql.column, [*self.key, "column_name"]))
+        return Relation(self.engine, query)
+
+    def _cells(self) -> exp.Select:
+        spread = sql.fill(
+            'SELECT $key, UNNEST("cells") AS "cell" FROM $rows AS t',
+            key=[sql.column(name) for name in self._key],
+            rows=self._explained.query,
+        )
+        members = [sql.named(exp.column(n, "cell", quoted=True), n) for n in CELL.names]
+        return sql.select([exp.Star()], sql.select([*_renamed(self._key), *members], spread))
+
+    def totals(self) -> dict[str, Any]:
+        """How many rows are flagged and suspect, and each column's NaN and infinite values."""
+        odd = [
+            sql.fill("NOT $finite", finite=sql.is_finite(sql.column(self._inputs[name])))
+            for name in self._floats
+        ]
+        sums = _counts([sql.column("flagged"), sql.column("suspect"), *odd])
+        flagged, suspect, *counts = self.engine.fetch_row(sql.select(sums, self._all.query.copy()))
+        not_finite = {name: n for name, n in zip(self._floats, counts, strict=True) if n}
+        return {"flagged_rows": flagged, "suspect_rows": suspect, "not_finite": not_finite}
+
+    def tallies(self) -> dict[str, dict[str, int]]:
+        """For each column that has any: its flagged cells, its causes and its suspects."""
+        name = sql.column("column_name")
+        sums = _counts([sql.column(mark) for mark in ("flagged", "is_cause", "suspect")])
+        found = self.engine.fetch(sql.select([name, *sums], self._cells(), None, [name.copy()]))
+        found = found.rename_columns(["name", "flagged_cells", "causes", "suspects"])
+        return {tally.pop("name"): tally for tally in found.to_pylist()}
+
+    def sample(self, rows: int) -> pa.Table:
+        """About that many rows of the checker's inputs. Keys are unique, so their hash is fair."""
+        code = self.engine.row_hash([sql.column(name) for name in self._key], 0)
+        chosen = sql.fill("$code % $step = 0", code=code, step=max(1, self._total // rows))
+        columns = [sql.column(short) for short in self._inputs.values()]
+        query = sql.select(columns, self._all.query.copy(), chosen)
+        return self.engine.fetch(query).rename_columns(list(self._inputs))
+
+
+def _renamed(names: Mapping[str, str]) -> list[Expr]:
+    return [sql.named(sql.column(short), name) for short, name in names.items()]
+
+
+def _counts(conditions: Sequence[Expr]) -> list[Expr]:
+    return [
+        sql.named(sql.fill("CAST(SUM($x) AS BIGINT)", x=sql.indicator(condition)), f"n{i}")
+        for i, condition in enumerate(conditions)
+    ]
+
+
+def _step_aside(names: Sequence[str], ours: set[str]) -> list[str]:
+    """A user's column that has one of our names becomes `source_<name>`."""
+    kept = [name for name in names if name.casefold() not in ours]
+    moved = [name for name in names if name.casefold() in ours]
+    distinct = distinct_names([*kept, *(f"source_{name}" for name in moved)])
+    renamed = dict(zip([*kept, *moved], distinct, strict=True))
+    return [renamed[name] for name in names]

@@ -1,0 +1,226 @@
+"""Flagged rows, a fitted model and one explained row, in plain words."""
+
+from collections import Counter
+from typing import Any
+
+from sqlaudit.report import words
+from sqlaudit.report.blocks import Block, Graph, Heading, Item, Level, Paragraph, Section, Table
+from sqlaudit.results.findings import Findings
+
+_TITLE = "Cells that disagree with their row"
+_READ = 500  # cells, from which the examples are picked
+_EXAMPLES = 6
+_PER_COLUMN = 2
+_COLUMNS = 8
+
+
+def describe(findings: Findings) -> Section:
+    if findings.kind == "fit":
+        return _model(findings)
+    if findings.kind == "explain":
+        return _row(findings)
+    section = _batch(findings) if findings.summary["reference"] else _itself(findings)
+    section.blocks += _not_finite(findings.summary)
+    if edges := [(edge["cause"], edge["effect"]) for edge in findings.records("edges")]:
+        blamed = [c["column_name"] for c in findings.records("columns", 3) if c["causes"]]
+        section.blocks += [Heading(_GRAPH, page_only=True), Graph(edges, blamed, page_only=True)]
+    return section
+
+
+_GRAPH = "Which columns bear on which"
+
+
+def _batch(findings: Findings) -> Section:
+    summary = findings.summary
+    flagged, faults = summary["flagged_rows"], summary["faults"]
+    too_many = flagged / summary["rows"] > summary["tolerance"]
+    count = (
+        f"{_share_of_rows(flagged, summary)} flagged, where a batch like the reference would have "
+        f"about {words.number(round(summary['expected_rows']))}"
+    )
+    against = f"{summary['table']} {'passes' if summary['passed'] else 'fails'} against"
+    if faults and not too_many:
+        count = f"{words.joined(list(faults), 4)} changed. {count}"
+    elif faults:
+        count += f". Look at {words.joined(list(faults), 4)}"
+    blocks: list[Block] = []
+    if faults:
+        blocks += [Heading("Columns that changed")]
+        blocks += [Item(f"{name}: {fault}.") for name, fault in faults.items()]
+    blocks += _by_column(findings)
+    blocks += _examples(findings, "The most surprising cells", _causes(findings, suspect=False))
+    blocks.append(
+        Paragraph(
+            f"A batch fails when over {_percent(summary['tolerance'])} of its rows are flagged, or "
+            f"a column changes. About {_percent(summary['alpha'])} of good rows are flagged too.",
+            quiet=True,
+        )
+    )
+    raised = flagged > summary["expected_rows"] * 2 + 5
+    level = Level.PROBLEM if not summary["passed"] else Level.WARNING if raised else Level.FINE
+    return Section(_TITLE, f"{against} {summary['reference']}: {count}.", level, blocks)
+
+
+def _itself(findings: Findings) -> Section:
+    summary = findings.summary
+    suspects = summary["suspect_rows"]
+    unusual = summary["flagged_rows"] - suspects
+    if suspects:
+        columns = [c["column_name"] for c in findings.records("columns") if c["suspects"]]
+        answer = (
+            f"{_share_of_rows(suspects, summary)} suspect: a value that is probably wrong, "
+            f"in {words.joined(columns, 4)}."
+        )
+    else:
+        answer = "No cell breaks a look-up, stands far from its column or looks misspelt."
+    if "rows_needed" in summary:
+        answer += (
+            f" The table is too small to flag unusual rows: at alpha {summary['alpha']:g} that "
+            f"takes about {summary['rows_needed']:,} rows."
+        )
+    elif not summary["folds"]:
+        answer += " No column can be modelled, so no row was checked for unusual combinations."
+    elif unusual:
+        answer += f" Also flagged: the {words.counted(unusual, 'most unusual row')}."
+    blocks = _examples(findings, "Suspect cells", _causes(findings, suspect=True))
+    if unusual:
+        caveat = Paragraph(
+            "Each row was judged by a model fitted on other rows. With no clean table to compare "
+            f"with, about {_percent(summary['alpha'])} are flagged however good the table is, so "
+            "these may well be right. Give a reference table to test a batch.",
+            quiet=True,
+        )
+        blocks += _examples(findings, "The most unusual rows", _causes(findings, suspect=False))
+        blocks.append(caveat)
+    level = Level.FINE if summary["folds"] else Level.NOTE
+    return Section(
+        _TITLE, answer, Level.WARNING if suspects else level, blocks + _by_column(findings)
+    )
+
+
+def _causes(findings: Findings, suspect: bool) -> list[dict[str, Any]]:
+    """The leading causes, but only a few from any one column."""
+    suspects = sum(column["suspects"] for column in findings.records("columns"))
+    cells = findings.records("cells", _READ if suspect else min(suspects, 50_000) + _READ)
+    seen: Counter[object] = Counter()
+    chosen = []
+    for cell in cells:
+        kinds = (cell["column_name"], (cell["column_name"], cell["value"]))
+        if cell["is_cause"] and cell["suspect"] == suspect and not seen[kinds[1]]:
+            seen.update(kinds)
+            chosen += [cell] * (seen[kinds[0]] <= _PER_COLUMN)
+    return chosen[:_EXAMPLES]
+
+
+def _examples(findings: Findings, title: str, cells: list[dict[str, Any]]) -> list[Block]:
+    blocks: list[Block] = [Heading(title, row_level=True)] if cells else []
+    for cell in cells:
+        parts = (
+            f"{name.replace('row_number', 'Row')} {cell[name]}" for name in findings.summary["key"]
+        )
+        blocks.append(Item(f"{', '.join(parts)}: {cell['reason']}", row_level=True))
+    return blocks
+
+
+def _by_column(findings: Findings) -> list[Block]:
+    columns = [column for column in findings.records("columns") if column["flagged_cells"]]
+    counts = {"the cause in": "causes", "flagged cells": "flagged_cells"}
+    if findings.summary["suspect_rows"]:
+        counts = {"suspects": "suspects"} | counts
+    rows = [
+        [column["column_name"], *(words.number(column[count]) for count in counts.values())]
+        for column in columns[:_COLUMNS]
+    ]
+    if not rows:
+        return []
+    blocks: list[Block] = [Heading("Flags by column"), Table(["column", *counts], rows)]
+    new = [column for column in columns if column["new_values"] and column["new_share"] >= 0.01]
+    blocks += [
+        Paragraph(
+            f"{words.percent(column['new_share'])} of {column['column_name']} is new, "
+            f"such as {column['new_values']}.",
+            row_level=True,
+        )
+        for column in new[:3]
+    ]
+    return blocks
+
+
+def _model(findings: Findings) -> Section:
+    summary = findings.summary
+    boundaries = findings.records("boundaries")
+    sampled = summary["sampled_rows"] < summary["rows"]
+    answer = (
+        f"A model of {words.counted(len(boundaries), 'column')} of {summary['table']}, from "
+        f"{words.counted(summary['sampled_rows'], 'row')}{' drawn at random' if sampled else ''}. "
+        f"It flags about {_percent(summary['alpha'])} of rows like those."
+    )
+    rows = [[row["column_name"], row["boundary"] or "(nothing else)"] for row in boundaries]
+    edges = [(edge["cause"], edge["effect"]) for edge in findings.records("edges")]
+    blocks = [Table(["column", "judged by"], rows), Graph(edges), *_not_finite(summary)]
+    return Section("Model", answer, Level.FINE, blocks)
+
+
+def _row(findings: Findings) -> Section:
+    summary, cells = findings.summary, findings.records("row_cells")
+    chance = f"{words.percent(summary['p_value'], 2)} of reference rows are as unusual, or fewer"
+    if summary["flagged"]:
+        answer = f"The row is flagged, and the likeliest cause is {summary['cause']}: {chance}."
+    else:
+        answer = f"The row is not flagged: {chance.removesuffix(', or fewer')}."
+    blocks: list[Block] = [
+        Item(cell["reason"], row_level=True) for cell in cells if cell["flagged"]
+    ]
+    shown = [
+        [
+            cell["column_name"],
+            _value(cell["value"]),
+            cell["expected"] or "",
+            ""
+            if cell["low"] is None
+            else f"{words.number(cell['low'])} to {words.number(cell['high'])}",
+            f"{cell['score']:.1f}",
+        ]
+        for cell in cells
+    ]
+    marked = [(i, 1) for i, cell in enumerate(cells) if cell["flagged"]]
+    titles = ["column", "value", "expected", "passes", "score"]
+    blocks += [Heading("Every cell", row_level=True), Table(titles, shown, marked, row_level=True)]
+    if "neighbours" in findings.tables:
+        neighbours = findings.records("neighbours")
+        names = list(neighbours[0])[:-1]
+        lines = [
+            [name, _value(summary["values"][name]), *(_value(row[name]) for row in neighbours[:3])]
+            for name in names
+        ]
+        blocks += [
+            Heading(f"Reference rows most like it, {summary['column']} aside", row_level=True),
+            Table(
+                ["column", "this row", "1", "2", "3"][: len(lines[0])],
+                lines,
+                [(0, 1)],
+                row_level=True,
+            ),
+        ]
+    return Section("One row", answer, Level.WARNING if summary["flagged"] else Level.FINE, blocks)
+
+
+def _not_finite(summary: dict[str, Any]) -> list[Block]:
+    counts = [f"{count:,} in {name}" for name, count in summary["not_finite"].items()]
+    text = f"NaN or infinite: {words.joined(counts)}. NaN counts as NULL, and no fit uses either."
+    return [Paragraph(text, quiet=True)] if counts else []
+
+
+def _share_of_rows(count: int, summary: dict[str, Any]) -> str:
+    share = count / summary["rows"]
+    shown = f" ({words.percent(share)})" if share >= 0.001 else ""
+    verb = "is" if count == 1 else "are"
+    return f"{count:,} of {words.counted(summary['rows'], 'row')}{shown} {verb}"
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def _value(value: Any) -> str:
+    return "NULL" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
