@@ -6,4 +6,14 @@ from sqlaudit.api.result import Result
 from sqlaudit.audits.label.document import Label, load_label
 from sqlaudit.errors import AuditError, EngineError, LimitError
 
-__all__ = ["AuditError", "Database", "EngineError", "Label", "LimitError", "Model", "Result", "connect", "load_label"]
+__all__ = [
+    "AuditError",
+    "Database",
+    "EngineError",
+    "Label",
+    "LimitError",
+    "Model",
+    "Result",
+    "connect",
+    "load_label",
+]

@@ -11,7 +11,14 @@ from sqlaudit.errors import AuditError
 from sqlaudit.report.text import literal
 
 # In the order that --help lists them.
-for _module in ("counting", "flagging", "critiquing", "comparing", "querying", "saved",):
+for _module in (
+    "counting",
+    "flagging",
+    "critiquing",
+    "comparing",
+    "querying",
+    "saved",
+):
     import_module(f"{__name__}.{_module}")
 
 

@@ -12,6 +12,11 @@ Columns = Annotated[list[str] | None, option("Look only at these columns: a,b or
 Exclude = Annotated[list[str] | None, option("Leave these columns out: a,b or repeated.")]
 Weight = Annotated[str | None, option("A column of row counts.")]
 MaxDepth = Annotated[str, option("The most conditions in a group, or none.", metavar="N")]
+Actual = Annotated[str | None, option("The true value: a column or SQL.")]
+Predicted = Annotated[str | None, option("The model's answer: a column or SQL.")]
+Score = Annotated[str | None, option("The model's probability of the positive class.")]
+Positive = Annotated[str | None, option("The positive class. [default: 1, true or yes]")]
+By = Annotated[list[str] | None, option("Always show the measures for these columns.")]
 Bins = Annotated[
     list[str] | None, option("Ranges for numbers: a count (8), or per column (age=18,40,65).")
 ]

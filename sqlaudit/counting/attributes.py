@@ -87,15 +87,20 @@ class Attribute:
 
     def code(self, key: Expr) -> Expr:
         """The code for a key, in DuckDB, in the narrowest type that holds it."""
-        code = key if self.texts is None else self._text_code(key, self.texts)
+        code = key if self.texts is None else self._text_code(key, self.texts, _LONGEST_CASE)
         return sql.cast(code, "tinyint" if len(self.values) < 128 else "smallint")
 
-    def _text_code(self, key: Expr, texts: list[str]) -> Expr:
+    @property
+    def portable_code(self) -> Expr:
+        """The code in any engine, which is slow for many texts."""
+        return self.key if self.texts is None else self._text_code(self.key, self.texts, math.inf)
+
+    def _text_code(self, key: Expr, texts: list[str], longest_case: float) -> Expr:
         last = len(self.values) - 1
         other = sql.literal(last)  # the last value is NULL, or else the pool
         if self.values[-1] == Value() and last > len(texts):
             other = sql.fill("CASE WHEN $x IS NULL THEN $last ELSE $last - 1 END", x=key, last=last)
-        if len(texts) > _LONGEST_CASE:
+        if len(texts) > longest_case:
             enum = exp.DataType(this=exp.DataType.Type.ENUM, expressions=[*map(sql.literal, texts)])
             found = exp.Anonymous(
                 this="ENUM_CODE", expressions=[exp.TryCast(this=key.copy(), to=enum)]

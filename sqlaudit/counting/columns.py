@@ -11,13 +11,14 @@ from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.profiles import FEW_VALUES, Profile, profile
 from sqlaudit.counting.tallies import Tally
 from sqlaudit.engines import sql
-from sqlaudit.errors import AuditError
+from sqlaudit.errors import AuditError, listed
 from sqlaudit.sources.source import Source
 
 Names: TypeAlias = str | Iterable[str] | None
 Bins: TypeAlias = int | Mapping[str, int | Sequence[Any]] | None
 
 MAX_BINS = 1000
+MOST_LISTED_VALUES = 50
 
 
 @dataclass
@@ -52,6 +53,12 @@ class Columns:
         self.profiles = [column for column in self.profiles if column.name != name]
         self.left_out[name] = reason
 
+    def require_any(self) -> "Columns":
+        if not self.profiles:
+            reasons = listed(f"{name}: {reason}" for name, reason in self.left_out.items())
+            raise AuditError(f"No column is left to group by ({reasons}). Name some in columns.")
+        return self
+
     def summary(self) -> dict[str, Any]:
         """What every counting audit reports of its table."""
         not_finite = {p.name: p.not_finite for p in self.profiles if p.not_finite}
@@ -72,8 +79,12 @@ def choose_columns(
     bins: Bins = None,
     used: Mapping[str, str] | None = None,
     tallies: Sequence[Tally] = (),
+    required: Sequence[str] = (),
 ) -> Columns:
-    """Profiles the columns that can be attributes. `used` gives those the audit has a use for."""
+    """Profiles the columns that can be attributes.
+
+    `used` gives the reasons for those that the audit has another use for; `required` always stay.
+    """
     left_out = dict.fromkeys(source.find_all(exclude), "excluded")
     named = columns is not None
     names = source.find_all(columns) if named else list(source.types)
@@ -81,16 +92,18 @@ def choose_columns(
         left_out |= used or {}
         if source.weight is not None:
             left_out[source.weight.name] = "the weight"
+    names += [name for name in required if name not in names]
+    left_out = {name: reason for name, reason in left_out.items() if name not in required}
     for name in names:
         if name not in left_out and source.kind(name) == "other":
-            if named:
+            if named or name in required:
                 raise AuditError(f"Cannot group by {name!r}, whose type is {source.types[name]}.")
             left_out[name] = "nested or binary"
 
     profiles = profile(source, [name for name in names if name not in left_out], tallies)
     chosen = Columns(source, profiles, left_out, named, _bins(source, profiles, bins))
     for column in [] if named else profiles:
-        if reason := _unfit(source, column):
+        if column.name not in required and (reason := _unfit(source, column)):
             chosen.leave_out(column.name, reason)
     return chosen
 

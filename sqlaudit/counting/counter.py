@@ -1,10 +1,10 @@
 """The one counter: these tallies, for these attribute sets or patterns, by the cheapest plan."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 from sqlglot import exp
@@ -17,6 +17,7 @@ from sqlaudit.counting.items import NO_ITEM, Items, stack
 from sqlaudit.counting.rows import EncodedRows, Rows, encode
 from sqlaudit.counting.tallies import Tallies, Tally
 from sqlaudit.engines import sql
+from sqlaudit.engines.base import Relation
 from sqlaudit.sources.source import Source
 
 MOST_OVERLAPPING = 30
@@ -65,7 +66,7 @@ class Counter:
         depth = min(self._depth, len(attributes), 3)
         is_remote = not isinstance(self._rows, EncodedRows)
         if is_remote and depth > 1 and math.comb(len(attributes), depth) < 10_000:
-            cubes.scan(list(combinations(attributes, depth)))
+            cubes.scan(list(itertools.combinations(attributes, depth)))
         return cubes
 
     def cells(self, sets: Sequence[AttributeSet]) -> Cells:
@@ -83,6 +84,16 @@ class Counter:
         order = np.argsort(which, kind="stable")
         patterns = stack([part.patterns for part in parts])
         return Cells(which[order], patterns[order], np.vstack([p.sums for p in parts])[order])
+
+    def distinct(self, sets: Sequence[AttributeSet]) -> np.ndarray:
+        """How many combinations occur in each set."""
+        if sets and all(map(self._cubes.fits, sets)):
+            return self._cubes.distinct(sets)
+        return np.bincount(self.cells(sets).which, minlength=len(sets))
+
+    def combinations(self) -> Relation:
+        """Each distinct row's codes c0, c1, ... and tallies s0, s1, ..., left where they are."""
+        return self._rows.combinations()
 
     def _unpacked(self, position: int, members: AttributeSet) -> Cells:
         found = self.source.local.fetch(self._rows.grouped(members))

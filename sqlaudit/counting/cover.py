@@ -51,3 +51,17 @@ def cover(sets: Sequence[AttributeSet], sizes: Sequence[int], budget: float) -> 
                     completing[members[:i] + members[i + 1 :]].discard(attribute)
         blocks.append(block)
     return blocks
+
+
+def pack(sets: Sequence[AttributeSet], widths: Sequence[int], most: int) -> list[AttributeSet]:
+    """Few blocks of at most `most` bits, for tables so small that a block's cells do not matter."""
+    blocks: list[set[int]] = []
+    for members in sets:
+        if any(block.issuperset(members) for block in blocks):
+            continue
+        last = blocks[-1].union(members) if blocks else None
+        if last and sum(widths[attribute] for attribute in last) <= most:
+            blocks[-1] = last
+        else:
+            blocks.append(set(members))
+    return [tuple(sorted(block)) for block in blocks]

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.counting.cover import AttributeSet, cover
+from sqlaudit.counting.cover import AttributeSet, cover, pack
 from sqlaudit.counting.items import NO_ITEM, Items
 from sqlaudit.counting.rows import EncodedRows, Rows, code_column
 from sqlaudit.counting.tallies import Tallies
@@ -62,10 +62,10 @@ class Cubes:
     def scan(self, sets: Sequence[AttributeSet]) -> None:
         """Runs the GROUP BYs that these sets still need."""
         wanted = [members for members in sets if self._block_of(members) < 0]
-        union = tuple(sorted({attribute for members in wanted for attribute in members}))
-        cheap = self._rows.count * len(wanted) < _CHEAP_ROLL_UP
-        if wanted and cheap and isinstance(self._rows, EncodedRows) and self.fits(union):
-            planned = [union]
+        rows = self._rows
+        cheap = rows.count * len(wanted) < _CHEAP_ROLL_UP or rows.count <= rows.budget
+        if cheap and isinstance(rows, EncodedRows):
+            planned = pack(wanted, self._widths, KEY_BITS)
         else:
             planned = cover(wanted, self._items.sizes.tolist(), self._rows.budget)
         for start in range(0, len(planned), _BLOCKS_PER_QUERY):
@@ -131,6 +131,13 @@ class Cubes:
         for i in range(shifts.shape[1]):
             patterns[:, i] = first[which, i] + (keys >> shifts[which, i] & masks[which, i])
         return which, patterns, self._tallies.read(found)
+
+    def distinct(self, sets: Sequence[AttributeSet]) -> np.ndarray:
+        rolled, _ = self._roll_up(sets)
+        counted = sql.fill(
+            "SELECT COUNT(*) FROM $cells AS c GROUP BY wanted ORDER BY wanted", cells=rolled
+        )
+        return self._local.fetch(counted).column(0).to_numpy()
 
     def count(self, patterns: np.ndarray, sets: np.ndarray, which: np.ndarray) -> np.ndarray:
         """The tallies of patterns, of which each is over the attributes `sets[which]`."""

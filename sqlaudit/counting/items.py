@@ -53,14 +53,15 @@ class Items:
         entry = json.dumps({name: value.shown}, ensure_ascii=False)[1:-1]
         return entry, self._engine.render(self.condition([item])), value.describe(name)
 
-    def spell(self, patterns: np.ndarray) -> dict[str, pa.Array]:
-        """The `pattern`, `condition` and `description` columns of a table of groups."""
+    def spell(self, patterns: np.ndarray, also: Expr | None = None) -> dict[str, pa.Array]:
+        """The `pattern`, `condition` and `description` columns. Each condition requires `also`."""
+        required = [] if also is None else [self._engine.render(also)]
         entries, conditions, descriptions = [], [], []
         for pattern in patterns.tolist():
             parts = [self._texts(item) for item in pattern if item != NO_ITEM]
             entry, condition, description = zip(*parts, strict=True) if parts else ((), (), ())
             entries.append(f"{{{', '.join(entry)}}}")
-            conditions.append(" AND ".join(condition) or "1 = 1")
+            conditions.append(" AND ".join([*condition, *required]) or "1 = 1")
             descriptions.append(", ".join(description) or "all rows")
         texts = {"pattern": entries, "condition": conditions, "description": descriptions}
         return {name: pa.array(values, pa.string()) for name, values in texts.items()}

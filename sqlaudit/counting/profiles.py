@@ -38,6 +38,7 @@ class Profile:
     sums: np.ndarray
     """For each bucket, its size and its tallies."""
     null: np.ndarray
+    total: np.ndarray
     unlisted: float = 0
     """The size of the text values too rare to be among the first MAX_VALUES."""
     not_finite: float = 0
@@ -67,6 +68,7 @@ class Profile:
             highs=[high for _, high in buckets],
             sums=np.array([sizes[bucket] for bucket in buckets]).reshape(-1, 1),
             null=self.null[:1] + other.null[:1],
+            total=self.total[:1] + other.total[:1],
             unlisted=self.unlisted + other.unlisted,
         )
 
@@ -203,6 +205,11 @@ class _Profiler:
         query.set("limit", exp.Limit(expression=sql.literal(MAX_VALUES + 1)))
         return sql.select([exp.Star()], query)
 
+    def _total(self, source: Source) -> np.ndarray:
+        rows = source.select(*(part.copy() for part in self._of_row))
+        totals = sql.select((part.copy() for part in self._of_group), rows)
+        return self.tallies.read(source.engine.fetch(totals))[0]
+
     def _read(self, name: str, counted: pa.Table) -> Profile:
         kind, type_ = self.source.kind(name), self.source.types[name]
         sums, unlisted = self.tallies.read(counted), 0.0
@@ -210,14 +217,13 @@ class _Profiler:
         lows, highs = (
             (end.cast(type_) if kind in ("date", "boolean") else end).to_pylist() for end in ends
         )
-        kept = np.arange(len(lows))
+        kept, total = np.arange(len(lows)), sums.sum(axis=0)
+        null = sums[[low is None for low in lows]].sum(axis=0)
         if len(lows) == MAX_VALUES + 1 and lows == highs:
             kept = np.flatnonzero(sums[:, 0] > sums[:, 0].min())  # ties at the limit are arbitrary
-            unlisted = self.source.size - sums[kept, 0].sum()
-        null = sums[[i for i in kept if lows[i] is None]].sum(axis=0)
-        if unlisted and not null[0]:
-            null[0] = self.source.filter(sql.fill("$x IS NULL", x=self._value(name))).size
-            unlisted -= null[0]
+            total = self._total(self.source)
+            null = self._total(self.source.filter(sql.fill("$x IS NULL", x=self._value(name))))
+            unlisted = total[0] - null[0] - sum(sums[i, 0] for i in kept if lows[i] is not None)
         order = sorted((i for i in kept if lows[i] is not None), key=lows.__getitem__)
         span = self.spans.get(name, _Span(None, None))
         return Profile(
@@ -229,6 +235,7 @@ class _Profiler:
             [highs[i] for i in order],
             sums[order],
             null,
+            total,
             unlisted,
             span.nans + span.infinities,
         )

@@ -9,6 +9,8 @@ from sqlglot import exp
 from sqlaudit.counting.items import Items
 from sqlaudit.counting.tallies import Tallies
 from sqlaudit.engines import sql
+from sqlaudit.engines.base import Relation
+from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 from sqlaudit.sources.source import Source
 
@@ -33,12 +35,17 @@ class Rows(Protocol):
 
     def matches(self, pattern: Iterable[int]) -> Expr: ...
 
+    def combinations(self) -> Relation: ...
+
 
 class EncodedRows:
     """A local table of small integer codes and tallies."""
 
-    def __init__(self, table: exp.Table, count: int, items: Items, tallies: Tallies, raw: bool):
-        self.table = table
+    def __init__(
+        self, local: DuckDB, query: Expr, count: int, items: Items, tallies: Tallies, raw: bool
+    ) -> None:
+        self._local = local
+        self.table = local.keep(query)
         self.count = count
         self.raw = raw
         """Whether these are the source's own rows, and not groups of them."""
@@ -61,6 +68,10 @@ class EncodedRows:
             exp.EQ(this=code_column(items.attribute[i]), expression=sql.literal(items.code[i]))
             for i in pattern
         )
+
+    def combinations(self) -> Relation:
+        kept = self._local.keep(self.grouped(range(len(self._items.attributes))))
+        return Relation(self._local, sql.select([exp.Star()], kept))
 
 
 class WarehouseRows:
@@ -102,6 +113,10 @@ class WarehouseRows:
     def matches(self, pattern: Iterable[int]) -> Expr:
         return self._items.condition(pattern)
 
+    def combinations(self) -> Relation:
+        codes = {f"c{i}": a.portable_code for i, a in enumerate(self._items.attributes)}
+        return Relation(self._source.engine, self._query(codes))
+
     def compressed(self) -> EncodedRows | None:
         """One GROUP BY on everything, unless it would return much of a large table."""
         source, everything = self._source, range(len(self._items.attributes))
@@ -117,8 +132,9 @@ class WarehouseRows:
         returned = source.engine.fetch(query)
         if query.args.get("limit") and returned.num_rows > self.budget:
             return None
-        table = source.local.keep(self._encoded(everything, source.local.attach(returned)))
-        return EncodedRows(table, returned.num_rows, self._items, self._tallies, raw=False)
+        local, count = source.local, returned.num_rows
+        encoded = self._encoded(everything, local.attach(returned))
+        return EncodedRows(local, encoded, count, self._items, self._tallies, raw=False)
 
 
 _PEEK = 20_000
@@ -133,5 +149,5 @@ def encode(source: Source, items: Items, tallies: Tallies) -> Rows:
         remote = WarehouseRows(source, items, tallies)
         return remote.compressed() or remote
     codes = [sql.named(a.code(a.key), f"c{i}") for i, a in enumerate(items.attributes)]
-    table = source.local.keep(source.select(*codes, *tallies.of_row()))
-    return EncodedRows(table, source.rows, items, tallies, raw=True)
+    query = source.select(*codes, *tallies.of_row())
+    return EncodedRows(source.local, query, source.rows, items, tallies, raw=True)

@@ -43,6 +43,13 @@ def check_depth(columns: int, max_depth: int | None) -> int:
     return depth
 
 
+def default_min_size(min_size: float | None, rows: float) -> float:
+    """1% of the rows, and at least 30, unless it is given."""
+    if min_size is not None and not min_size > 0:
+        raise AuditError("min_size must be more than 0.")
+    return max(30, math.ceil(rows / 100)) if min_size is None else min_size
+
+
 def walk(
     items: np.ndarray,
     families: np.ndarray,

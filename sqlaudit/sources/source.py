@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
@@ -140,6 +141,11 @@ class Source:
         """The number of units that the rows stand for: an int where it is whole."""
         size = float(self._totals[1] or 0)
         return int(size) if size.is_integer() else size
+
+    def as_sizes(self, sizes: np.ndarray) -> pa.Array:
+        """Sizes as a result column: whole numbers, unless a weight has fractions."""
+        whole = self.weight is None or self.kind(self.weight.name) == "integer"
+        return pa.array(np.rint(sizes).astype(np.int64) if whole else sizes)
 
     def require_rows(self) -> "Source":
         if not self.rows:

@@ -1,0 +1,30 @@
+"""The exact size of one group."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlglot import exp
+
+from sqlaudit.counting.attributes import as_type, equals
+from sqlaudit.counting.profiles import comparable, text_key
+from sqlaudit.errors import AuditError
+from sqlaudit.sources.source import Source
+
+
+def count(source: Source, pattern: Mapping[str, Any]) -> float:
+    """None stands for NULL, and a list for any of its values."""
+    for given, wanted in pattern.items():
+        name = source.find(given)
+        column = text_key(source, name) if source.kind(name) == "text" else comparable(source, name)
+        choices = [exp.false()]
+        for value in wanted if isinstance(wanted, list | tuple | set) else [wanted]:
+            try:
+                choices.append(
+                    equals(column, None if value is None else as_type(value, source.types[name]))
+                )
+            except (ValueError, TypeError, ArithmeticError):
+                raise AuditError(
+                    f"{value!r} is not a value that {name!r} can hold ({source.types[name]})."
+                ) from None
+        source = source.filter(exp.or_(*choices[1:] or choices))
+    return source.size

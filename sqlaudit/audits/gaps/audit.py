@@ -1,0 +1,130 @@
+"""The `gaps` audit: the most general groups with too few rows, and why each is small."""
+
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+
+from sqlaudit.audits.gaps.bonds import bonds
+from sqlaudit.audits.gaps.reference import under_represented
+from sqlaudit.audits.search.leads import ranked
+from sqlaudit.counting.columns import MOST_LISTED_VALUES, Bins, Names, choose_columns
+from sqlaudit.counting.counter import Counter
+from sqlaudit.counting.items import NO_ITEM, stack
+from sqlaudit.counting.walk import Level, check_depth, default_min_size, walk
+from sqlaudit.errors import LimitError
+from sqlaudit.results.findings import Findings
+from sqlaudit.sources.source import Source
+
+MAX_GAPS = 3_000_000
+
+_FAR_RARER = 0.5
+_ALL_BUT_EMPTY = 0.1
+
+
+def gaps(
+    source: Source,
+    reference: Source | None,
+    min_size: float | None,
+    max_depth: int | None,
+    columns: Names,
+    exclude: Names,
+    bins: Bins,
+) -> Findings:
+    min_size = default_min_size(min_size, source.size)
+    chosen = choose_columns(source, columns, exclude, bins).require_any()
+    depth = check_depth(len(chosen.profiles), max_depth)
+    counter = Counter(source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=depth)
+    items = counter.items
+    singles = counter.count(np.arange(len(items))[:, None])[:, 0]
+    patterns, sizes, suggested, tried = _uncovered(
+        counter, np.flatnonzero(singles), min_size, depth
+    )
+    expected = source.size * np.append(singles / source.size, 1)[patterns].prod(axis=1)
+
+    reasons = np.full(len(sizes), "rare parts", dtype=object)
+    reasons[_is_far_rarer(sizes, np.minimum(suggested, expected), tried)] = "rarer than its parts"
+    reasons[(patterns != NO_ITEM).sum(axis=1) == 1] = "rare value"
+    rules = _mark_rules(counter, patterns, sizes <= _ALL_BUT_EMPTY * expected, reasons)
+
+    order = ranked(np.round(expected - sizes, 6))
+    found = {**items.spell(patterns[order]), "size": sizes[order], "expected": expected[order]}
+    table = _table(source, found, min_size, reasons[order])
+    summary = chosen.summary() | {"min_size": min_size, "max_depth": max_depth, "rules": rules}
+    summary["categories"] = {a.name: len(a.values) for a in items.attributes if a.texts is not None}
+    if reference is not None:
+        few, unused = under_represented(
+            source, reference, min_size, max_depth, columns, exclude, bins
+        )
+        marks = np.full(len(few["size"]), "under-represented", dtype=object)
+        table = pa.concat_tables([_table(source, few, few["expected"], marks), table])
+        summary |= {"reference": reference.name, "not_compared": unused}
+    counts = table["reason"].value_counts().to_pylist()
+    summary |= {"gaps": len(table), "reasons": {row["values"]: row["counts"] for row in counts}}
+    return Findings("gaps", summary, {"gaps": table})
+
+
+def _uncovered(
+    counter: Counter, items: np.ndarray, min_size: float, depth: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """The gaps, their sizes, the sizes that their parents suggest, and how many were tried."""
+    found, levels = [], [(np.array([counter.source.size]), np.zeros((1, 0), dtype=int))]
+
+    def visit(level: Level) -> np.ndarray:
+        sizes = counter.count(level.patterns)[:, 0]
+        small = sizes < min_size
+        parents, (above, their_parents) = level.parents[small], levels[-1]
+        suggested = np.full(len(parents), np.inf)
+        for i, j in combinations(range(level.depth), 2):
+            shared = levels[-2][0][their_parents[parents[:, j], i]]
+            suggested = np.minimum(suggested, above[parents[:, i]] * above[parents[:, j]] / shared)
+        found.append((level.patterns[small], sizes[small], suggested))
+        levels.append((sizes, level.parents))
+        if sum(len(part[1]) for part in found) > MAX_GAPS:
+            raise LimitError(
+                f"There are over {MAX_GAPS:,} gaps. Lower max_depth or min_size, or name fewer columns."
+            )
+        return ~small
+
+    walk(items, counter.items.attribute, depth, visit, "Lower max_depth, or name fewer columns.")
+    patterns, sizes, suggested = zip(*found, strict=True)
+    tried = sum(len(counts) for counts, _ in levels)
+    return stack(patterns), np.concatenate(sizes), np.concatenate(suggested), tried
+
+
+def _is_far_rarer(sizes: np.ndarray, expected: np.ndarray, tried: int) -> np.ndarray:
+    """Under half of what is expected, and beyond chance by Chernoff's bound for a Poisson count."""
+    surprise = expected - sizes + sizes * np.log(np.maximum(sizes, 1e-300) / expected)
+    return (sizes < _FAR_RARER * expected) & (surprise > np.log(tried / 0.05))
+
+
+def _mark_rules(
+    counter: Counter, patterns: np.ndarray, nearly_empty: np.ndarray, reasons: np.ndarray
+) -> list[list[str]]:
+    """Marks the gaps that a bond between two of their columns accounts for, and names the bonds."""
+    if patterns.shape[1] == 1:
+        return []
+    bound, correlated = bonds(counter)
+    attributes = np.append(counter.items.attribute, -1)[patterns]
+    pairs = list(combinations(attributes.T, 2))
+    surprising = reasons == "rarer than its parts"
+    reasons[surprising & np.any([correlated[pair] for pair in pairs], axis=0)] = "correlated"
+    reasons[(nearly_empty | surprising) & np.any([bound[pair] for pair in pairs], axis=0)] = (
+        "ruled out"
+    )
+    names = [attribute.name for attribute in counter.items.attributes]
+    return [[names[a], names[b]] for a, b in np.argwhere(bound)]
+
+
+def _table(
+    source: Source, found: dict, target: float | np.ndarray, reasons: np.ndarray
+) -> pa.Table:
+    sizes = found["size"]
+    more = {
+        "size": source.as_sizes(sizes),
+        "shortfall": np.round(found["expected"] - sizes, 6),
+        "needed": np.ceil(target - sizes).astype(np.int64),
+        "reason": pa.array(reasons, pa.string()),
+        "ruled_out": pa.array(reasons == "ruled out", pa.bool_()),
+    }
+    return pa.table(found | more)

@@ -1,0 +1,66 @@
+"""Pairs of columns that are bound by a rule, so that their empty combinations are no loss.
+
+Empty cells along one line of a two-way table are missing groups. It takes more for a rule: no
+husband is a woman, *and* no wife is a man.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from sqlaudit.counting.counter import Counter
+
+_HOLE = 0.02
+_LEAST_EVIDENCE = 10  # rows that chance would have put there
+_ERRORS_LEFT = 0.1
+_CORRELATED = 0.5
+
+
+def bonds(counter: Counter) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair of attributes: whether a rule binds them, and whether they rise together."""
+    items = counter.items
+    pairs = list(combinations(range(len(items.sizes)), 2))
+    cells = counter.cells(pairs)
+    starts = np.searchsorted(cells.which, np.arange(len(pairs) + 1))
+    ordered = [
+        [code for code, value in enumerate(a.values) if value.shown is not None]
+        if a.texts is None and len(a.values) > 2
+        else []
+        for a in items.attributes
+    ]
+    bound, correlated = np.zeros((2, len(items.sizes) + 1, len(items.sizes) + 1), dtype=bool)
+    for (a, b), start, end in zip(pairs, starts, starts[1:], strict=False):
+        table = np.zeros(items.sizes[[a, b]])
+        table[tuple(items.code[cells.patterns[start:end]].T)] = cells.sums[start:end, 0]
+        bound[a, b] = _is_bound(table)
+        if ordered[a] and ordered[b]:
+            correlated[a, b] = (
+                abs(_correlation(table[np.ix_(ordered[a], ordered[b])])) >= _CORRELATED
+            )
+    return bound, correlated
+
+
+def _is_bound(table: np.ndarray) -> bool:
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    holes = (table <= _HOLE * expected) & (expected >= _LEAST_EVIDENCE)
+    in_no_one_line = holes.any(axis=0).sum() > 1 and holes.any(axis=1).sum() > 1
+    return in_no_one_line or _predicts(table) or _predicts(table.T)
+
+
+def _predicts(table: np.ndarray) -> bool:
+    """Whether knowing the row leaves a tenth of the errors of guessing the commonest column."""
+    guessing = table.sum() - table.sum(axis=0).max()
+    return (
+        guessing >= _LEAST_EVIDENCE
+        and table.sum() - table.max(axis=1).sum() <= _ERRORS_LEFT * guessing
+    )
+
+
+def _correlation(table: np.ndarray) -> float:
+    """Spearman's."""
+    if not table.any():
+        return 0.0
+    shares = table / table.sum()
+    rows, columns = shares.sum(axis=1), shares.sum(axis=0)
+    x, y = (np.cumsum(margin) - margin / 2 - 0.5 for margin in (rows, columns))
+    return float(x @ shares @ y / max(np.sqrt((rows @ x**2) * (columns @ y**2)), 1e-12))

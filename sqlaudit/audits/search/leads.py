@@ -1,0 +1,76 @@
+"""From all that qualifies to the few groups that explain it."""
+
+from functools import cache, reduce
+from operator import and_
+
+import numpy as np
+
+from sqlaudit.audits.search.finder import Found, Search
+from sqlaudit.counting.counter import MOST_OVERLAPPING
+from sqlaudit.counting.items import NO_ITEM
+
+MOST_LEADS = 10
+
+_MOST_SCANS = 6
+
+
+def leads(search: Search, found: Found) -> Found:
+    """At most MOST_LEADS groups for one check, by their excess."""
+    chosen = np.flatnonzero(found.general)
+    if search.chance.alpha is not None:
+        chosen = _distinct(search, found, _sharpened(search, found, search.chance.alpha))
+    excess = found.check.excess(found.sums[chosen], search.total)
+    return found.take(chosen[ranked(excess)][:MOST_LEADS])
+
+
+def ranked(scores: np.ndarray) -> np.ndarray:
+    """Positions from the highest score down. Float noise breaks no tie: the earlier one leads."""
+    return np.argsort(-scores.astype(np.float32), kind="stable")
+
+
+def _sharpened(search: Search, found: Found, alpha: float) -> np.ndarray:
+    """Each most general group, or the part of it that accounts for all its excess."""
+    check, lengths = found.check, (found.patterns != NO_ITEM).sum(axis=1)
+    one_sided = search.uses_threshold(found.patterns)
+
+    @cache
+    def holders(item: int) -> np.ndarray:
+        return (found.patterns == item).any(axis=1)
+
+    @cache
+    def culprit(row: int) -> int:
+        if lengths[row] == found.patterns.shape[1]:
+            return row
+        inside = reduce(and_, map(holders, found.patterns[row, : lengths[row]].tolist()))
+        parts, whole = np.flatnonzero(inside & (lengths > lengths[row])), found.sums[row]
+        if not len(parts):
+            return row
+        best = parts[ranked(check.log_ratio(found.sums[parts], whole))[0]]
+        part = found.sums[[best]]
+        tests = search.chance.tests(lengths[best] - lengths[row], one_sided[best])
+        is_clear = check.p_value(part, whole)[0] * tests <= alpha
+        rest_stands_out = check.stands_out(whole - part, search.total - whole, alpha)[0]
+        return culprit(best) if is_clear and not rest_stands_out else row
+
+    return np.unique([culprit(row) for row in np.flatnonzero(found.general)]).astype(int)
+
+
+def _distinct(search: Search, found: Found, candidates: np.ndarray) -> np.ndarray:
+    """The candidates, strongest first, that still qualify without the rows of those before."""
+    check = found.check
+    queue = candidates[ranked(check.log_ratio(found.sums[candidates], search.total))]
+    if len(queue) < 2:
+        return queue
+    chosen: list[int] = []
+    for start in range(0, len(queue), MOST_OVERLAPPING)[:_MOST_SCANS]:
+        batch = queue[start : start + MOST_OVERLAPPING]
+        matches, sums = search.counter.overlaps(found.patterns[batch], [*found.patterns[chosen]])
+        left = np.ones(len(sums), dtype=bool)
+        for row, inside in zip(batch, matches.T, strict=True):
+            own = sums[left & inside].sum(axis=0, keepdims=True)
+            if search.qualifies(check, found.patterns[[row]], own, sums[left].sum(axis=0))[0]:
+                chosen.append(row)
+                left &= ~inside
+            if len(chosen) == MOST_LEADS:
+                return np.array(chosen)
+    return np.array(chosen, dtype=int)

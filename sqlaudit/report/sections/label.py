@@ -1,0 +1,72 @@
+"""Who is in the data, in plain words."""
+
+from sqlaudit.report import words
+from sqlaudit.report.blocks import Block, Facts, Level, Paragraph, Section, Table
+from sqlaudit.results.findings import Findings
+
+_MOST_PATTERNS = 12
+_MOST_VALUES = 6
+
+_SCOPE = {"rows": "the table's distinct rows", "groups": "all groups of two or three conditions"}
+_ERRORS = {
+    "mean error": "mean_error",
+    "largest error": "max_error",
+    "mean q-error": "mean_q_error",
+    "largest q-error": "max_q_error",
+}
+
+
+def describe(findings: Findings) -> Section:
+    summary = findings.summary
+    label, rows = summary["label"], summary["rows"]
+    answer = f"{summary['table']} has {words.counted(rows, 'row')}. "
+    blocks: list[Block] = [
+        Facts("Data facts", rows, {n: _commonest(c) for n, c in label["columns"].items()})
+    ]
+    if summary["attributes"]:
+        answer += (
+            f"Its label counts every value, and the {words.counted(summary['size'], 'combination')} "
+            f"of {words.joined(summary['attributes'])}."
+        )
+        blocks += _patterns(label)
+    else:
+        answer += "Its label counts every value; no set of combinations that fits would do better."
+    errors = [
+        [name, *(words.number(of[key]) for key in _ERRORS.values())]
+        for name, of in (("this label", summary), ("independence", summary["independence"]))
+    ]
+    blocks += [
+        Paragraph(f"Estimating the size of {_SCOPE[summary['objective']]}, in rows:"),
+        Table(["", *_ERRORS], errors),
+    ]
+    return Section("Who is in the data", answer, Level.FINE, blocks)
+
+
+def _text(value: object) -> str:
+    return "NULL" if value is None else str(value)
+
+
+def _commonest(column: dict) -> list[tuple[str, float]]:
+    lines = [(_text(entry["value"]), entry["count"]) for entry in column["values"]]
+    if column["kind"] != "text":
+        return lines
+    lines.sort(key=lambda line: -line[1])
+    if len(rest := lines[_MOST_VALUES:]) > 1:
+        lines[_MOST_VALUES:] = [("all others", sum(count for _, count in rest))]
+    return lines
+
+
+def _patterns(label: dict) -> list[Block]:
+    values = [label["columns"][name]["values"] for name in label["attributes"]]
+    rows = [
+        [
+            *(_text(known[code]["value"]) for known, code in zip(values, codes, strict=True)),
+            words.number(count),
+            words.percent(count / label["rows"]),
+        ]
+        for *codes, count in sorted(label["patterns"], key=lambda pattern: -pattern[-1])
+    ]
+    blocks: list[Block] = [Table([*label["attributes"], "rows", "share"], rows[:_MOST_PATTERNS])]
+    if rest := len(rows[_MOST_PATTERNS:]):
+        blocks.append(Paragraph(f"The table patterns has {rest:,} more.", quiet=True))
+    return blocks
