@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sqlaudit.counting.attributes import Attribute, Value
 from sqlaudit.engines import sql
@@ -14,6 +15,8 @@ from sqlaudit.engines.sql import Expr
 
 NO_ITEM = -1
 """Pads a shorter pattern among longer ones."""
+
+_NO_TEXTS = ("", "1 = 1", "all rows")
 
 
 class Items:
@@ -55,16 +58,25 @@ class Items:
 
     def spell(self, patterns: np.ndarray, also: Expr | None = None) -> dict[str, pa.Array]:
         """The `pattern`, `condition` and `description` columns. Each condition requires `also`."""
-        required = [] if also is None else [self._engine.render(also)]
-        entries, conditions, descriptions = [], [], []
-        for pattern in patterns.tolist():
-            parts = [self._texts(item) for item in pattern if item != NO_ITEM]
-            entry, condition, description = zip(*parts, strict=True) if parts else ((), (), ())
-            entries.append(f"{{{', '.join(entry)}}}")
-            conditions.append(" AND ".join([*condition, *required]) or "1 = 1")
-            descriptions.append(", ".join(description) or "all rows")
-        texts = {"pattern": entries, "condition": conditions, "description": descriptions}
-        return {name: pa.array(values, pa.string()) for name, values in texts.items()}
+        padded = stack([patterns, np.zeros((0, 1), int)])
+        shown = padded != NO_ITEM
+        shown[:, 0] = True  # the empty pattern has a text too
+        named, chosen = np.unique(padded[shown], return_inverse=True)
+        written = [_NO_TEXTS if item == NO_ITEM else self._texts(item) for item in named.tolist()]
+        ends = np.append(0, shown.sum(axis=1).cumsum())
+
+        def joined(part: int, between: str) -> pa.Array:
+            texts = pa.array([entry[part] for entry in written], pa.string()).take(chosen)
+            return pc.binary_join(pa.LargeListArray.from_arrays(ends, texts), between)
+
+        conditions = joined(1, " AND ")
+        if also is not None:
+            conditions = pc.binary_join_element_wise(conditions, self._engine.render(also), " AND ")
+        return {
+            "pattern": pc.binary_join_element_wise("{", joined(0, ", "), "}", ""),
+            "condition": conditions,
+            "description": joined(2, ", "),
+        }
 
 
 def stack(patterns: Sequence[np.ndarray]) -> np.ndarray:

@@ -1,0 +1,194 @@
+"""The groups of the query's own result, and the ones that a claim puts in order."""
+
+import re
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlaudit.audits.critique.aggregate import Aggregate
+from sqlaudit.audits.critique.grouping import Grouping
+from sqlaudit.counting.attributes import Value, equals
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.errors import AuditError, LimitError, find_name
+
+MAX_GROUPS = 100_000
+LEAST_SHARE = 0.01
+
+_TREND = re.compile(
+    r"(?:.* )?(?:(?P<up>rose|grew|increased)|fell|dropped|decreased)"
+    r"(?: from (?P<start>.+) to (?P<end>.+?))?\.?",
+    re.IGNORECASE,
+)
+_HOW = "Write it as 'A > B', with the groups as the query's result shows them."
+
+
+@dataclass(frozen=True)
+class Group:
+    key: tuple
+    value: float | None
+    size: float
+    precision: float
+    """How far the engine's own type for the value may have rounded it."""
+
+    @property
+    def labels(self) -> list[str]:
+        return [_label(part) for part in self.key]
+
+    @property
+    def label(self) -> str:
+        return ", ".join(self.labels)
+
+    def condition(self, grouping: Grouping) -> Expr:
+        keys = (key.expression for key in grouping.keys)
+        return sql.all_of(map(equals, keys, self.key))
+
+
+@dataclass(frozen=True)
+class Claim:
+    sides: list[Group]
+    """From highest to lowest."""
+    picked_from: int = 0
+    """How many groups the two sides are the extremes of, when the user named none."""
+
+
+def read_claim(grouping: Grouping, aggregate: Aggregate, weight: Expr | None, claim: Any) -> Claim:
+    groups, hidden = _result(grouping, aggregate, weight)
+    if claim is None:
+        return _extremes(groups, hidden)
+    named = _parse(claim, groups) if isinstance(claim, str) else claim
+    if not isinstance(named, Sequence) or len(named) < 2:
+        raise AuditError(f"The claim {claim!r} does not compare two groups. {_HOW}")
+    sides = [side if isinstance(side, Group) else _find(side, groups) for side in named]
+    if len(set(sides)) < len(sides):
+        raise AuditError(f"The claim {claim!r} names a group twice. {_HOW}")
+    for side in sides:
+        if side.value is None:
+            raise AuditError(f"{aggregate.name} is NULL for {side.label}, so it has no rank.")
+    return Claim(sides)
+
+
+def _result(
+    grouping: Grouping, aggregate: Aggregate, weight: Expr | None
+) -> tuple[list[Group], int]:
+    """The query's groups in order of their keys, and how many more its LIMIT hides."""
+    size = sql.fill("COUNT(*)" if weight is None else "SUM(CAST($w AS DOUBLE))", w=weight)
+    values = [*(key.expression for key in grouping.keys), aggregate.written, size]
+    values.append(sql.fill("COUNT(*) OVER ()"))
+    names = [grouping.alias(f"g{i}") for i in range(len(values))]
+    query = grouping.groups(*map(sql.named, values, names))
+    if query.args.get("limit") or query.args.get("offset"):
+        ties = (exp.Ordered(this=sql.column(name)) for name in names[:-3])
+        query = query.order_by(*ties)
+    if not query.args.get("limit"):
+        query = query.limit(MAX_GROUPS + 1)
+    found = grouping.fetch(query)
+    if found.num_rows > MAX_GROUPS:
+        raise LimitError(
+            f"The query has over {MAX_GROUPS:,} groups, which is the limit. "
+            "Narrow it with WHERE, HAVING or LIMIT."
+        )
+    if found.num_rows < 2:
+        shown = "only one group" if found.num_rows else "no rows"
+        raise AuditError(f"The query's result has {shown}, so there is nothing to compare.")
+    type_ = found.schema.types[-3]
+    precision = 10.0**-type_.scale if pa.types.is_decimal(type_) and type_.scale else 0.0
+    *keys, results, sizes, every = (column.to_pylist() for column in found.columns)
+    if any(isinstance(part, list | dict | bytes) for column in keys for part in column):
+        raise AuditError("The query groups by a nested or binary value. Group by text instead.")
+    groups = [
+        Group(key, _number(value), _whole(size), precision)
+        for key, value, size in zip(zip(*keys, strict=True), results, sizes, strict=True)
+    ]
+    groups.sort(key=lambda group: [(part is None, part) for part in group.key])
+    return groups, every[0] - len(groups)
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if value is not None and abs(value) <= sql.LARGEST_DOUBLE else None
+
+
+def _whole(size: float) -> float:
+    return int(size) if size == int(size) else size
+
+
+def _extremes(groups: list[Group], hidden: int) -> Claim:
+    """The highest against the lowest, among the groups that are not tiny."""
+    valued = [group for group in groups if group.value is not None]
+    if len(valued) < 2:
+        raise AuditError("Fewer than two groups have a value, so there is nothing to compare.")
+    total = sum(group.size for group in groups)
+    large = [group for group in valued if group.size >= LEAST_SHARE * total]
+    if len(large) < 2:
+        least = statistics.median_low(group.size for group in valued)
+        large = [group for group in valued if group.size >= least]
+    ranked = sorted(large, key=lambda group: -float(f"{group.value:.9e}"))
+    return Claim([ranked[0], ranked[-1]], len(large) + hidden)
+
+
+def _label(value: Any) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str):
+        return repr(value) if value in ("", "NULL") or value != value.strip() else value
+    return str(Value(value).shown)
+
+
+def _parse(claim: str, groups: list[Group]) -> list[Any]:
+    """Signs with spaces around them are tried first, since a group may be called `>50K`."""
+    readings = [
+        [part.strip() for part in claim.split(sign)][:: -1 if "<" in sign else 1]
+        for sign in (" > ", " < ", ">", "<")
+        if sign in claim
+    ]
+    if readings:
+        known = (names for names in readings if all(_matches(name, groups) for name in names))
+        return next(known, readings[0])
+    if not (trend := _TREND.fullmatch(claim.strip())):
+        return []
+    start, end = trend["start"], trend["end"]
+    if start is None or (start.lower().startswith("last") and end.lower().startswith("this")):
+        dated = [group for group in groups if group.key[0] is not None]
+        if len(dated) < 2 or len(groups[0].key) > 1:
+            raise AuditError(f"Cannot tell which periods {claim!r} is about. {_HOW}")
+        start, end = dated[-2:]
+    return [end, start] if trend["up"] else [start, end]
+
+
+def _matches(given: Any, groups: list[Group]) -> list[Group]:
+    """The groups that a name can mean, by the strictest reading that finds any."""
+    key = tuple(given) if isinstance(given, tuple | list) else (given,)
+    text = given if isinstance(given, str) else ", ".join(map(_label, key))
+    pieces = key if len(key) > 1 else re.sub(r"^\((.*)\)$", r"\1", text).split(",")
+    loose = [str(piece).strip().strip("'\"") for piece in pieces]
+    readings = (
+        lambda group: group.label == text,
+        lambda group: group.key == key,
+        lambda group: group.label == text.strip("'\""),
+        lambda group: len(loose) == len(group.key) and all(map(_is_spelling, loose, group.key)),
+    )
+    return next(filter(None, (list(filter(test, groups)) for test in readings)), [])
+
+
+def _is_spelling(text: str, value: Any) -> bool:
+    """Case aside; `2024` for the first day of 2024; and `1.50` for 1.5."""
+    label = _label(value)
+    if hasattr(value, "year"):
+        return label in (text, f"{text}-01", f"{text}-01-01") or text == str(value)
+    if re.fullmatch(r"-?\d+\.\d+", text) and not isinstance(value, str):
+        text = text.rstrip("0").rstrip(".")
+    return label.casefold() == text.casefold()
+
+
+def _find(given: Any, groups: list[Group]) -> Group:
+    found = _matches(given, groups)
+    if len(found) == 1:
+        return found[0]
+    labels = {group.label: group for group in found or groups}
+    return labels[find_name(str(given), labels, "group in the query's result called")]

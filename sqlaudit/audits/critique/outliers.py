@@ -1,0 +1,111 @@
+"""Whether a few extreme rows make most of a gap."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sqlaudit.audits import extremes
+from sqlaudit.audits.critique.comparison import Gap, Strata
+from sqlaudit.audits.critique.measuring import estimate
+from sqlaudit.audits.critique.subject import Subject
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.sources.source import Source
+
+# Removing k rows moves a gap by at most about sqrt(k) standard errors.
+_OUT_OF_REACH = 2.5 * extremes.MOST_EXTREME**0.5
+_MANY_ROWS = 100
+
+_VALUES = "SELECT v, SUM(w) AS w FROM $rows AS t WHERE v IS NOT NULL GROUP BY v"
+
+_MEDIAN = """
+SELECT MIN(CASE WHEN 2 * upto >= total THEN v END) AS low,
+  MIN(CASE WHEN 2 * upto > total THEN v END) AS high, MAX(total) AS total
+FROM (SELECT v, SUM(w) OVER (ORDER BY v) AS upto, SUM(w) OVER () AS total FROM $values AS t) AS t
+"""
+
+_FURTHEST = "SELECT v, w FROM $values AS t ORDER BY ABS(v - $median) DESC, v LIMIT $limit"
+
+
+@dataclass(frozen=True)
+class Outliers:
+    count: int
+    median: float
+    rows: list[tuple[int, float, dict[str, Any]]]
+    """Each one's side, its value, and its columns."""
+    ordinary: Expr
+    """The condition that leaves them out."""
+    values: np.ndarray
+    """The sides' aggregates without them."""
+
+
+def suspect_values(subject: Subject) -> list[Expr]:
+    """The values per unit whose extremes can move the aggregate."""
+    values = []
+    for part in subject.aggregate.parts:
+        columns = subject.behind(part.argument)
+        if part.how in ("sum", "min", "max") and set(columns) - {subject.weight}:
+            x = subject.values[part.argument]
+            per_unit = "CAST($x AS DOUBLE) / $w" if subject.weight in columns else "$x"
+            values.append(sql.fill(per_unit, x=x, w=subject.source.weight))
+    return list(dict.fromkeys(values))
+
+
+def find_outliers(subject: Subject, higher: int, overall: Strata, gap: Gap) -> Outliers | None:
+    """The extreme rows without which the gap between a side and the next is at most half."""
+    if abs(gap.value) > _OUT_OF_REACH * gap.error and overall.units.min() >= _MANY_ROWS:
+        return None
+    side = subject.side.expression
+    pair = subject.source.filter(sql.fill("$side IN ($a, $b)", side=side, a=higher, b=higher + 1))
+    for value in suspect_values(subject):
+        if not (found := _extremes(pair, value)):
+            continue
+        count, median, ordinary = found
+        without = replace(subject, source=pair.filter(ordinary))
+        rest = Strata.of(estimate(without, [], [()]), 0, higher)
+        if rest.shared[0] and rest.gaps[0] / gap.value <= 0.5:
+            extreme = pair.filter(sql.fill("NOT $ordinary", ordinary=ordinary))
+            rows = _rows(subject, extreme, value, median)
+            return Outliers(count, median, rows, ordinary, rest.value[0])
+    return None
+
+
+def _extremes(source: Source, value: Expr) -> tuple[int, float, Expr] | None:
+    """How many values are extreme, the median, and the condition that the other rows meet."""
+    weight = sql.cast(source.weight or sql.literal(1), "double")
+    rows = source.select(sql.named(sql.cast(value, "double"), "v"), sql.named(weight, "w"))
+    values = sql.fill(_VALUES, rows=rows)
+    low, high, units = source.engine.fetch_row(sql.fill(_MEDIAN, values=values))
+    if low is None:
+        return None
+    median = (low + high) / 2
+    furthest = sql.fill(_FURTHEST, values=values, median=median, limit=extremes.NEEDED)
+    found, repeats = (column.to_numpy() for column in source.engine.fetch(furthest).columns)
+    found = np.repeat(found, np.ceil(np.minimum(repeats, extremes.NEEDED)).astype(int))
+    distances = np.abs(found - median)
+    count = extremes.count_extremes(distances, int(units))
+    if not count:
+        return None
+    reach = (distances[count - 1] + distances[count]) / 2
+    digits = 1 - int(np.floor(np.log10(reach)))
+    limits = [
+        sql.fill(test, x=value, edge=float(round(median + sign * reach, digits)))
+        for test, sign in (("$x > $edge", -1), ("$x < $edge", 1))
+        if (np.sign(found[:count] - median) == sign).any()
+    ]
+    return count, median, sql.fill("$within OR $x IS NULL", within=sql.all_of(limits), x=value)
+
+
+def _rows(
+    subject: Subject, extreme: Source, value: Expr, median: float
+) -> list[tuple[int, float, dict[str, Any]]]:
+    names = list(subject.grouping.columns)
+    chosen = [subject.side.expression, sql.cast(value, "double"), *map(sql.column, names)]
+    query = extreme.select(*(sql.named(x, f"c{i}") for i, x in enumerate(chosen)))
+    columns = (values.to_pylist() for values in extreme.engine.fetch(query).columns)
+    rows = [
+        (int(side), x, dict(zip(names, rest, strict=True)))
+        for side, x, *rest in zip(*columns, strict=True)
+    ]
+    return sorted(rows, key=lambda row: (-abs(row[1] - median), str(row)))

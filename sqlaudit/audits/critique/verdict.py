@@ -1,0 +1,115 @@
+"""The plain answer for one side against the next, and the evidence for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sqlaudit.audits.critique.comparison import Adjustment, Gap, Strata, raw_gap
+from sqlaudit.audits.critique.measuring import Estimates
+from sqlaudit.audits.critique.outliers import Outliers, find_outliers, suspect_values
+from sqlaudit.audits.critique.score import TIE
+from sqlaudit.audits.critique.subject import Subject
+
+VERDICTS = ("false", "reversed", "outliers", "noise", "explained", "depends", "mixed", "holds")
+
+_RESTATES = 0.5  # the share of the outcome's variance past which an attribute may be part of it
+
+
+@dataclass
+class Judgement:
+    higher: int
+    """The side that is said to be higher than the next."""
+    overall: Strata
+    gap: Gap
+    adjustments: list[Adjustment] = field(default_factory=list)
+    effects: dict[str, str] = field(default_factory=dict)
+    """What holding each attribute fixed does, where it does anything. The strongest come first."""
+    exceptions: dict[str, np.ndarray] = field(default_factory=dict)
+    outliers: Outliers | None = None
+    applies: list[str] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> str:
+        return self.applies[0]
+
+    def behind(self, verdict: str) -> list[Adjustment]:
+        """The attributes that give a verdict."""
+        names = (
+            self.exceptions
+            if verdict == "mixed"
+            else [n for n, e in self.effects.items() if e == verdict]
+        )
+        known = {adjustment.name: adjustment for adjustment in self.adjustments}
+        return [known[name] for name in names]
+
+
+def checks_not_run(subject: Subject) -> list[str]:
+    """The verdicts that this aggregate cannot get."""
+    shape = subject.aggregate.shape
+    skipped = set()
+    if shape not in ("rate", "quantile"):
+        skipped |= {"reversed", "explained", "depends"}
+    if shape not in ("rate", "quantile", "total"):
+        skipped |= {"noise", "mixed"}
+    if not suspect_values(subject):
+        skipped.add("outliers")
+    return [verdict for verdict in VERDICTS if verdict in skipped]
+
+
+def judge(
+    subject: Subject, cells: Estimates, higher: int, names: Sequence[str | None], chosen: str | None
+) -> Judgement:
+    """`cells` has the sides alone, then a set for each name. `chosen` is the user's own set."""
+    shape, claim = subject.aggregate.shape, subject.claim
+    overall = Strata.of(cells, 0, higher)
+    found = Judgement(higher, overall, raw_gap(overall, shape, claim.picked_from))
+    if shape in ("rate", "quantile", "total") and overall.shared[0]:
+        found.adjustments = [
+            Adjustment(name, Strata.of(cells, which, higher), overall, found.gap, name == chosen)
+            for which, name in enumerate(names, start=1)
+            if name is not None
+        ]
+    tried = [adjustment for adjustment in found.adjustments if adjustment.comparable]
+    if abs(found.gap.value) > TIE * np.abs(overall.value).max():
+        if shape != "total":
+            counting = [adjustment for adjustment in tried if adjustment.counts(len(tried))]
+            counting.sort(key=lambda adjustment: (-round(adjustment.shift, 4), adjustment.name))
+            found.effects = {adjustment.name: _effect(adjustment) for adjustment in counting}
+        found.exceptions = _exceptions(tried, shape == "total")
+        found.outliers = find_outliers(subject, higher, overall, found.gap)
+
+    first, second = (side.value or 0.0 for side in claim.sides[higher : higher + 2])
+    holding = {
+        "false": first - second <= TIE * max(abs(first), abs(second)),
+        "outliers": found.outliers is not None,
+        "noise": found.gap.may_be_zero,
+        "mixed": bool(found.exceptions),
+    } | dict.fromkeys(found.effects.values(), True)
+    found.applies = [verdict for verdict in VERDICTS if holding.get(verdict)] or ["holds"]
+    return found
+
+
+def restates(adjustment: Adjustment) -> bool:
+    """Whether an attribute is so close to the outcome that it may be a consequence, or a copy."""
+    return adjustment.variance_share > _RESTATES and not adjustment.by_user
+
+
+def _effect(adjustment: Adjustment) -> str:
+    left = adjustment.share_left
+    if left < -TIE or (left < 0.5 and adjustment.gap.may_be_zero):
+        return "depends" if restates(adjustment) else "reversed" if left < -TIE else "explained"
+    return "halves" if left <= 0.5 else "narrows"
+
+
+def _exceptions(tried: list[Adjustment], is_total: bool) -> dict[str, np.ndarray]:
+    """Each attribute's strata that go the other way; first, the one with the most rows in them."""
+    strata = sum(len(adjustment.strata.size) for adjustment in tried)
+    found = [
+        (adjustment, against)
+        for adjustment in tried
+        if (against := adjustment.exceptions(strata, is_total)).any()
+        and (is_total or not restates(adjustment))
+    ]
+    found.sort(key=lambda pair: (-pair[0].every.size[pair[1]].sum(), pair[0].name))
+    return {adjustment.name: against for adjustment, against in found}

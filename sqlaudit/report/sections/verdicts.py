@@ -1,0 +1,197 @@
+"""The sentences for one side of a claim against the next."""
+
+from typing import Any
+
+from sqlaudit.report import words
+from sqlaudit.results.findings import Findings
+
+
+def apart(*values: float | None) -> list[str]:
+    """Numbers with enough digits to tell them from each other."""
+    distinct = len({value if value is None else f"{value:.9g}" for value in values})
+    for digits in range(3, 10):
+        shown = [words.number(value, digits) for value in values]
+        if (
+            len({text.rstrip("0").rstrip(".") if "." in text else text for text in shown})
+            >= distinct
+        ):
+            break
+    return shown
+
+
+def _against(first: float, second: float) -> str:
+    return " against ".join(apart(first, second))
+
+
+class Wording:
+    """`found` is one of the summary's comparisons."""
+
+    def __init__(self, findings: Findings, found: dict[str, Any]) -> None:
+        self.findings, self.summary, self.found = findings, findings.summary, found
+        self.aggregate = self.summary["aggregate"]
+        sides = {side["group"]: side for side in self.summary["sides"]}
+        pair = sides[found["higher"]], sides[found["lower"]]
+        self.values = pair[0]["value"], pair[1]["value"]
+        self.sizes = pair[0]["size"], pair[1]["size"]
+        self.higher, self.lower = (
+            ", ".join(f"{k} {v}" for k, v in zip(self.summary["keys"], side["key"], strict=True))
+            for side in pair
+        )
+
+    def rows(self, table: str) -> list[dict[str, Any]]:
+        return [
+            row for row in self.findings.records(table) if row["higher"] == self.found["higher"]
+        ]
+
+    def _adjustment(self, name: str) -> dict[str, Any]:
+        return next(row for row in self.rows("adjustments") if row["attribute"] == name)
+
+    def _compared(self, first: float, second: float) -> str:
+        if len(set(apart(first, second))) == 1:
+            return f"{self.aggregate} is the same for {self.higher} and {self.lower} ({words.number(first)})"
+        way = "higher" if first > second else "lower"
+        return f"{self.aggregate} is {way} for {self.higher} than for {self.lower} ({_against(first, second)})"
+
+    def _exceptions(self, name: str) -> list[dict[str, Any]]:
+        return [row for row in self.rows("strata") if row["attribute"] == name and row["exception"]]
+
+    def _where(self, name: str) -> str:
+        return words.joined([row["description"] for row in self._exceptions(name)], 3).replace(
+            " and ", " or "
+        )
+
+    @property
+    def answer(self) -> str:
+        found, shown = self.found, self._compared(*self.values)
+        name = found["attribute"]
+        match found["verdict"]:
+            case "false":
+                claim = f"{found['higher']} > {found['lower']}"
+                return f"False: the claim is {claim}, but in the query's own result {shown}."
+            case "reversed":
+                return (
+                    f"Reversed: {shown}, but it is the other way round once {name} is held fixed."
+                )
+            case "outliers":
+                rows = words.counted(found["outliers"]["rows"], "extreme row")
+                return f"Outliers: {shown}, but half or more of the gap comes from {rows}."
+            case "noise":
+                return f"Noise: {shown}, but a gap of that size could well be chance."
+            case "explained":
+                return f"Explained: {shown}, but no clear gap is left once {name} is held fixed."
+            case "depends":
+                return (
+                    f"Depends: {shown}, unless {name} is held fixed. "
+                    "The data cannot tell whether it should be."
+                )
+            case "mixed":
+                return f"Mixed: {shown} overall, but lower where {self._where(name)}."
+        return f"Holds: {shown}.{self._reservation}"
+
+    @property
+    def _reservation(self) -> str:
+        found = self.found
+        if found["only_larger"]:
+            return f" But {found['higher']} is only larger: per row, it is lower."
+        if names := found["attributes"].get("halves"):
+            return f" Holding {words.joined(names, 3).replace(' and ', ' or ')} fixed at least halves the gap."
+        if "noise" in self.summary["not_run"]:
+            return " This aggregate cannot be checked for chance or for a different mix."
+        return ""
+
+    @property
+    def gap(self) -> str:
+        found = self.found
+        gap = f"The gap between {found['higher']} and {found['lower']} is {words.number(found['gap'])}"
+        if found["low"] is None:
+            return f"{gap}{', from too few rows for an interval' * ('noise' in found['applies'])}."
+        text = f"{gap}, with a 95% interval of {' to '.join(apart(found['low'], found['high']))}"
+        if self.summary["picked_from"] > 2:
+            text += " (widened, because the extremes of many groups differ by chance alone)"
+        if "noise" not in found["applies"]:
+            return f"{text}, so it is more than chance."
+        return f"{text}. That includes zero.{self._weight_hint}"
+
+    @property
+    def _weight_hint(self) -> str:
+        if self.summary["weight"] or not self.summary["summed"]:
+            return ""
+        name = self.summary["summed"]
+        return f" If each row stands for {name} cases, give {name} as the weight."
+
+    def reason(self, verdict: str) -> str:
+        found = self.found
+        name, *others = found["attributes"][verdict]
+        also = f" The same goes for {words.joined(others, 4)}." if others else ""
+        if verdict == "mixed":
+            against = self._exceptions(name)
+            shares = [
+                words.percent(sum(row[key] for row in against) / size, 0)
+                for key, size in zip(("higher_size", "lower_size"), self.sizes, strict=True)
+            ]
+            return (
+                f"The gap clearly goes the other way where {self._where(name)}. That is "
+                f"{shares[0]} of the rows of {found['higher']}, and {shares[1]} of {found['lower']}."
+                + (f" There are exceptions by {words.joined(others, 4)} too." if others else "")
+            )
+        row = self._adjustment(name)
+        text = (
+            f"The two groups have a different mix of {name}. Give them the same mix, and the gap "
+            f"goes from {words.number(found['gap'])} to {words.number(row['gap'])}: "
+            f"{words.number(row['from_mix'])} came from the mix, and the rest is the difference "
+            "like for like."
+        )
+        if verdict == "reversed":
+            text += " This is Simpson's paradox."
+            if row["low"] <= 0 <= row["high"]:
+                text += " The gap that is left could itself be chance."
+        if verdict == "depends":
+            text += (
+                f" But {name} accounts for {words.percent(row['variance_share'], 0)} of the "
+                "variation in the outcome, so it may be part of the outcome and not a cause of it."
+            )
+        return text + also
+
+    @property
+    def outliers(self) -> str:
+        outliers = self.found["outliers"]
+        gap = outliers["without"][0] - outliers["without"][1]
+        return (
+            f"Without {words.counted(outliers['rows'], 'row')} far from the median of "
+            f"{words.number(outliers['median'])}, the gap is {words.number(gap)}."
+        )
+
+    @property
+    def per_row(self) -> str:
+        found = self.found
+        return (
+            f"{found['higher']} has the higher total only because it has more rows "
+            f"({_against(*self.sizes)}). Per row it is lower: {_against(*found['per_row'])}."
+        )
+
+    @property
+    def better(self) -> str:
+        """What `better_query` shows."""
+        found, shown = self.found, self._compared(*self.values)
+        name, verdict = found["attribute"], found["verdict"]
+        if verdict == "mixed":
+            return f"Overall, {shown}, but it is lower where {self._where(name)}."
+        if name:
+            row = self._adjustment(name)
+            values = row["higher_value"], row["lower_value"]
+            text = f"ith the same mix of {name}, {self._compared(*values)}"
+            text += ", which is within chance." if row["low"] <= 0 <= row["high"] else "."
+            return f"Overall, {shown}; w{text}" if verdict == "depends" else f"W{text}"
+        if verdict == "outliers":
+            rows = words.counted(found["outliers"]["rows"], "extreme row")
+            return f"Apart from {rows}, {self._compared(*found['outliers']['without'])}."
+        if "noise" in found["applies"]:
+            return (
+                f"The data shows no clear difference in {self.aggregate} between {self.higher} "
+                f"and {self.lower} ({_against(*self.values)})."
+            )
+        if found["only_larger"]:
+            return f"In total, {shown}, but per row it is lower ({_against(*found['per_row'])})."
+        if found["low"] is None or verdict == "false":
+            return f"In this data, {shown}."
+        return f"In this data, {shown}, by {' to '.join(apart(found['low'], found['high']))}."
