@@ -16,6 +16,7 @@ import sqlaudit
 from sqlaudit.engines import sql
 from sqlaudit.engines.address import Address
 from sqlaudit.engines.connect import open_engine
+from sqlaudit.engines.storage import sql_type
 
 REQUIRED = ("postgres", "spark")
 PASSWORD = "p@ss'w0rd/#?"
@@ -70,6 +71,9 @@ class Warehouse:
 
     def __call__(self, **tables):
         with closing(open_engine(self.owner)) as engine, engine.transaction():
+            if self.name == "sqlite":  # as its users declare them, though it keeps them as floats
+                types = {**engine.traits.types, "decimal": "DECIMAL({precision},{scale})"}
+                engine.column_types = lambda schema: {x.name: sql_type(x, types) for x in schema}
             for name, rows in tables.items():
                 engine.drop_table(sql.table(name))
                 engine.write(sql.table(name), pa.table(rows).to_reader())

@@ -35,7 +35,6 @@ class Traits:
     nan_to_null: str = "NULLIF($x, CAST('NaN' AS DOUBLE))"
     day: str = "CAST($x AS DATE)"
     """The UTC day of a date or timestamp."""
-    grouping_sets: bool = True
     transactional_ddl: bool = False
     """Whether a rollback undoes CREATE and DROP. If not, tables are built aside and renamed."""
     keeps_order: bool = False
@@ -44,6 +43,8 @@ class Traits:
     """Whether rows are scored in the engine, and may be too many to bring here."""
     types: Mapping[str, str] = field(default_factory=lambda: storage.TYPES, hash=False)
     """Its names for the types that we save. A type that it lacks is saved as text."""
+    rewrite: Callable[[Expr], Expr] | None = None
+    """Applied to each node of a tree before it is rendered."""
 
 
 @dataclass
@@ -85,6 +86,8 @@ class Engine(ABC):
             return statement
         # Generating rewrites the tree, except in the dialect that our trees are written in.
         copy = self.traits.dialect != "duckdb"
+        if self.traits.rewrite:
+            statement, copy = statement.transform(self.traits.rewrite), False
         return statement.sql(self.traits.dialect, pretty=pretty, copy=copy, comments=False)
 
     def announce(self, statement: Expr) -> Query:
@@ -233,12 +236,15 @@ class Engine(ABC):
         done = []
         try:
             for old, new in moves:
-                self.execute(f"ALTER TABLE {self.render(old)} RENAME TO {self.render(new)}")
+                self._rename(old, new)
                 done.append((old, new))
         except BaseException:
             for old, new in reversed(done):
-                self.execute(f"ALTER TABLE {self.render(new)} RENAME TO {self.render(old)}")
+                self._rename(new, old)
             raise
+
+    def _rename(self, old: exp.Table, new: exp.Table) -> None:
+        self.execute(exp.rename_table(old.copy(), new.copy()))
 
     def may_have_views(self, table: exp.Table) -> bool:
         """False only if it is known that no view reads the table."""

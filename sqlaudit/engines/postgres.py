@@ -209,10 +209,6 @@ class Postgres(Remote):
 
         return pa.RecordBatchReader.from_batches(schema, batches(self.announce(query)))
 
-    def _rows(self, template: str, **parts: Any) -> list[tuple]:
-        found = self.fetch(sql.fill(template, **parts))
-        return list(zip(*(values.to_pylist() for values in found.columns), strict=True))
-
     def find_table(self, name: str) -> exp.Table | None:
         table = match_table(name, self._rows(_NAMED_LIKE, name=name))
         return table and sql.table(table.name, table.db)

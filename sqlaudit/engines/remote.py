@@ -1,5 +1,6 @@
 """What engines behind a driver share: opening, closing, and errors that hold no secret."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Self
@@ -58,6 +59,10 @@ class Remote(Engine):
     def _cancel(self) -> None:
         """Stop the running query, where the driver does not do that itself."""
 
+    def _rows(self, template: str, **parts: Any) -> list[tuple]:
+        found = self.fetch(sql.fill(template, **parts))
+        return list(zip(*(values.to_pylist() for values in found.columns), strict=True))
+
     def close(self) -> None:
         if self.address and not self._closed:
             with suppress(Exception):  # a lost connection is closed already
@@ -79,3 +84,11 @@ def match_table(name: str, known: list[tuple[str, str, str, bool]]) -> exp.Table
         return None
     catalog, schema, table = matches[0]
     return sql.table(table, schema, catalog)
+
+
+def name_parts(name: str) -> list[str]:
+    """`schema."my table"` as its one to three parts; none if it cannot be a table's name."""
+    part = r""""[^"]+"|`[^`]+`|[\w$ -]+"""
+    if not re.fullmatch(rf"({part})(\.({part})){{0,2}}", name):
+        return []
+    return [found.strip('"`') for found in re.findall(part, name)]

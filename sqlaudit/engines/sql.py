@@ -55,6 +55,27 @@ def literal(value: Any) -> Expr:
     return exp.Literal.string(str(value))
 
 
+def special_float(node: Expr) -> float | None:
+    """The value of a NaN or infinite `literal`, for engines that spell those otherwise."""
+    is_special = isinstance(node, exp.Cast) and node.name in ("NaN", "Infinity", "-Infinity")
+    return (
+        float(node.name) if is_special and node.this.is_string and node.is_type("double") else None
+    )
+
+
+def is_timestamp_literal(node: Expr) -> bool:
+    is_cast = isinstance(node, exp.Cast) and node.this.is_string
+    return is_cast and node.is_type("timestamp", "timestamptz")
+
+
+def joined(texts: Sequence[Expr]) -> Expr:
+    """Texts with a bar between them. It takes them over, without copying them."""
+    whole = texts[0]
+    for text in texts[1:]:
+        whole = exp.DPipe(this=exp.DPipe(this=whole, expression=literal("|")), expression=text)
+    return whole
+
+
 def cast(expression: Expr, to: str) -> exp.Cast:
     return exp.Cast(this=expression.copy(), to=_type(to).copy())
 

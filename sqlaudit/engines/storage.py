@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import sys
 from collections.abc import Mapping
 
 import pyarrow as pa
@@ -94,6 +95,9 @@ def _restored(values: pa.Array, type_: pa.DataType) -> pa.Array:
             read = bytes.fromhex
         elif pa.types.is_time(type_):
             read = datetime.time.fromisoformat
+    if pa.types.is_float64(values.type):  # MySQL has only the largest double for infinity
+        endless = pc.equal(pc.abs(values), sys.float_info.max)
+        values = pc.if_else(endless, pc.multiply(values, 2.0), values)
     if read is None:
         return values.cast(type_)
     parsed = [x if x is None else read(x) for x in values.to_pylist()]

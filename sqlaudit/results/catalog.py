@@ -49,7 +49,7 @@ def entries(listing: str, rows: list[dict[str, Any]]) -> pa.Table:
 
 def set_aside(name: str) -> str:
     """Where a catalog table waits while its successor is renamed into place."""
-    return f"_sqlaudit_old_{name}"
+    return f"sqlaudit_old_{name}"
 
 
 class Catalog:

@@ -117,7 +117,7 @@ def _column_names(names: list[str], engine: Engine) -> list[str]:
 def _renamed(rows: pa.RecordBatchReader, names: list[str], position: str | None) -> Rows:
     """The rows under these column names, numbered from 1 in `position` if there is one."""
     fields = [column.with_name(name) for column, name in zip(rows.schema, names, strict=True)]
-    schema = pa.schema(fields + [pa.field(position, pa.int64())] if position else fields)
+    schema = pa.schema([*fields, (position, pa.int64())] if position else fields)
 
     def batches() -> Iterator[pa.RecordBatch]:
         start = 1
@@ -166,7 +166,8 @@ def _read(store: Store, catalog: Catalog, saved: SavedTable) -> pa.Table | Relat
         return Relation(engine, query)
     if saved.large and engine is local:
         return Relation(local, sql.select([exp.Star()], local.keep(query, lasting=True)))
-    batches = (storage.restore(batch, schema) for batch in engine.stream(query))
+    found = engine.stream(query) if saved.large else engine.fetch(query).to_batches()
+    batches = (storage.restore(batch, schema) for batch in found)
     if not saved.large:
         return pa.Table.from_batches(batches, schema)
     kept = local.keep(pa.RecordBatchReader.from_batches(schema, batches), lasting=True)

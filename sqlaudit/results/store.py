@@ -94,7 +94,7 @@ class Store:
             )
         if engine.read_only:
             raise AuditError(
-                "The database was opened read-only. Connect without read_only, or save into another."
+                "The database was opened read-only. Drop read_only, or save into another."
             )
         longest = engine.traits.name_length
         _check_name("schema", self.schema, longest)
@@ -109,7 +109,7 @@ class Store:
             _check_name("name", name, DuckDB.traits.name_length - _ROOM_FOR_TABLE)
             return
         with suppress(_Rehearsed), self.writing(name) as writer:
-            writer.put("_sqlaudit_trial", pa.table({"x": [1]}).to_reader())
+            writer.put("sqlaudit_trial", pa.table({"x": [1]}).to_reader())
             writer.enter("runs", name, entries("runs", [{"name": name}]))
             raise _Rehearsed
 

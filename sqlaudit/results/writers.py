@@ -60,7 +60,7 @@ class Swapper(Writer):
         if age == "old" and name in layout():
             return self.catalog.place(set_aside(name))
         return self.catalog.place(
-            f"_sqlaudit_{age}_{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+            f"sqlaudit_{age}_{hashlib.sha256(name.encode()).hexdigest()[:16]}"
         )
 
     def put(self, name: str, rows: Rows) -> exp.Table:
@@ -69,7 +69,8 @@ class Swapper(Writer):
         return self._aside("new", name)
 
     def empty(self, name: str) -> None:
-        self.put(name, sql.select([exp.Star()], self.catalog.place(name)).limit(0))
+        columns = self.engine.schema(sql.select([exp.Star()], self.catalog.place(name)))
+        self.put(name, columns.empty_table().to_reader())
 
     def drop(self, name: str) -> None:
         self._dropped.append(name)

@@ -103,8 +103,7 @@ def test_a_relation_is_saved_in_its_order_and_can_replace_itself(place):
     owner = place.connect(place.owner)
     home = owner._workspace.home
     query = sql.fill("SELECT mark FROM t ORDER BY mark DESC")
-    with owner._workspace.run() as log:
-        pass
+    log = []
     home.on_query = log.append
     result(owner, rows=Relation(home, query)).save("q")
     assert not any(entry.rows == 3 for entry in log if "mark" in entry.sql)

@@ -1,0 +1,198 @@
+"""Spark 4, through a SparkSession or Spark Connect. Rows are scored on the executors."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import quote
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlaudit.engines import sql, storage
+from sqlaudit.engines.address import Address
+from sqlaudit.engines.base import BATCH_ROWS, BatchFunction, Relation, Traits
+from sqlaudit.engines.duck import DuckDB
+from sqlaudit.engines.remote import Remote, name_parts
+from sqlaudit.engines.sql import Expr
+from sqlaudit.errors import EngineError
+
+_SETTINGS = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.variable.substitute": "false",  # else a value such as ${x} is replaced
+    "spark.sql.parser.escapedStringLiterals": "false",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": str(BATCH_ROWS),
+}
+
+
+def _rewrite(node: Expr) -> Expr:
+    """Spark numbers rows only in a stated order."""
+    if isinstance(node, exp.Window) and isinstance(node.this, exp.RowNumber):
+        as_stored = exp.Order(expressions=[exp.Anonymous(this="MONOTONICALLY_INCREASING_ID")])
+        node.set("order", node.args.get("order") or as_stored)
+    return node
+
+
+class Spark(Remote):
+    traits = Traits(
+        "spark",
+        name_length=128,
+        exact_text="CAST($x AS TEXT)",  # which drops a column's own collation
+        distributed=True,
+        types={
+            **storage.TYPES,
+            "double": "DOUBLE",
+            "timestamp": "TIMESTAMP_NTZ",
+            "timestamptz": "TIMESTAMP",
+            "text": "STRING",
+        },
+        rewrite=_rewrite,
+    )
+
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection)
+        self._tag = f"sqlaudit_{uuid.uuid4().hex}"
+        self._scored: dict[str, Any] = {}
+        self._configured = False
+
+    def _connect(self, address: Address) -> Any:
+        from pyspark.sql.connect.client.retries import DefaultPolicy
+        from pyspark.sql.connect.session import SparkSession
+
+        options = "".join(f";{key}={quote(value)}" for key, value in address.options.items())
+        session = SparkSession(f"sc://{address.host}:{address.port or 15002}/{options}")
+        # By default the client retries for ten minutes, also where nothing is listening.
+        policies = list(session.client.get_retry_policies())
+        session.client.set_retry_policies([DefaultPolicy(max_retries=3)])
+        session.conf.get("spark.sql.session.timeZone")
+        session.client.set_retry_policies(policies)
+        return session
+
+    def _explain(self, error: Exception) -> str:
+        lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+        if type(error).__name__ == "PythonException":  # a traceback from an executor
+            return [line for line in lines if "Error" in line or line is lines[0]][-1]
+        return super()._explain(error).split(" SQLSTATE")[0]
+
+    def _cancel(self) -> None:
+        self.connection.interruptTag(self._tag)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Spark has no snapshot. This gives our settings, and the session back as it was."""
+        if self._configured:
+            yield
+            return
+        session = self.connection
+        with self.errors():
+            before = {key: session.conf.get(key) for key in _SETTINGS}
+            for key, value in _SETTINGS.items():
+                session.conf.set(key, value)
+            session.addTag(self._tag)
+        self._configured = True
+        try:
+            yield
+        finally:
+            self._configured = False
+            with suppress(Exception):
+                session.removeTag(self._tag)
+                for key, value in before.items():
+                    session.conf.set(key, value)
+
+    transaction = snapshot
+
+    def _fetch(self, text: str) -> pa.Table:
+        with self.snapshot(), self.errors():
+            table = self.connection.sql(text).toArrow()
+        return pa.table(table.columns, table.column_names)  # without Spark's NOT NULL marks
+
+    def _execute(self, text: str) -> None:
+        with self.snapshot(), self.errors():
+            self.connection.sql(text)
+
+    def stream(self, query: Expr) -> pa.RecordBatchReader:
+        schema = self.schema(query)
+
+        def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                yield pa.record_batch({"batch": [batch.cast(schema).serialize().to_pybytes()]})
+
+        def unpack() -> Iterator[pa.RecordBatch]:
+            entry = self.announce(query)
+            with self.snapshot(), self.errors():
+                packed = self.connection.sql(entry.sql).mapInArrow(pack, "batch binary")
+                for row in packed.toLocalIterator():
+                    batch = pa.ipc.read_record_batch(pa.py_buffer(row.batch), schema)
+                    entry.rows += batch.num_rows
+                    yield batch
+
+        return pa.RecordBatchReader.from_batches(schema, unpack())
+
+    def map_batches(
+        self,
+        query: exp.Select,
+        inputs: Sequence[str],
+        function: BatchFunction,
+        added: pa.Schema,
+        local: DuckDB,
+    ) -> Relation:
+        from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+        from pyspark.sql.types import StructType
+
+        extra = from_arrow_schema(added, prefer_timestamp_ntz=True)
+        sent = to_arrow_schema(extra)
+
+        def score(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                made = function(batch.select(inputs)).cast(sent)
+                yield pa.record_batch(batch.columns + made.columns, batch.schema.names + sent.names)
+
+        name = f"{self._tag}_{len(self._scored)}"
+        with self.snapshot(), self.errors():
+            rows = self.connection.sql(self.announce(query).sql)
+            if query.find(exp.Window):  # numbering brought the rows to one executor
+                rows = rows.repartition(
+                    int(self.connection.conf.get("spark.sql.shuffle.partitions"))
+                )
+            scored = rows.mapInArrow(score, StructType(rows.schema.fields + extra.fields))
+            self._scored[name] = scored.persist()
+            scored.count()
+            scored.createOrReplaceTempView(name)
+        return Relation(self, sql.select([exp.Star()], sql.table(name)))
+
+    def find_table(self, name: str) -> exp.Table | None:
+        parts = name_parts(name)
+        table = sql.table(*reversed(parts)) if parts else None
+        with suppress(EngineError), self.errors():  # a name that Spark would not allow
+            if table and self.connection.catalog.tableExists(self.render(table)):
+                return table
+        return None
+
+    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
+        return sql.fill("(XXHASH64($seed, $x) & 9223372036854775807)", seed=seed, x=[*columns])
+
+    def list_tables(self, schema: str) -> set[str] | None:
+        name = self.render(sql.identifier(schema))
+        with self.errors():
+            if not self.connection.catalog.databaseExists(name):
+                return None
+        found = self.fetch(f"SHOW TABLES IN {name}").to_pylist()
+        return {table["tableName"] for table in found if not table["isTemporary"]}
+
+    def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
+        flat = pa.table(storage.flatten(batch, self.traits.types))
+        with self.snapshot(), self.errors():
+            rows = self.connection.createDataFrame(
+                flat.rename_columns([f"c{i}" for i in range(len(flat.columns))])
+            )
+            rows.coalesce(1).write.insertInto(self.render(table))
+
+    def close(self) -> None:
+        with suppress(Exception):  # the session may have been stopped
+            while self._scored:
+                name, rows = self._scored.popitem()
+                rows.unpersist()
+                self.connection.catalog.dropTempView(name)
+            if self.address and not self._closed:
+                self.connection.stop()
+        self._closed = True

@@ -1,0 +1,185 @@
+"""SQLite. Its columns hold values of any type, so their types are read from the values."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlaudit.engines import sql, storage
+from sqlaudit.engines.address import Address
+from sqlaudit.engines.base import Traits
+from sqlaudit.engines.dbapi import DbApi, to_columns, with_booleans
+from sqlaudit.engines.remote import match_table
+from sqlaudit.engines.sql import Expr
+from sqlaudit.errors import EngineError
+
+_DAY = "[0-9][0-9][0-9][0-9]-[0-1][0-9]-[0-3][0-9]"
+_MOMENT = f"DATETIME($x) IS NOT NULL AND $x GLOB '{_DAY}[ T][0-2][0-9]:*'"
+
+# For a word in a declared type: the Arrow types to try, each with a test for every value.
+_DECLARED = {
+    "BOOL": [(pa.bool_(), "$x IN (0, 1)")],
+    "TIME": [
+        (pa.timestamp("us"), f"{_MOMENT} AND NOT SUBSTRING($x, 12) GLOB '*[^0-9:.]*'"),
+        (pa.timestamp("us", "UTC"), f"{_MOMENT} AND ($x GLOB '*Z' OR $x GLOB '*+00:00')"),
+    ],
+    "DATE": [(pa.date32(), f"$x GLOB '{_DAY}' AND DATE($x, '+0 days') = $x")],
+}
+_STORED = [
+    (pa.int64(), "TYPEOF($x) = 'integer'"),
+    (pa.float64(), "TYPEOF($x) IN ('integer', 'real')"),
+    (pa.binary(), "TYPEOF($x) = 'blob'"),
+]
+
+
+def _rewrite(node: Expr) -> Expr:
+    if (number := sql.special_float(node)) is not None:
+        return exp.Null() if number != number else exp.Literal.number(f"{'-' * (number < 0)}9e999")
+    if isinstance(node, exp.Binary) and sql.is_timestamp_literal(node.expression):
+        # Timestamps are text, in more than one form.
+        sides = (node.this, node.expression.this)
+        left, right = (exp.Anonymous(this="JULIANDAY", expressions=[side]) for side in sides)
+        return type(node)(this=left, expression=right)
+    return node.this if sql.is_timestamp_literal(node) else node
+
+
+class SQLite(DbApi):
+    traits = Traits(
+        "sqlite",
+        name_length=255,
+        exact_text="CAST($x AS TEXT) COLLATE BINARY",
+        nan_to_null="$x",
+        transactional_ddl=True,
+        keeps_order=True,
+        types={
+            "boolean": "BOOLEAN",
+            "integer": "INTEGER",
+            "double": "REAL",
+            "date": "DATE",
+            "timestamp": "TIMESTAMP",
+            "timestamptz": "TIMESTAMP",
+            "text": "TEXT",
+        },
+        rewrite=_rewrite,
+    )
+
+    def _connect(self, address: Address) -> Any:
+        uri = f"{Path(address.path).absolute().as_uri()}?mode={address.options.get('mode', 'rwc')}"
+        connection = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+        connection.set_progress_handler(lambda: None, 100_000)  # lets Python notice Ctrl-C
+        return connection
+
+    def _open_cursor(self) -> Any:
+        cursor = self.connection.cursor()
+        cursor.row_factory = None
+        return cursor
+
+    def _explain(self, error: Exception) -> str:
+        if str(error) == "interrupted":
+            raise KeyboardInterrupt
+        return super()._explain(error)
+
+    def _declared(self, query: Expr) -> list[list[tuple[pa.DataType, str]]]:
+        """The types that each column's declaration suggests. Only a view reveals declarations."""
+        self._execute(f"CREATE TEMPORARY VIEW _sqlaudit_types AS {self.render(query)}")
+        try:
+            names = self._fetch("PRAGMA temp.table_info(_sqlaudit_types)")["type"].to_pylist()
+        finally:
+            self._execute("DROP VIEW temp._sqlaudit_types")
+        return [
+            [x for word in _DECLARED if word in n.upper() for x in _DECLARED[word]] for n in names
+        ]
+
+    def fetch(self, query: Expr) -> pa.Table:
+        table = super().fetch(query)
+        for i, options in enumerate([] if isinstance(query, str) else self._declared(query)):
+            rows = [(value,) for value in table[i].to_pylist()] if options else []
+            for type_, _ in options:
+                # A number in a column of dates is in no known unit, so it stays a number.
+                if type_ == pa.bool_() or not pa.types.is_integer(table[i].type):
+                    [typed] = to_columns(rows, [type_])
+                    if typed.type == type_:
+                        table = table.set_column(i, table.column_names[i], typed)
+                        break
+        return table
+
+    def schema(self, query: exp.Select) -> pa.Schema:
+        names = self._fetch(self.render(query.limit(0))).column_names
+        options = [declared + _STORED for declared in self._declared(query)]
+        fields = []
+        for name, tried in zip(names, options, strict=True):
+            # A test that fails ends its scan at the first value that it fails on.
+            fitting = (type_ for type_, test in tried if self._holds(test, name, query))
+            fields.append((name, next(fitting, pa.string())))
+        return with_booleans(pa.schema(fields), query)
+
+    def _holds(self, test: str, name: str, query: exp.Select) -> bool:
+        fails = f"SELECT 1 FROM $rows AS t WHERE $x IS NOT NULL AND ({test}) IS NOT TRUE LIMIT 1"
+        return not self._fetch(self.render(sql.fill(fails, rows=query, x=sql.column(name))))
+
+    def find_table(self, name: str) -> exp.Table | None:
+        known = "SELECT '', schema, name, 1 FROM pragma_table_list ORDER BY schema <> 'temp'"
+        table = match_table(name, self._rows(known))
+        return table and sql.table(table.name, table.db)
+
+    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
+        with self.errors():
+            self.connection.create_function("sqlaudit_hash", 1, _hash, deterministic=True)
+        quoted = [sql.fill("QUOTE($x)", x=column) for column in columns]
+        return sql.fill("sqlaudit_hash($text)", text=sql.joined([sql.literal(str(seed)), *quoted]))
+
+    @contextmanager
+    def _block(self, begin: str) -> Iterator[None]:
+        with self.errors():
+            joined = self.connection.in_transaction
+        self._execute("SAVEPOINT sqlaudit" if joined else begin)
+        try:
+            yield
+            self._execute("RELEASE sqlaudit" if joined else "COMMIT")
+        except BaseException:
+            with suppress(EngineError):
+                for undo in (
+                    ["ROLLBACK TO sqlaudit", "RELEASE sqlaudit"] if joined else ["ROLLBACK"]
+                ):
+                    self._execute(undo)
+            raise
+
+    def snapshot(self) -> Any:
+        return self._block("BEGIN")
+
+    def transaction(self) -> Any:
+        return self._block("BEGIN IMMEDIATE")
+
+    def place(self, schema: str, name: str) -> exp.Table:
+        """SQLite has no schemas, so ours is a prefix."""
+        return sql.table(f"{schema}_{name}")
+
+    def list_tables(self, schema: str) -> set[str] | None:
+        names = [name.lower() for (name,) in self._rows("SELECT name FROM sqlite_master")]
+        prefix = f"{schema.lower()}_"
+        return {name.removeprefix(prefix) for name in names if name.startswith(prefix)}
+
+    def may_have_views(self, table: exp.Table) -> bool:
+        views = "SELECT 1 FROM sqlite_master WHERE type = 'view' AND INSTR(LOWER(sql), $name) > 0"
+        return bool(self._rows(views, name=table.name.lower().replace('"', '""')))
+
+    def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
+        columns = [
+            values.cast(pa.string()) if pa.types.is_temporal(values.type) else values
+            for values in storage.flatten(batch, self.traits.types).columns
+        ]
+        slots = ", ".join("?" * batch.num_columns)
+        insert = self.announce(f"{self._insert(table, batch.schema.names)}VALUES ({slots})").sql
+        with self.errors():
+            self.connection.executemany(
+                insert, self._values(pa.record_batch(columns, batch.schema.names))
+            )
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 4

@@ -1,0 +1,111 @@
+"""Trino. It has no snapshot across queries, and most of its connectors have no transactions."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlaudit.engines import sql, storage
+from sqlaudit.engines.address import Address
+from sqlaudit.engines.base import Traits
+from sqlaudit.engines.dbapi import DbApi
+from sqlaudit.engines.remote import name_parts
+from sqlaudit.engines.sql import Expr
+
+_BY_NAME = {
+    **dict.fromkeys(("tinyint", "smallint", "integer", "bigint"), pa.int64()),
+    **dict.fromkeys(("array", "map", "row", "json"), pa.json_()),
+    "boolean": pa.bool_(),
+    "real": pa.float32(),
+    "double": pa.float64(),
+    "date": pa.date32(),
+    "varbinary": pa.binary(),
+}
+
+
+def _rewrite(node: Expr) -> Expr:
+    if isinstance(node, exp.Literal) and node.is_int and int(node.name) >= 2**63:
+        return sql.cast(sql.literal(node.name), "decimal(38, 0)")
+    if sql.is_timestamp_literal(node):  # with no precision, it would round to milliseconds
+        node.to.set("expressions", [exp.DataTypeParam(this=sql.literal(6))])
+    return node
+
+
+class Trino(DbApi):
+    traits = Traits(
+        "trino",
+        name_length=128,
+        nan_to_null="CASE WHEN $x = $x THEN $x END",
+        types={
+            **storage.TYPES,
+            "timestamp": "TIMESTAMP(6)",
+            "timestamptz": "TIMESTAMP(6) WITH TIME ZONE",
+        },
+        rewrite=_rewrite,
+    )
+
+    def _connect(self, address: Address) -> Any:
+        import trino
+
+        catalog, _, schema = address.path.partition("/")
+        settings = {"catalog": catalog or None, "schema": schema or None, "source": "sqlaudit"}
+        settings |= {"host": address.host, "user": address.user or "sqlaudit", "timezone": "UTC"}
+        if password := address.password or os.environ.get("TRINO_PASSWORD"):
+            login = trino.auth.BasicAuthentication(address.user, password)
+            settings |= {"auth": login, "http_scheme": "https"}  # type: ignore[dict-item]
+        port = address.port or (443 if password else 8080)
+        connection = trino.dbapi.connect(port=port, **settings | address.options)
+        connection.cursor().execute("/* sqlaudit */ SELECT 1").fetchall()  # it connects lazily
+        return connection
+
+    def _explain(self, error: Exception) -> str:
+        if reason := re.search(r"\[Errno -?\d+\] ([\w ]+)", str(error)):
+            return f"Trino cannot be reached ({reason[1]})."
+        return getattr(error, "message", None) or super()._explain(error)
+
+    def _cancel(self) -> None:
+        self._running.cancel()
+
+    def _execute(self, text: str) -> None:
+        with self._cursor(text) as cursor:
+            cursor.fetchall()  # a statement runs only as its results are asked for
+
+    def _fields(self, cursor: Any) -> list[pa.Field]:
+        return [_field(column.name, column.type_code) for column in cursor.description]
+
+    def find_table(self, name: str) -> exp.Table | None:
+        parts = name_parts(name.lower())
+        *_, catalog, schema, table = [self.connection.catalog, self.connection.schema, *parts]
+        if len(parts) == 2:
+            catalog = self.connection.catalog
+        if not (parts and catalog and schema):
+            return None
+        catalogs = self.fetch("SHOW CATALOGS")[0].to_pylist() if len(parts) > 2 else [catalog]
+        listing = sql.table("tables", "information_schema", catalog)
+        named = "SELECT 1 FROM $listing WHERE table_schema = $schema AND table_name = $table"
+        if catalog in catalogs and self._rows(named, listing=listing, schema=schema, table=table):
+            return sql.table(table, schema, catalog)
+        return None
+
+    def list_tables(self, schema: str) -> set[str] | None:
+        return super().list_tables(schema.lower())
+
+    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
+        texts = [sql.fill("COALESCE(CAST($x AS TEXT), '')", x=column) for column in columns]
+        digest = "FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8($text)))"
+        text = sql.joined([sql.literal(str(seed)), *texts])
+        return sql.fill(f"BITWISE_AND({digest}, 9223372036854775807)", text=text)
+
+
+def _field(name: str, written: str) -> pa.Field:
+    family = re.split(r"[ (]", written)[0]
+    if family == "uuid":
+        return storage.uuid_field(name)
+    if family == "decimal":
+        return pa.field(name, pa.decimal128(*map(int, re.findall(r"\d+", written))))
+    if family == "timestamp":
+        return pa.field(name, pa.timestamp("us", "UTC" if "with time zone" in written else None))
+    return pa.field(name, _BY_NAME.get(family, pa.string()))
