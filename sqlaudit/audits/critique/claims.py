@@ -37,7 +37,7 @@ class Group:
 
     @property
     def labels(self) -> list[str]:
-        return [_label(part) for part in self.key]
+        return [label_of(part) for part in self.key]
 
     @property
     def label(self) -> str:
@@ -130,7 +130,7 @@ def _extremes(groups: list[Group], hidden: int) -> Claim:
     return Claim([ranked[0], ranked[-1]], len(large) + hidden)
 
 
-def _label(value: Any) -> str:
+def label_of(value: Any) -> str:
     if value is None:
         return "NULL"
     if isinstance(value, bool):
@@ -164,7 +164,7 @@ def _parse(claim: str, groups: list[Group]) -> list[Any]:
 def _matches(given: Any, groups: list[Group]) -> list[Group]:
     """The groups that a name can mean, by the strictest reading that finds any."""
     key = tuple(given) if isinstance(given, tuple | list) else (given,)
-    text = given if isinstance(given, str) else ", ".join(map(_label, key))
+    text = given if isinstance(given, str) else ", ".join(map(label_of, key))
     pieces = key if len(key) > 1 else re.sub(r"^\((.*)\)$", r"\1", text).split(",")
     loose = [str(piece).strip().strip("'\"") for piece in pieces]
     readings = (
@@ -178,7 +178,7 @@ def _matches(given: Any, groups: list[Group]) -> list[Group]:
 
 def _is_spelling(text: str, value: Any) -> bool:
     """Case aside; `2024` for the first day of 2024; and `1.50` for 1.5."""
-    label = _label(value)
+    label = label_of(value)
     if hasattr(value, "year"):
         return label in (text, f"{text}-01", f"{text}-01-01") or text == str(value)
     if re.fullmatch(r"-?\d+\.\d+", text) and not isinstance(value, str):

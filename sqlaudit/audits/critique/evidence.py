@@ -22,7 +22,7 @@ _SAME_MIX = """
 SELECT $keys, SUM($value * $mix) / SUM($mix) AS $value_name FROM (
   SELECT $keys, $value, SUM($base) OVER (PARTITION BY $strata) AS $mix_name,
     COUNT(*) OVER (PARTITION BY $strata) AS $sides_name
-  FROM $cells AS cells
+  FROM $cells AS cells WHERE $value IS NOT NULL AND $base > 0
 ) AS mixed
 WHERE $sides = 2 GROUP BY $keys
 """
@@ -120,7 +120,6 @@ class Evidence:
         strata, per = [*map(self._stratum, attributes)], self.subject.aggregate.per
         names = {role: self._free(role) for role in ("value", "base", "mix", "sides")}
         values = [Output(names["value"], self._unrounded.expression), Output(names["base"], per)]
-        usable = sql.fill("$value IS NOT NULL AND $per > 0", value=values[0].expression, per=per)
         cells = self._grouped(values, strata)
         keys = [*strata, *self.subject.grouping.keys]
         for item, key in zip(cells.expressions, keys, strict=False):
@@ -132,7 +131,7 @@ class Evidence:
         ]
         query = sql.fill(
             _SAME_MIX,
-            cells=cells.having(usable),
+            cells=cells,
             strata=shown[: len(strata)],
             keys=shown[len(strata) :],
             value_name=sql.identifier(self._free("same_mix")),

@@ -97,7 +97,8 @@ def divisors(aggregate: Expr) -> list[Expr]:
     found = []
     for node in aggregate.walk(prune=lambda node: isinstance(node, CALLS)):
         if isinstance(node, exp.Div) and node.expression.find(exp.AggFunc):
-            found.append(node.expression.copy())
+            divisor = node.expression
+            found.append((divisor.this if isinstance(divisor, exp.Nullif) else divisor).copy())
         elif isinstance(node, CALLS) and isinstance(_split(node)[0], exp.Avg):
             found.append(exp.Count(this=_parts(node)[0].argument))
     return found

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from sqlaudit.audits.critique.comparison import Adjustment
 from sqlaudit.audits.critique.evidence import Evidence
-from sqlaudit.audits.critique.score import Refinements, Slices
+from sqlaudit.audits.critique.score import TIE, Refinements, Slices
 from sqlaudit.audits.critique.subject import Subject
-from sqlaudit.audits.critique.verdict import Judgement, restates
+from sqlaudit.audits.critique.verdict import Judgement
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.items import Items
@@ -134,15 +134,15 @@ def _adjustment(judgement: Judgement, adjustment: Adjustment) -> dict:
     gap = adjustment.gap
     return row | {
         "gap": gap.value,
-        "reverses": adjustment.name in judgement.effects and adjustment.share_left < 0,
+        "reverses": adjustment.name in judgement.effects and adjustment.share_left < -TIE,
         "effect": judgement.effects.get(adjustment.name, "none"),
         "low": gap.low,
         "high": gap.high,
         "from_mix": judgement.gap.value - gap.value,
         "higher_value": adjustment.values[0],
         "lower_value": adjustment.values[1],
-        "variance_share": adjustment.variance_share,
-        "restates": restates(adjustment),
+        "variance_share": judgement.shares.get(adjustment.name),
+        "restates": judgement.restates(adjustment),
     }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sqlaudit.audits.critique.closeness import closeness
 from sqlaudit.audits.critique.comparison import Adjustment, Gap, Strata, raw_gap
 from sqlaudit.audits.critique.measuring import Estimates
 from sqlaudit.audits.critique.outliers import Outliers, find_outliers, suspect_values
@@ -26,12 +27,18 @@ class Judgement:
     effects: dict[str, str] = field(default_factory=dict)
     """What holding each attribute fixed does, where it does anything. The strongest come first."""
     exceptions: dict[str, np.ndarray] = field(default_factory=dict)
+    shares: dict[str, float] = field(default_factory=dict)
+    """The share of the outcome's variance that each attribute accounts for."""
     outliers: Outliers | None = None
     applies: list[str] = field(default_factory=list)
 
     @property
     def verdict(self) -> str:
         return self.applies[0]
+
+    def restates(self, adjustment: Adjustment) -> bool:
+        """Whether an attribute is so close to the outcome that it may be a consequence or a copy."""
+        return self.shares.get(adjustment.name, 0) > _RESTATES and not adjustment.by_user
 
     def behind(self, verdict: str) -> list[Adjustment]:
         """The attributes that give a verdict."""
@@ -70,13 +77,8 @@ def judge(
             for which, name in enumerate(names, start=1)
             if name is not None
         ]
-    tried = [adjustment for adjustment in found.adjustments if adjustment.comparable]
     if abs(found.gap.value) > TIE * np.abs(overall.value).max():
-        if shape != "total":
-            counting = [adjustment for adjustment in tried if adjustment.counts(len(tried))]
-            counting.sort(key=lambda adjustment: (-round(adjustment.shift, 4), adjustment.name))
-            found.effects = {adjustment.name: _effect(adjustment) for adjustment in counting}
-        found.exceptions = _exceptions(tried, shape == "total")
+        _hold_fixed(subject, found)
         found.outliers = find_outliers(subject, higher, overall, found.gap)
 
     first, second = (side.value or 0.0 for side in claim.sides[higher : higher + 2])
@@ -90,26 +92,25 @@ def judge(
     return found
 
 
-def restates(adjustment: Adjustment) -> bool:
-    """Whether an attribute is so close to the outcome that it may be a consequence, or a copy."""
-    return adjustment.variance_share > _RESTATES and not adjustment.by_user
+def _hold_fixed(subject: Subject, found: Judgement) -> None:
+    """Finds the attributes that shift the gap, and those with strata that go against it."""
+    is_total = subject.aggregate.shape == "total"
+    tried = [adjustment for adjustment in found.adjustments if adjustment.comparable]
+    strata = sum(len(adjustment.strata.size) for adjustment in tried)
+    shifting = [] if is_total else [a for a in tried if a.counts(len(tried))]
+    against = [(a, rows) for a in tried if (rows := a.exceptions(strata, is_total)).any()]
+    if not is_total:
+        telling = [a.name for a in shifting] + [a.name for a, _ in against]
+        close = closeness(subject, found.higher, telling)
+        found.shares = {a.name: max(a.variance_share, close.get(a.name, 0)) for a in tried}
+    shifting.sort(key=lambda a: (-round(a.shift, 4), a.name))
+    against.sort(key=lambda pair: (-pair[0].every.size[pair[1]].sum(), pair[0].name))
+    found.effects = {a.name: _effect(a, found.restates(a)) for a in shifting}
+    found.exceptions = {a.name: rows for a, rows in against if not found.restates(a)}
 
 
-def _effect(adjustment: Adjustment) -> str:
+def _effect(adjustment: Adjustment, restates: bool) -> str:
     left = adjustment.share_left
     if left < -TIE or (left < 0.5 and adjustment.gap.may_be_zero):
-        return "depends" if restates(adjustment) else "reversed" if left < -TIE else "explained"
+        return "depends" if restates else "reversed" if left < -TIE else "explained"
     return "halves" if left <= 0.5 else "narrows"
-
-
-def _exceptions(tried: list[Adjustment], is_total: bool) -> dict[str, np.ndarray]:
-    """Each attribute's strata that go the other way; first, the one with the most rows in them."""
-    strata = sum(len(adjustment.strata.size) for adjustment in tried)
-    found = [
-        (adjustment, against)
-        for adjustment in tried
-        if (against := adjustment.exceptions(strata, is_total)).any()
-        and (is_total or not restates(adjustment))
-    ]
-    found.sort(key=lambda pair: (-pair[0].every.size[pair[1]].sum(), pair[0].name))
-    return {adjustment.name: against for adjustment, against in found}

@@ -17,7 +17,7 @@ from sqlaudit.report.blocks import (
     Section,
     Table,
 )
-from sqlaudit.report.sections.verdicts import Wording, apart
+from sqlaudit.report.sections.verdicts import Wording, apart, interval
 from sqlaudit.results.findings import Findings
 
 _LEVELS = {
@@ -102,16 +102,16 @@ def _strata(wording: Wording, name: str) -> list[Block]:
     sides = found["higher"], found["lower"]
     cells = [
         [
-            row["description"],
+            row["description"].removeprefix(f"{name} ").removeprefix("= "),
             *apart(row["higher_value"], row["lower_value"]),
-            *(words.number(row[key]) for key in ("higher_size", "lower_size")),
+            " and ".join(words.number(row[key]) for key in ("higher_size", "lower_size")),
         ]
         for row in shown
     ]
     points = [(row["description"], row["higher_value"], row["lower_value"]) for row in shown]
     blocks: list[Block] = [
         Pairs([("overall", *wording.values), *points], sides, wording.aggregate),
-        Table(["where", *sides, *(f"{side} rows" for side in sides)], cells),
+        Table([name, *sides, "rows"], cells),
     ]
     if rest := len(strata) - len(shown):
         text = f"Not shown: {words.counted(rest, 'value')} of {name} with few rows or one side."
@@ -154,20 +154,21 @@ def _adjustments(wording: Wording) -> list[Block]:
     every = wording.rows("adjustments")
     tried = [row for row in every if row["gap"] is not None]
     blocks: list[Block] = []
-    if shown := [row for row in tried if row["effect"] != "none"][:_MOST_ADJUSTMENTS]:
+    shown = [row for row in tried if row["effect"] != "none"][:_MOST_ADJUSTMENTS]
+    if shown and (len(tried) > 1 or wording.found["attribute"] is None):
         columns = ["held fixed", "gap left", "95% interval", "gap from mix"]
         cells = [
             [
                 row["attribute"],
                 words.number(row["gap"]),
-                f"{words.number(row['low'])} to {words.number(row['high'])}",
+                interval(row),
                 words.number(row["from_mix"]),
             ]
             for row in shown
         ]
-        lead = f"{words.counted(len(tried), 'attribute')} held fixed, one at a time."
-        blocks += [Paragraph(f"{lead} Those that shrink the gap most:"), Table(columns, cells)]
-    elif tried:
+        lead = f"Of {words.counted(len(tried), 'attribute')} held fixed, one at a time,"
+        blocks += [Paragraph(f"{lead} these shrink the gap most:"), Table(columns, cells)]
+    elif tried and not shown:
         names = words.joined([row["attribute"] for row in tried], 5)
         blocks.append(
             Paragraph(f"Holding {names} fixed, one at a time, does not clearly shrink the gap.")
@@ -177,7 +178,7 @@ def _adjustments(wording: Wording) -> list[Block]:
     bars = [(row["attribute"], row["gap"], row["low"], row["high"]) for row in tried[:15]]
     if bars and wording.found["low"] is not None:
         raw = ("nothing", wording.found["gap"], wording.found["low"], wording.found["high"])
-        blocks.append(Intervals([raw, *bars], "the gap, by what is held fixed", 0, "no gap"))
+        blocks.append(Intervals([raw, *bars], "The gap, by what is held fixed", 0, "no gap"))
     if apart_ := [row["attribute"] for row in every if row["gap"] is None]:
         text = (
             f"The groups overlap too little on {words.joined(apart_)} to be compared like for like."
@@ -187,7 +188,13 @@ def _adjustments(wording: Wording) -> list[Block]:
 
 
 def _slices(findings: Findings, name: str) -> list[dict[str, Any]]:
-    return [row for row in findings.records(name, 200) if row["weight"] >= _NOTABLE_SHARE]
+    """The largest that say something: not tiny, and not cut by the outcome under another name."""
+    outcomes = {row["attribute"] for row in findings.records("adjustments") if row["restates"]}
+    return [
+        row
+        for row in findings.records(name, 1000)
+        if row["weight"] >= _NOTABLE_SHARE and not outcomes & set(json.loads(row["pattern"]))
+    ]
 
 
 def _slice(row: dict[str, Any], lead: str = "") -> Item:
@@ -202,12 +209,17 @@ def _counterexamples(findings: Findings) -> list[Block]:
     if summary["verdict"] == "false":
         return []
     if not (rows := _slices(findings, "counterexamples")[:_MOST_SLICES]):
-        text = "The claim fails in no slice that holds 1% of its rows."
-        return [Paragraph(text)] if summary["filter_by"] else []
+        largest = findings.records("counterexamples", 1)
+        none = summary["filter_by"] and not (largest and largest[0]["weight"] >= _NOTABLE_SHARE)
+        return [Paragraph("The claim fails in no slice with 1% of its rows.")] if none else []
     blocks: list[Block] = [Heading("Largest counterexamples")]
     blocks += [_slice(row, f"{i}. ") for i, row in enumerate(rows, start=1)]
     if summary["verdict"] not in ("reversed", "mixed"):
-        blocks.append(Paragraph("Among many slices, some go the other way by chance.", quiet=True))
+        blocks.append(
+            Paragraph(
+                "Slices are not tested for chance, and among many some fail by luck.", quiet=True
+            )
+        )
     return blocks
 
 

@@ -23,6 +23,14 @@ def _against(first: float, second: float) -> str:
     return " against ".join(apart(first, second))
 
 
+def _either(parts: list[str]) -> str:
+    return " or ".join(parts if len(parts) <= 3 else [*parts[:2], f"{len(parts) - 2} more"])
+
+
+def interval(row: dict[str, Any]) -> str:
+    return " to ".join(apart(row["low"], row["high"]))
+
+
 class Wording:
     """`found` is one of the summary's comparisons."""
 
@@ -56,9 +64,7 @@ class Wording:
         return [row for row in self.rows("strata") if row["attribute"] == name and row["exception"]]
 
     def _where(self, name: str) -> str:
-        return words.joined([row["description"] for row in self._exceptions(name)], 3).replace(
-            " and ", " or "
-        )
+        return _either([row["description"] for row in self._exceptions(name)])
 
     @property
     def answer(self) -> str:
@@ -94,7 +100,9 @@ class Wording:
         if found["only_larger"]:
             return f" But {found['higher']} is only larger: per row, it is lower."
         if names := found["attributes"].get("halves"):
-            return f" Holding {words.joined(names, 3).replace(' and ', ' or ')} fixed at least halves the gap."
+            causes = [name for name in names if not self._adjustment(name)["restates"]]
+            text = f" Holding {_either(causes or names)} fixed at least halves the gap"
+            return f"{text}." if causes else f"{text}, but that may be part of the outcome."
         if "noise" in self.summary["not_run"]:
             return " This aggregate cannot be checked for chance or for a different mix."
         return ""
@@ -105,7 +113,7 @@ class Wording:
         gap = f"The gap between {found['higher']} and {found['lower']} is {words.number(found['gap'])}"
         if found["low"] is None:
             return f"{gap}{', from too few rows for an interval' * ('noise' in found['applies'])}."
-        text = f"{gap}, with a 95% interval of {' to '.join(apart(found['low'], found['high']))}"
+        text = f"{gap}, with a 95% interval of {interval(found)}"
         if self.summary["picked_from"] > 2:
             text += " (widened, because the extremes of many groups differ by chance alone)"
         if "noise" not in found["applies"]:
@@ -135,16 +143,14 @@ class Wording:
                 + (f" There are exceptions by {words.joined(others, 4)} too." if others else "")
             )
         row = self._adjustment(name)
-        text = (
-            f"The two groups have a different mix of {name}. Give them the same mix, and the gap "
-            f"goes from {words.number(found['gap'])} to {words.number(row['gap'])}: "
-            f"{words.number(row['from_mix'])} came from the mix, and the rest is the difference "
-            "like for like."
-        )
-        if verdict == "reversed":
-            text += " This is Simpson's paradox."
-            if row["low"] <= 0 <= row["high"]:
-                text += " The gap that is left could itself be chance."
+        left = f"{words.number(row['gap'])} (95% interval {interval(row)})"
+        text = f"With {name} held fixed, the gap is {left}."
+        if verdict == found["verdict"]:
+            text = (
+                f"The two groups have a different mix of {name}, which makes "
+                f"{words.number(row['from_mix'])} of the gap. Like for like, it is {left}."
+            )
+            text += " This is Simpson's paradox." * (verdict == "reversed")
         if verdict == "depends":
             text += (
                 f" But {name} accounts for {words.percent(row['variance_share'], 0)} of the "
@@ -194,4 +200,4 @@ class Wording:
             return f"In total, {shown}, but per row it is lower ({_against(*found['per_row'])})."
         if found["low"] is None or verdict == "false":
             return f"In this data, {shown}."
-        return f"In this data, {shown}, by {' to '.join(apart(found['low'], found['high']))}."
+        return f"In this data, {shown}, by {interval(found)}."
