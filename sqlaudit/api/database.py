@@ -5,12 +5,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
+from sqlaudit.api.auditing import Auditing
 from sqlaudit.api.comparing import Comparing
-from sqlaudit.api.critiquing import Critiquing
-from sqlaudit.api.counting import Counting
-from sqlaudit.api.flagging import Flagging
 from sqlaudit.api.result import Result, to_frame
-from sqlaudit.api.session import Session
 from sqlaudit.engines.connect import open_engine
 from sqlaudit.engines.workspace import Workspace
 from sqlaudit.results import saving
@@ -39,13 +36,7 @@ def connect(
     return Database(Workspace(open_engine(target, dialect, read_only), save_to, schema), options)
 
 
-class Database(
-    Comparing,
-    Counting,
-    Critiquing,
-    Flagging,
-    Session,
-):
+class Database(Auditing, Comparing):
     """Audits tables where they live. A `table` is a name, a path, a frame or one SELECT."""
 
     def register(self, name: str, source: Any, **reading: Any) -> None:

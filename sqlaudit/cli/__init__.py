@@ -12,6 +12,7 @@ from sqlaudit.report.text import literal
 
 # In the order that --help lists them.
 for _module in (
+    "auditing",
     "counting",
     "flagging",
     "critiquing",

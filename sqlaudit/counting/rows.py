@@ -14,6 +14,7 @@ from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 from sqlaudit.sources.source import Source
 
+FEWEST_CELLS = 4096
 SMALL_TABLE = 50_000
 MOST_CELLS_RETURNED = 250_000
 
@@ -49,7 +50,7 @@ class EncodedRows:
         self.count = count
         self.raw = raw
         """Whether these are the source's own rows, and not groups of them."""
-        self.budget = min(max(count // 32, 4096), 2**17)
+        self.budget = min(max(count // 32, FEWEST_CELLS), 2**17)
         self._items = items
         self._tallies = tallies
         self._totals = tallies.of_group(of_rows=raw)
@@ -79,7 +80,7 @@ class WarehouseRows:
 
     def __init__(self, source: Source, items: Items, tallies: Tallies) -> None:
         self.count = source.rows
-        self.budget = min(max(self.count // 8, 4096), MOST_CELLS_RETURNED)
+        self.budget = min(max(self.count // 8, FEWEST_CELLS), MOST_CELLS_RETURNED)
         self._source = source
         self._items = items
         self._tallies = tallies

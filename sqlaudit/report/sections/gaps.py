@@ -26,11 +26,12 @@ def describe(findings: Findings) -> Section:
     categories = summary["categories"]
 
     def vagueness(pattern: dict) -> tuple:
-        return len(pattern), not categories.keys() & pattern.keys()
+        """Short groups of named categories say who is missing more plainly than ranges do."""
+        return (len(pattern) + len(pattern.keys() - categories.keys()),)
 
     def fineness(pattern: dict) -> tuple:
         """A hole in a coarse cross-table, such as sex by race, says more than one in a fine one."""
-        return len(pattern), math.prod(categories.get(name, 100) for name in pattern)
+        return len(pattern), math.prod(categories.get(name, 1000) for name in pattern)
 
     surprising = _varied(of("rarer than its parts"), 6, vagueness)
     rare = _varied(of("rare parts"), 4, fineness)
@@ -75,7 +76,9 @@ def _varied(gaps: list[dict], most: int, rank: Callable[[dict], tuple]) -> list[
     chosen, uses = [], Counter[object]()
     for gap in sorted(gaps, key=lambda gap: rank(json.loads(gap["pattern"]))):
         pattern = json.loads(gap["pattern"])
-        limits = {frozenset(pattern): 1} | dict.fromkeys(pattern.items(), 2)
+        limits = (
+            {frozenset(pattern): 1} | dict.fromkeys(pattern, 3) | dict.fromkeys(pattern.items(), 1)
+        )
         if "(rare values)" not in pattern.values() and all(uses[k] < n for k, n in limits.items()):
             chosen.append(gap)
             uses.update(limits.keys())
@@ -92,7 +95,8 @@ def _listing(title: str, gaps: list[dict], summary: dict) -> list[Block]:
         ]
         for gap in gaps
     ]
-    return [Heading(title), Table(["group", "rows", "expected", "needed"], rows)]
+    queries = [f"SELECT * FROM {summary['from']} WHERE {gap['condition']}" for gap in gaps]
+    return [Heading(title), Table(["group", "rows", "expected", "needed"], rows, sql=queries)]
 
 
 def _values(gaps: list[dict]) -> list[Block]:

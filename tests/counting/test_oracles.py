@@ -1,0 +1,113 @@
+"""Each counting verb against brute force, on both engines."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from sqlaudit.counting import cubes, rows as encoding
+from sqlaudit.counting.counter import Counter
+from tests.counting import oracles
+
+MEASURES = [
+    *("accuracy", "predictive_parity", "false_positive_rate", "false_negative_rate"),
+    *("equalized_odds", "conditional_use_accuracy", "treatment_equality"),
+]
+
+
+@pytest.fixture(params=["as planned", "small blocks", "bitsets"])
+def plan(request, monkeypatch):
+    """Small tables take the plans that large ones would."""
+    if request.param == "bitsets":
+        monkeypatch.setattr(
+            Counter, "_bitsets_win", lambda self, rows, p, _: rows.raw and p.shape[1] > 1
+        )
+    if request.param == "small blocks":
+        monkeypatch.setattr(Counter, "_bitsets_win", lambda *_: False)
+        monkeypatch.setattr(encoding.WarehouseRows, "compressed", lambda _: None)
+        monkeypatch.setattr(encoding, "FEWEST_CELLS", 10)
+        monkeypatch.setattr(cubes, "_CHEAP_ROLL_UP", 0)
+    return 100 * request.param_index
+
+
+def test_groups(warehouse, plan):
+    found = 0
+    for seed in range(plan, plan + 14):
+        rows, random = oracles.random_rows(seed), np.random.default_rng([seed, 1])
+        names, measure = list(rows[0]), MEASURES[seed % 7]
+        for i, row in enumerate(rows):
+            row["y"] = i % 2
+            row["p"] = row["y"] ^ int(i < 2 or random.random() < 0.3)
+        size, depth = int(random.integers(1, 6)), int(random.integers(2, 6))
+        delta = float(random.choice([0.05, 0.1, 0.2, 0.25]))
+        db = warehouse(t=pa.Table.from_pylist(rows))
+        groups = db.groups(
+            "t", actual="y", predicted="p", measure=measure, columns=names, alpha=None,
+            min_size=size, delta=delta, max_depth=depth,
+        )["groups"]  # fmt: skip
+        listed = oracles.parsed(groups["pattern"])
+        assert len(listed) == len(set(listed))
+        assert set(listed) == oracles.failing_groups(rows, names, measure, size, delta, depth), seed
+        assert list(groups["size"]) == [len(oracles.matching(rows, group)) for group in listed]
+        found += len(listed)
+    assert found > 30
+
+
+def test_gaps(warehouse, plan):
+    for seed in range(plan, plan + 6):
+        rows = oracles.random_rows(seed)
+        names, size, depth = list(rows[0]), 1 + seed % 4, 2 + seed % 3
+        db = warehouse(t=pa.Table.from_pylist(rows))
+        gaps = db.gaps("t", min_size=size, max_depth=depth, columns=names)["gaps"]
+        every = oracles.patterns(rows, names, range(1, depth + 1))
+        small = {pattern for pattern in every if len(oracles.matching(rows, pattern)) < size}
+        listed = oracles.parsed(gaps["pattern"])
+        assert set(listed) == oracles.most_general(small), seed
+        assert list(gaps["size"]) == [len(oracles.matching(rows, gap)) for gap in listed]
+        expected = [float(oracles.estimate(rows, (), gap)) for gap in listed]
+        assert list(gaps["expected"]) == pytest.approx(expected)
+        assert (np.diff(gaps["expected"] - gaps["size"]) < 1e-5).all()
+
+
+@pytest.mark.parametrize("objective", ["rows", "groups"])
+def test_label(warehouse, plan, objective):
+    for seed in range(plan, plan + 4):
+        rows = oracles.random_rows(seed)
+        names, max_size = list(rows[0]), 4 + 3 * (seed % 4)
+        db = warehouse(t=pa.Table.from_pylist(rows))
+        label = db.label("t", max_size=max_size, objective=objective, columns=names)
+        summary, chosen = label.summary, label.summary["attributes"]
+        best = oracles.best_label_error(rows, max_size, objective)
+        assert summary["max_error" if objective == "rows" else "mean_error"] == pytest.approx(best)
+        errors = np.array(oracles.label_errors(rows, chosen, objective), dtype=float)
+        reported = [summary[f"{name}_error"] for name in ("max", "mean", "std")]
+        assert reported == pytest.approx([errors.max(), errors.mean(), errors.std()], abs=1e-6)
+        assert summary["size"] <= max_size
+        for pattern in oracles.patterns(rows, names, range(4)):
+            low, high = label.bounds(dict(pattern))
+            assert low <= len(oracles.matching(rows, pattern)) <= high
+            estimate = oracles.estimate(rows, chosen, pattern)
+            assert math.isclose(label.estimate(dict(pattern)), estimate, abs_tol=1e-9)
+
+
+def test_count(warehouse):
+    rows = oracles.random_rows(7, width=4)
+    db = warehouse(t=pa.Table.from_pylist(rows))
+    for pattern in oracles.patterns(rows, list(rows[0]), range(3)):
+        assert db.count("t", dict(pattern)) == len(oracles.matching(rows, pattern))
+
+
+def test_a_gap_of_exactly_delta_counts(warehouse):
+    """Accuracy is 0.8 overall and 0.7 in the group, and in floats 0.8 - 0.1 is more than 0.7."""
+    table = {"g": ["a"] * 10 + ["b"] * 10, "y": [1] * 20, "p": [0] * 3 + [1] * 16 + [0]}
+    db = warehouse(t=pa.table(table))
+    settings = {
+        "actual": "y",
+        "predicted": "p",
+        "measure": "accuracy",
+        "alpha": None,
+        "min_size": 10,
+    }
+    assert list(db.groups("t", delta=0.1, **settings)["groups"]["pattern"]) == ['{"g": "a"}']
+    assert db.groups("t", delta=0.1000000000001, **settings)["groups"].empty
