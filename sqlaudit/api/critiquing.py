@@ -31,7 +31,9 @@ class Critiquing(Session):
         is the highest against the lowest. `aggregate` names one of several. `adjust` names
         attributes to hold fixed together, and `weight` a column of row counts.
         """
-        from sqlaudit.audits.critique import Settings, Subject, critique
+        from sqlaudit.audits.critique.audit import critique
+        from sqlaudit.audits.critique.settings import Settings
+        from sqlaudit.audits.critique.subject import Subject
 
         if not isinstance(query, str):
             raise AuditError(f"critique takes the text of a query, not a {type(query).__name__}.")

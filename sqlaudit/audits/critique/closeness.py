@@ -10,31 +10,34 @@ import numpy as np
 from sqlglot import exp
 
 from sqlaudit.audits.critique.subject import Subject
-from sqlaudit.counting.counter import Counter
-from sqlaudit.counting.tallies import Tally
 from sqlaudit.engines import sql
 
-_MOMENTS = ("1", "$x", "$y", "$x * $x", "$y * $y", "$x * $y")
+_MOMENTS = """SELECT SUM(CASE WHEN $x IS NOT NULL THEN "w" END), SUM("w" * $x), SUM("w" * $y),
+SUM("w" * $x * $x), SUM("w" * $y * $y), SUM("w" * $x * $y)"""
 
 
 def closeness(subject: Subject, higher: int, names: Sequence[str]) -> dict[str, float]:
     """Each attribute's highest squared correlation with an outcome column, less chance's part."""
-    source, aggregate = subject.source, subject.aggregate
+    source, aggregate = subject.pair(higher), subject.aggregate
     numeric = {name for name in source.types if source.kind(name) in ("integer", "number")}
     bases = subject.behind(aggregate.per) if aggregate.per.find(exp.Sum) else []
     outcomes = numeric & set(subject.behind(aggregate.written)) - {subject.weight, *bases}
     pairs = list(product(numeric.intersection(names), outcomes))
     if not pairs:
         return {}
-    tallies = []
-    for pair in pairs:
+    row, moments = [sql.named(sql.cast(source.weight or sql.literal(1), "double"), "w")], []
+    for i, pair in enumerate(pairs):
         x, y = (sql.cast(sql.column(name), "double") for name in pair)
-        both = sql.all_of(map(sql.is_finite, (x, y)))
-        for moment in _MOMENTS:
-            term = sql.fill(f"$w * {moment}", w=source.weight or 1, x=x, y=y)
-            tallies.append(Tally(sql.indicator(both, term), "sum"))
-    sums = Counter(source, [subject.side], tallies).cells([(0,)]).sums[higher : higher + 2, 1:]
-    n, x, y, xx, yy, xy = sums.sum(axis=0).reshape(len(pairs), -1).T
+        known = sql.all_of(map(sql.is_finite, (x, y)))
+        slots = {"x": sql.column(f"x{i}"), "y": sql.column(f"y{i}")}
+        for value, column in zip((x, y), slots.values(), strict=True):
+            row.append(
+                sql.named(exp.Case(ifs=[exp.If(this=known.copy(), true=value)]), column.name)
+            )
+        moments += sql.fill(_MOMENTS, **slots).expressions
+    totals = (sql.named(moment, f"m{i}") for i, moment in enumerate(moments))
+    sums = source.engine.fetch_row(sql.select(totals, source.select(*row)))
+    n, x, y, xx, yy, xy = np.array(sums, dtype=float).reshape(len(pairs), -1).T
     with np.errstate(all="ignore"):
         squared = (n * xy - x * y) ** 2 / ((n * xx - x * x) * (n * yy - y * y))
         shares = np.nan_to_num(1 - (1 - squared) * (n - 1) / (n - 2), posinf=0, neginf=0)

@@ -56,8 +56,7 @@ def find_outliers(subject: Subject, higher: int, overall: Strata, gap: Gap) -> O
     """The extreme rows without which the gap between a side and the next is at most half."""
     if abs(gap.value) > _OUT_OF_REACH * gap.error and overall.units.min() >= _MANY_ROWS:
         return None
-    side = subject.side.expression
-    pair = subject.source.filter(sql.fill("$side IN ($a, $b)", side=side, a=higher, b=higher + 1))
+    pair = subject.pair(higher)
     for value in suspect_values(subject):
         if not (found := _extremes(pair, value)):
             continue

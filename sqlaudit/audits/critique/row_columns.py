@@ -82,9 +82,9 @@ def columns_behind(
     ]
 
 
-def joined_twins(rows: exp.Select, columns: dict[str, Expr]) -> dict[str, str]:
-    """Each column that an inner or left join equates with an earlier one, and that earlier one."""
-    twins = {}
+def joined_twins(rows: exp.Select, columns: dict[str, Expr]) -> list[str]:
+    """The columns that an inner or left join equates with an earlier one."""
+    twins = []
     for join in rows.args.get("joins") or ():
         on = join.args.get("on")
         if not on or join.side in ("RIGHT", "FULL"):
@@ -97,7 +97,7 @@ def joined_twins(rows: exp.Select, columns: dict[str, Expr]) -> dict[str, str]:
                 if any(isinstance(end, exp.Column) and _same(column, end) for end in ends)
             ]
             if len(pair) == 2:
-                twins[pair[1]] = pair[0]
+                twins.append(pair[1])
     return twins
 
 

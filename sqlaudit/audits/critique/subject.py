@@ -64,6 +64,11 @@ class Subject:
         is_whole = source.rows == weighted.rows
         return cls(grouping, measured, stated, source, sides, values, weight, is_whole)
 
+    def pair(self, higher: int) -> Source:
+        """The rows of a side and of the next one down."""
+        either = sql.fill("$side IN ($a, $b)", side=self.side.expression, a=higher, b=higher + 1)
+        return self.source.filter(either)
+
     def behind(self, expression: Expr, derived: bool = False) -> list[str]:
         return columns_behind(expression, self.grouping.rows(), self.grouping.columns, derived)
 
@@ -71,7 +76,7 @@ class Subject:
         """The candidate attributes. Those `named` are taken whatever they are."""
         grouping = self.grouping
         twins = joined_twins(grouping.rows(), grouping.columns)
-        used = {name: "a copy of a join key" for name in twins}
+        used = dict.fromkeys(twins, "a copy of a join key")
         used |= dict.fromkeys(self.behind(self.aggregate.written, derived=True), "aggregated")
         for key in grouping.keys:
             used |= dict.fromkeys(self.behind(key.expression), "grouped by")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from sqlaudit.audits.critique.comparison import Adjustment
 from sqlaudit.audits.critique.evidence import Evidence
-from sqlaudit.audits.critique.score import TIE, Refinements, Slices
+from sqlaudit.audits.critique.refinements import TIE, Refinements, Slices
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.audits.critique.verdict import Judgement
 from sqlaudit.counting.attributes import Attribute

@@ -9,7 +9,7 @@ from sqlaudit.audits.critique.closeness import closeness
 from sqlaudit.audits.critique.comparison import Adjustment, Gap, Strata, raw_gap
 from sqlaudit.audits.critique.measuring import Estimates
 from sqlaudit.audits.critique.outliers import Outliers, find_outliers, suspect_values
-from sqlaudit.audits.critique.score import TIE
+from sqlaudit.audits.critique.refinements import TIE
 from sqlaudit.audits.critique.subject import Subject
 
 VERDICTS = ("false", "reversed", "outliers", "noise", "explained", "depends", "mixed", "holds")
@@ -37,7 +37,7 @@ class Judgement:
         return self.applies[0]
 
     def restates(self, adjustment: Adjustment) -> bool:
-        """Whether an attribute is so close to the outcome that it may be a consequence or a copy."""
+        """Whether an attribute is so close to the outcome that it may be a consequence of it."""
         return self.shares.get(adjustment.name, 0) > _RESTATES and not adjustment.by_user
 
     def behind(self, verdict: str) -> list[Adjustment]:
@@ -100,9 +100,11 @@ def _hold_fixed(subject: Subject, found: Judgement) -> None:
     shifting = [] if is_total else [a for a in tried if a.counts(len(tried))]
     against = [(a, rows) for a in tried if (rows := a.exceptions(strata, is_total)).any()]
     if not is_total:
-        telling = [a.name for a in shifting] + [a.name for a, _ in against]
-        close = closeness(subject, found.higher, telling)
-        found.shares = {a.name: max(a.variance_share, close.get(a.name, 0)) for a in tried}
+        found.shares = {a.name: a.variance_share for a in tried}
+        telling = [a for a in shifting if a.share_left <= 0.5] + [a for a, _ in against]
+        unsure = [a.name for a in telling if not found.restates(a)]
+        for name, share in closeness(subject, found.higher, unsure).items():
+            found.shares[name] = max(found.shares[name], share)
     shifting.sort(key=lambda a: (-round(a.shift, 4), a.name))
     against.sort(key=lambda pair: (-pair[0].every.size[pair[1]].sum(), pair[0].name))
     found.effects = {a.name: _effect(a, found.restates(a)) for a in shifting}

@@ -43,6 +43,7 @@ def describe(findings: Findings) -> Section:
         for side, value in zip(summary["sides"], values, strict=True)
     ]
     blocks: list[Block] = [Table([", ".join(summary["keys"]), *title], rows)]
+    blocks.insert(0, Code(summary["query"], page_only=True))
     if summary["picked_from"]:
         blocks.append(Paragraph(_how_picked(summary), quiet=True))
     blocks.append(Heading("Why"))
@@ -129,7 +130,7 @@ def _question(wording: Wording) -> list[Block]:
         Paragraph(
             f"One question settles it: is {name} a cause of {wording.aggregate} that a fair "
             "comparison should hold fixed? If so, trust the gap with it held fixed. If it is a "
-            "consequence, or the same thing measured again, leave it out (adding --db if you use it):"
+            "consequence, or the same thing measured again, leave it out (with your --db, if any):"
         ),
         Code(f"{' '.join(command)} {excluded}"),
     ]

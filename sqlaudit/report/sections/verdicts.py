@@ -55,10 +55,11 @@ class Wording:
         return next(row for row in self.rows("adjustments") if row["attribute"] == name)
 
     def _compared(self, first: float, second: float) -> str:
+        aggregate, higher, lower = self.aggregate, self.higher, self.lower
         if len(set(apart(first, second))) == 1:
-            return f"{self.aggregate} is the same for {self.higher} and {self.lower} ({words.number(first)})"
+            return f"{aggregate} is the same for {higher} and {lower} ({words.number(first)})"
         way = "higher" if first > second else "lower"
-        return f"{self.aggregate} is {way} for {self.higher} than for {self.lower} ({_against(first, second)})"
+        return f"{aggregate} is {way} for {higher} than for {lower} ({_against(first, second)})"
 
     def _exceptions(self, name: str) -> list[dict[str, Any]]:
         return [row for row in self.rows("strata") if row["attribute"] == name and row["exception"]]
@@ -73,7 +74,10 @@ class Wording:
         match found["verdict"]:
             case "false":
                 claim = f"{found['higher']} > {found['lower']}"
-                return f"False: the claim is {claim}, but in the query's own result {shown}."
+                text = f"False: the claim is {claim}, but in the query's own result {shown}."
+                if found["gap"] < 0 and (names := found["attributes"].get("reversed")):
+                    text += f" It is the other way round once {names[0]} is held fixed, though."
+                return text
             case "reversed":
                 return (
                     f"Reversed: {shown}, but it is the other way round once {name} is held fixed."
@@ -112,7 +116,8 @@ class Wording:
         found = self.found
         gap = f"The gap between {found['higher']} and {found['lower']} is {words.number(found['gap'])}"
         if found["low"] is None:
-            return f"{gap}{', from too few rows for an interval' * ('noise' in found['applies'])}."
+            too_few = "noise" in found["applies"]
+            return f"{gap}, with one row a side.{self._weight_hint}" if too_few else f"{gap}."
         text = f"{gap}, with a 95% interval of {interval(found)}"
         if self.summary["picked_from"] > 2:
             text += " (widened, because the extremes of many groups differ by chance alone)"
@@ -139,7 +144,7 @@ class Wording:
             ]
             return (
                 f"The gap clearly goes the other way where {self._where(name)}. That is "
-                f"{shares[0]} of the rows of {found['higher']}, and {shares[1]} of {found['lower']}."
+                f"{shares[0]} of the rows of {found['higher']} and {shares[1]} of {found['lower']}."
                 + (f" There are exceptions by {words.joined(others, 4)} too." if others else "")
             )
         row = self._adjustment(name)

@@ -1,48 +1,14 @@
 """The score of a claim over its refinements, with its counterexamples and alternatives."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
 from sqlaudit.audits.critique.measuring import Subgroups
-from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.items import NO_ITEM, as_keys
-from sqlaudit.errors import AuditError, LimitError
 
 TIE = 1e-9
 GOOD_SCORE = 0.85
-USUAL_DEPTH = 3
-
-MAX_SETS = 20_000
-MAX_HOLISTIC_SETS = 1_000
-MAX_SUBGROUPS = 5_000_000
-
-
-def attribute_sets(
-    sizes: Sequence[int], max_depth: int | None, rows: int, sides: int, most: int
-) -> list[AttributeSet]:
-    """The sets to refine by, from the empty one up. Of the first three levels, those that fit."""
-    if max_depth is not None and max_depth < 1:
-        raise AuditError("max_depth must be at least 1, or None for no limit.")
-    sets: list[AttributeSet] = [()]
-    subgroups = 0
-    for depth in range(1, min(len(sizes), max_depth or len(sizes)) + 1):
-        fits = depth == 1 or len(sets) + math.comb(len(sizes), depth) <= most
-        level = list(combinations(range(len(sizes)), depth)) if fits else []
-        subgroups += sum(min(rows, sides * math.prod(sizes[a] for a in s)) for s in level)
-        if fits and (depth == 1 or subgroups <= MAX_SUBGROUPS):
-            sets += level
-        elif max_depth is not None and max_depth <= USUAL_DEPTH:
-            break
-        else:
-            raise LimitError(
-                f"{depth} of {len(sizes)} attributes at a time is past the limit of {most:,} "
-                f"attribute sets or {MAX_SUBGROUPS:,} sub-groups. Lower max_depth to {depth - 1}."
-            )
-    return sets
 
 
 @dataclass(frozen=True)
@@ -124,7 +90,7 @@ def refine(
 def _support(
     refinement: np.ndarray, side: np.ndarray, value: np.ndarray, sides: int, absent: float
 ) -> np.ndarray:
-    """The share of tuples, one sub-group from each side, that are in order. NaN if there is none."""
+    """The share of tuples, of one sub-group from each side, that are in order; NaN if none."""
     count = refinement.max() + 1
     known = ~np.isnan(value)
     refinement, side, value = refinement[known], side[known], value[known]
@@ -160,7 +126,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 def _keys(patterns: np.ndarray) -> np.ndarray:
     """One sortable value for each pattern."""
     width = patterns.shape[1]
-    if width > USUAL_DEPTH:
+    if width > 3:  # of 20 bits each
         return as_keys(patterns + 1)
     return (patterns + 1).astype(np.int64) @ (2 ** (20 * np.arange(width, dtype=np.int64)))[::-1]
 
