@@ -62,12 +62,24 @@ class DuckDB(Engine):
                 ) from None
             raise EngineError(f"Cannot open {str(path)!r}: {_first_lines(error)}") from None
         engine.read_only = read_only
-        engine._configure(_SETTINGS)
+        engine._adopt_settings()
         if not path:
             engine.in_memory = True
             spill = Path(tempfile.gettempdir(), f"sqlaudit-{uuid.uuid4().hex}")
             engine._configure({"temp_directory": str(spill)})
         return engine
+
+    def _adopt_settings(self) -> dict[str, str]:
+        """Changes only what differs, and gives the old values.
+
+        In Jupyter without ipywidgets, DuckDB refuses even to turn off a progress bar that is off.
+        """
+        values = ", ".join(f"current_setting('{key}')::TEXT AS {key}" for key in _SETTINGS)
+        found = self._fetch(f"SELECT {values}").to_pylist()[0]
+        old = {key: value for key, value in found.items() if value != _SETTINGS[key]}
+        if old:
+            self._configure({key: _SETTINGS[key] for key in old})
+        return old
 
     def _configure(self, settings: dict[str, str]) -> None:
         statements = (f"SET {k} = {self.render(sql.literal(v))}" for k, v in settings.items())
@@ -120,7 +132,7 @@ class DuckDB(Engine):
             "FROM information_schema.tables ORDER BY table_catalog <> 'temp'"
         )
         for catalog, schema, table, near, on_path in zip(*known.to_pydict().values(), strict=True):
-            spellings = [(catalog, schema, table)]
+            spellings: list[tuple] = [(catalog, schema, table)]
             spellings += [(schema, table)] * near + [(table,)] * (near and on_path)
             spellings += [(catalog, table)] * (schema == "main")
             if name.replace('"', "").lower() in (
@@ -244,11 +256,7 @@ class DuckDB(Engine):
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Also removes the audit's scratch tables, and gives a borrowed session back as it was."""
-        borrowed = {}
-        if not self.owned:
-            values = ", ".join(f"current_setting('{key}')::TEXT AS {key}" for key in _SETTINGS)
-            borrowed = self._fetch(f"SELECT {values}").to_pylist()[0]
-            self._configure(_SETTINGS)
+        borrowed = {} if self.owned else self._adopt_settings()
         try:
             yield
         finally:
