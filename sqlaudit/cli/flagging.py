@@ -6,6 +6,7 @@ from sqlaudit.api.database import Database
 from sqlaudit.api.result import Result
 from sqlaudit.cli import options
 from sqlaudit.cli.app import Format, Opening, Output, command, option, verb
+from sqlaudit.cli.progress import progress
 from sqlaudit.errors import AuditError
 
 Alpha = Annotated[float | None, option("The share of clean rows to flag.  [default: 0.01]")]
@@ -47,7 +48,8 @@ def fit(
     """
     given = _fitting(alpha, method, structure, columns, exclude, tiers, forbidden, required, seed)
     with opening.open(saving=save) as database:
-        model = database.fit(table, **given)
+        with progress(database._workspace, "Fitting"):
+            model = database.fit(table, **given)
         if save:
             model.save(save, replace=replace)
         Output(format=format).deliver(model._result())

@@ -23,6 +23,8 @@ class Block:
     """Shows values of single rows, so a report for sharing leaves it out."""
     page_only: bool = False
     """Detail that the HTML page has room for, and the terminal has not."""
+    terminal_only: bool = False
+    """Repeats what the page shows another way."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class Item(Block):
     title: str
     lines: Sequence[str] = ()
     sql: str = ""
+    aside: str = ""
+    """Follows the title in brackets, less loudly."""
+    marked: str = ""
+    """The part of the title to highlight."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class Table(Block):
     rows: Sequence[Sequence[str]]
     marked: Sequence[tuple[int, int]] = ()
     """The (row, column) cells to highlight."""
+    sql: Sequence[str] = ()
+    """A query for each row, which the page offers."""
 
 
 @dataclass(frozen=True)

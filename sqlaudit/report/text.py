@@ -11,7 +11,8 @@ from sqlaudit.report.blocks import Block, Code, Heading, Item, Paragraph, Sectio
 WIDTH = 80
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_NUMBER = re.compile(r"[-+<]?[\d.,]+(e[-+]?\d+)?[%x]?|n/a|NULL|-?")
+_FIGURE = r"[-+<]?[\d.,]+(e[-+]?\d+)?[%x]?\*?"
+_NUMBER = re.compile(rf"{_FIGURE}( (to|and) {_FIGURE})?|n/a|NULL|-?")
 _CODE_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|[^ ])+""")
 _LONGEST_WORD = 26
 
@@ -48,7 +49,8 @@ def _block(block: Block) -> str:
             return f"{_wrap(text)}\n{'-' * min(WIDTH, len(text))}"
         case Paragraph(text):
             return _wrap(text)
-        case Item(title, lines):
+        case Item(title, lines, aside=aside):
+            title += f" ({aside})" if aside else ""
             return "\n".join([_wrap(title, "", "   "), *(_wrap(x, "   ", "   ") for x in lines)])
         case Code(text):
             return "\n".join(_code(literal(line)) for line in text.split("\n"))

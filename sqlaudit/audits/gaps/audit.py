@@ -51,6 +51,7 @@ def gaps(
     found = {**items.spell(patterns[order]), "size": sizes[order], "expected": expected[order]}
     table = _table(source, found, min_size, reasons[order])
     summary = chosen.summary() | {"min_size": min_size, "max_depth": max_depth, "rules": rules}
+    summary["from"] = source.reference
     summary["categories"] = {a.name: len(a.values) for a in items.attributes if a.texts is not None}
     if reference is not None:
         few, unused = under_represented(

@@ -61,7 +61,7 @@ def write(html: str, path: Path) -> None:
 
 def _shown(section: Section, row_values: bool) -> list[Block]:
     """The blocks that may be shown, without the headings that then head nothing."""
-    kept = [block for block in section.blocks if row_values or not block.row_level]
+    kept = [x for x in section.blocks if not x.terminal_only and (row_values or not x.row_level)]
     return [
         block
         for block, after in zip(kept, [*kept[1:], Heading("")], strict=False)
@@ -78,7 +78,7 @@ def _draw(blocks: list[Block], budget: int, serial: count) -> list[Markup]:
         else:
             from sqlaudit.report.page.charts import draw
 
-            html = macros.Chart(draw(block, next(serial)))
+            html = macros.Chart(block, draw(block, next(serial)))
         budget -= len(html.encode())
         if budget < 0:
             return [*drawn, macros.Paragraph(_CUT)]

@@ -83,8 +83,9 @@ def _axes(title: str, width: float, height: float, margins: Sequence[float]) -> 
 
 
 def _label(text: Any, length: float, lines: int = 1) -> str:
-    wrapped = textwrap.wrap(literal(clipped(str(text), int(length * lines))), int(length))
-    return "\n".join(wrapped if lines > 1 else [" ".join(wrapped)])
+    shown = clipped(literal(str(text)), int(length * lines))
+    bound = re.sub(" ([<>]=?|=) ", "\0\\1\0", shown)  # so that a condition stays on one line
+    return textwrap.fill(bound, int(length), break_on_hyphens=False).replace("\0", " ")
 
 
 def _finite(rows: Sequence[tuple]) -> list[tuple]:
@@ -102,9 +103,7 @@ def _tracks(
     longest = max(len(line) for label in labels for line in label.split("\n"))
     left, right = (longest * _LETTER + 20, room) if wide else (14, 14)
     heights = [_LINE * (label.count("\n") + 1) + (12 if wide else 24) for label in labels]
-    title = _label(axis, (width - left - right) / _LETTER, 2)
-    margins = (_LINE * keys + 14, right, 46 + _LINE * title.count("\n"), left)
-    axes = _axes(axis, width, sum(heights), margins)
+    axes = _axes(axis, width, sum(heights), (_LINE * keys + 10, right, 24, left))
     across = axes.figure.transFigure, axes.transData
     place = matplotlib.transforms.blended_transform_factory(*across)
     tracks, top = [], 0.0
@@ -115,7 +114,7 @@ def _tracks(
         axes.text(1, level, figures, transform=place, va="center", ha="right")
         axes.axhline(tracks[-1], color=RULE, linewidth=1, zorder=0)
         top += height
-    axes.set(ylim=(top, 0), yticks=[], xlabel=title)
+    axes.set(ylim=(top, 0), yticks=[])
     axes.spines["left"].set_visible(False)
     axes.xaxis.set_major_locator(MaxNLocator(6 if wide else 4, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(lambda x, _: f"{x * 100:g}%" if percent else _tick(x))
@@ -149,10 +148,10 @@ def _intervals(block: Intervals, width: int) -> Axes | None:
     ends = [y - reach for y in tracks], [y + reach for y in tracks]
     axes.vlines([block.reference] * len(rows), *ends, color=INK, linewidth=1.5)
     axes.hlines(tracks, block.reference, values, color=SOFT, linewidth=1, linestyle=":")
-    axes.hlines(tracks, lows, highs, color=RED, linewidth=3)
-    [dots] = axes.plot(values, tracks, "o", color=RED, markersize=9, markeredgecolor="white")
+    axes.hlines(tracks, lows, highs, color=BLUE, linewidth=3)
+    [dots] = axes.plot(values, tracks, "o", color=BLUE, markersize=9, markeredgecolor="white")
     [key] = axes.plot([], "|", color=INK, markersize=12, markeredgewidth=1.5)
-    reference = f"{block.reference_label} {shown(block.reference)}"
+    reference = block.reference_label + f" {shown(block.reference)}" * bool(block.reference)
     _legend(axes, [(key, reference), (dots, "value and interval")], width, 2)
     return axes
 
@@ -171,7 +170,7 @@ def _pairs(block: Pairs, width: int) -> Axes | None:
     reversal = []
     for y, *ends in zip(tracks, firsts, seconds, strict=True):
         if (ends[0] - ends[1]) * (firsts[0] - seconds[0]) < 0:
-            reversal = [(axes.plot(ends, [y, y], color=RED, linewidth=4)[0], "Reversed")]
+            reversal = [(axes.plot(ends, [y, y], color=RED, linewidth=4)[0], "reversed")]
         else:
             axes.plot(ends, [y, y], color=SOFT, linewidth=1.5)
     for label in axes.texts[:2]:

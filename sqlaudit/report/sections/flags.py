@@ -1,8 +1,10 @@
 """Flagged rows, a fitted model and one explained row, in plain words."""
 
+import re
 from collections import Counter
 from typing import Any
 
+from sqlaudit.engines import sql
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Graph, Heading, Item, Level, Paragraph, Section, Table
 from sqlaudit.results.findings import Findings
@@ -118,8 +120,22 @@ def _examples(findings: Findings, title: str, cells: list[dict[str, Any]]) -> li
         parts = (
             f"{name.replace('row_number', 'Row')} {cell[name]}" for name in findings.summary["key"]
         )
-        blocks.append(Item(f"{', '.join(parts)}: {cell['reason']}", row_level=True))
+        cause = re.match(rf"{re.escape(cell['column_name'])} is .*?(?=[,:] )", cell["reason"])
+        text, query = f"{', '.join(parts)}: {cell['reason']}", _row_query(findings.summary, cell)
+        blocks.append(Item(text, sql=query, marked=cause[0] if cause else "", row_level=True))
     return blocks
+
+
+def _row_query(summary: dict[str, Any], cell: dict[str, Any]) -> str:
+    """SQL for the cell's row, where its key or its position finds it in the source."""
+    rows, key, dialect = f"SELECT * FROM {summary['from']}", summary["key"], summary["dialect"]
+    if key == ["row_number"]:
+        ordered = dialect == "duckdb" and not summary["from"].startswith("(")
+        return f"{rows} LIMIT 1 OFFSET {cell['row_number'] - 1}" if ordered else ""
+    if any(name.startswith("source_") for name in key):  # perhaps renamed
+        return ""
+    same = sql.all_of(sql.column(name).eq(sql.literal(cell[name])) for name in key)
+    return f"{rows} WHERE {same.sql(dialect)}"
 
 
 def _by_column(findings: Findings) -> list[Block]:

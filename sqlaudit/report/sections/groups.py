@@ -122,6 +122,13 @@ def _leads(summary: dict, leads: list[dict]) -> list[Block]:
         by_group[lead["condition"]].append(lead)
     shown = _shown(list(by_group.values()))
     blocks: list[Block] = []
+    for rate in dict.fromkeys(lead["rate"] for lead in leads):
+        same = [lead for lead in leads if lead["rate"] == rate and lead["high"] is not None]
+        rows = [(x["description"], x["value"], x["low"], min(x["high"], 1e300)) for x in same]
+        axis = _name(summary, rate).capitalize()
+        blocks.append(
+            Intervals(rows, axis, summary["overall"][rate], "overall", _is_share(summary, rate))
+        )
     for number, same in enumerate(shown, start=1):
         lead = same[0]
         size = (
@@ -131,16 +138,10 @@ def _leads(summary: dict, leads: list[dict]) -> list[Block]:
             what = "loss" if lead["rate"] == "loss" else "errors"
             size += f"; {words.percent(lead['error_share'], 0)} of all {what}"
         lines = [_evidence(summary, each) for each in same] + _context(summary, lead)
-        blocks.append(Item(f"{number}. {lead['description']} ({size})", lines, lead["query"]))
-    for rate in dict.fromkeys(lead["rate"] for lead in leads):
-        same = [lead for lead in leads if lead["rate"] == rate and lead["high"] is not None]
-        rows = [(x["description"], x["value"], x["low"], min(x["high"], 1e300)) for x in same]
-        axis = _name(summary, rate).capitalize()
-        blocks.append(
-            Intervals(rows, axis, summary["overall"][rate], "overall", _is_share(summary, rate))
-        )
+        blocks.append(Item(f"{number}. {lead['description']}", lines, lead["query"], size))
     which = "rows" if summary["model"] in ("selection", "event", "loss") else "wrong rows"
-    blocks += [Paragraph(f"The {which} of the first:"), Code(shown[0][0]["query"])]
+    blocks.append(Paragraph(f"The {which} of the first:", terminal_only=True))
+    blocks.append(Code(shown[0][0]["query"], terminal_only=True))
     tested = (
         "Nothing was tested for chance."
         if summary["alpha"] is None

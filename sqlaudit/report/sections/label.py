@@ -6,6 +6,7 @@ from sqlaudit.results.findings import Findings
 
 _MOST_PATTERNS = 12
 _MOST_VALUES = 6
+_LEAST_SHARE = 0.005
 
 _SCOPE = {"rows": "the table's distinct rows", "groups": "all groups of two or three conditions"}
 _ERRORS = {
@@ -48,12 +49,15 @@ def _text(value: object) -> str:
 
 def _commonest(column: dict) -> list[tuple[str, float]]:
     lines = [(_text(entry["value"]), entry["count"]) for entry in column["values"]]
-    if column["kind"] != "text":
+    if column["kind"] == "text":
+        lines.sort(key=lambda line: -line[1])
+        rest = lines[_MOST_VALUES:]
+    else:
+        total = sum(count for _, count in lines)
+        rest = [line for line in lines if line[1] < _LEAST_SHARE * total]
+    if len(rest) < 2:
         return lines
-    lines.sort(key=lambda line: -line[1])
-    if len(rest := lines[_MOST_VALUES:]) > 1:
-        lines[_MOST_VALUES:] = [("all others", sum(count for _, count in rest))]
-    return lines
+    return [*(line for line in lines if line not in rest), ("all others", sum(n for _, n in rest))]
 
 
 def _patterns(label: dict) -> list[Block]:

@@ -1,0 +1,4 @@
+name: audited
+profile: audited
+flags:
+  send_anonymous_usage_stats: false

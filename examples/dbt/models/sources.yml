@@ -1,0 +1,6 @@
+version: 2
+sources:
+  - name: sqlaudit
+    tables:
+      - name: runs
+      - name: nightly_cells

@@ -1,0 +1,6 @@
+audited:
+  target: local
+  outputs:
+    local:
+      type: duckdb
+      path: audit.duckdb
