@@ -194,3 +194,9 @@ def warehouse(request):
 @pytest.fixture(params=ENGINES)
 def any_warehouse(request):
     return _warehouse_named(request)
+
+
+@pytest.fixture(params=ENGINES[1:])
+def other_warehouse(request):
+    """Each engine but DuckDB."""
+    return _warehouse_named(request)

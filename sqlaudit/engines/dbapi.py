@@ -12,7 +12,8 @@ from sqlaudit.engines.base import BATCH_ROWS
 from sqlaudit.engines.remote import Remote
 from sqlaudit.engines.sql import Expr
 
-_LONGEST_INSERT = 500_000  # characters
+_INSERTED_ROWS = 8000
+_LONGEST_INSERT = 900_000  # characters
 
 
 class DbApi(Remote):
@@ -74,16 +75,22 @@ class DbApi(Remote):
         return list(zip(*(values.to_pylist() for values in columns), strict=True))
 
     def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
+        rows = self._values(batch)
+        pending = [
+            rows[start : start + _INSERTED_ROWS] for start in range(0, len(rows), _INSERTED_ROWS)
+        ]
+        while pending:
+            part = pending.pop()
+            statement = self._insert_rows(table, batch.schema, part)
+            if len(statement) > _LONGEST_INSERT and len(part) > 1:
+                pending += [part[::2], part[1::2]]
+            else:
+                self.execute(statement)
+
+    def _insert_rows(self, table: exp.Table, schema: pa.Schema, rows: list[tuple]) -> str:
         """As literals, since drivers do not agree on how parameters are written."""
-        insert = self._insert(table, batch.schema.names) + "VALUES "
-        rows: list[str] = []
-        length = 0
-        for number, row in enumerate(self._values(batch), 1):
-            rows.append(self.render(exp.Tuple(expressions=[*map(sql.literal, row)])))
-            length += len(rows[-1])
-            if length > _LONGEST_INSERT or number == batch.num_rows:
-                self.execute(insert + ", ".join(rows))
-                rows, length = [], 0
+        tuples = (self.render(exp.Tuple(expressions=[*map(sql.literal, row)])) for row in rows)
+        return f"{self._insert(table, schema.names)}VALUES {', '.join(tuples)}"
 
 
 _TABLES = """

@@ -33,11 +33,12 @@ _BINARY_CHARSET, _UNSIGNED = 63, 32
 _SETTINGS = {
     "time_zone": "'+00:00'",
     "sql_mode": "REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')",
+    "div_precision_increment": "12",  # else AVG rounds to four decimals
     "net_write_timeout": "3600",  # the server waits while we score a batch
 }
 
 _NAMED_LIKE = """
-SELECT '', table_schema, table_name, table_schema = DATABASE() FROM information_schema.tables
+SELECT '', table_schema, table_name, table_schema = CURRENT_SCHEMA() FROM information_schema.tables
 WHERE INSTR(LOWER($name), LOWER(table_name)) > 0
 """
 

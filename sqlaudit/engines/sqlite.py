@@ -131,7 +131,10 @@ class SQLite(DbApi):
         with self.errors():
             self.connection.create_function("sqlaudit_hash", 1, _hash, deterministic=True)
         quoted = [sql.fill("QUOTE($x)", x=column) for column in columns]
-        return sql.fill("sqlaudit_hash($text)", text=sql.joined([sql.literal(str(seed)), *quoted]))
+        return sql.fill(
+            "CAST(sqlaudit_hash($text) AS BIGINT)",
+            text=sql.joined([sql.literal(str(seed)), *quoted]),
+        )
 
     @contextmanager
     def _block(self, begin: str) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import datetime
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -87,7 +87,7 @@ def _restored(values: pa.Array, type_: pa.DataType) -> pa.Array:
         return pa.nulls(len(values), type_)
     if pa.types.is_dictionary(type_):
         return _restored(values, type_.value_type).dictionary_encode().cast(type_)
-    read = None
+    read: Callable[[str], object] | None = None
     if values.type in (pa.string(), pa.large_string()):
         if _is_json(type_):
             read = json.loads

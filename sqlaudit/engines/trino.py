@@ -1,5 +1,6 @@
 """Trino. It has no snapshot across queries, and most of its connectors have no transactions."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -51,11 +52,12 @@ class Trino(DbApi):
         import trino
 
         catalog, _, schema = address.path.partition("/")
-        settings = {"catalog": catalog or None, "schema": schema or None, "source": "sqlaudit"}
-        settings |= {"host": address.host, "user": address.user or "sqlaudit", "timezone": "UTC"}
+        user = address.user or "sqlaudit"
+        settings: dict[str, Any] = {"host": address.host, "user": user, "source": "sqlaudit"}
+        settings |= {"catalog": catalog or None, "schema": schema or None, "timezone": "UTC"}
         if password := address.password or os.environ.get("TRINO_PASSWORD"):
-            login = trino.auth.BasicAuthentication(address.user, password)
-            settings |= {"auth": login, "http_scheme": "https"}  # type: ignore[dict-item]
+            login = trino.auth.BasicAuthentication(user, password)
+            settings |= {"auth": login, "http_scheme": "https"}
         port = address.port or (443 if password else 8080)
         connection = trino.dbapi.connect(port=port, **settings | address.options)
         connection.cursor().execute("/* sqlaudit */ SELECT 1").fetchall()  # it connects lazily
@@ -78,10 +80,9 @@ class Trino(DbApi):
 
     def find_table(self, name: str) -> exp.Table | None:
         parts = name_parts(name.lower())
-        *_, catalog, schema, table = [self.connection.catalog, self.connection.schema, *parts]
-        if len(parts) == 2:
-            catalog = self.connection.catalog
-        if not (parts and catalog and schema):
+        current = [self.connection.catalog, self.connection.schema, None]
+        catalog, schema, table = current[: 3 - len(parts)] + parts
+        if not (catalog and schema and table):
             return None
         catalogs = self.fetch("SHOW CATALOGS")[0].to_pylist() if len(parts) > 2 else [catalog]
         listing = sql.table("tables", "information_schema", catalog)
@@ -98,6 +99,18 @@ class Trino(DbApi):
         digest = "FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8($text)))"
         text = sql.joined([sql.literal(str(seed)), *texts])
         return sql.fill(f"BITWISE_AND({digest}, 9223372036854775807)", text=text)
+
+    def _insert_rows(self, table: exp.Table, schema: pa.Schema, rows: list[tuple]) -> str:
+        """As one JSON text, since planning a long VALUES list takes Trino minutes."""
+        types = self.column_types(schema).values()
+        values = ", ".join(f"CAST(r[{i}] AS {type_})" for i, type_ in enumerate(types, 1))
+        text = self.render(sql.literal(json.dumps([[*map(_text, row)] for row in rows])))
+        listed = f"CAST(JSON_PARSE({text}) AS ARRAY(ARRAY(VARCHAR)))"
+        return f"{self._insert(table, schema.names)}SELECT {values} FROM UNNEST({listed}) AS t (r)"
+
+
+def _text(value: Any) -> str | None:
+    return value if value is None else json.dumps(value) if isinstance(value, float) else str(value)
 
 
 def _field(name: str, written: str) -> pa.Field:
