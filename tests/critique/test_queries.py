@@ -14,13 +14,16 @@ PORTABLE = [
     "select channel, count(*) n, sum(amount) v from sales where quantity > 1 group by 1;",
     f"SELECT t.region, avg(s.amount) AS v FROM {JOIN} GROUP BY t.region",
     f"SELECT t.name, avg(amount) AS v FROM {JOIN} JOIN products p ON p.id = product_id GROUP BY 1",
-    "SELECT category, max(amount) AS v FROM sales, products WHERE products.id = product_id GROUP BY 1",
+    """SELECT category, max(amount) AS v
+       FROM sales, products WHERE products.id = product_id GROUP BY 1""",
     f"SELECT region, channel, avg(amount) AS v FROM {JOIN} GROUP BY region, channel",
-    "SELECT store_id, avg(amount) a, sum(quantity) AS v FROM sales GROUP BY 1 ORDER BY v DESC LIMIT 3",
+    """SELECT store_id, avg(amount) a, sum(quantity) AS v
+       FROM sales GROUP BY 1 ORDER BY v DESC LIMIT 3""",
     "SELECT store_id, min(amount) AS v FROM sales GROUP BY store_id HAVING count(*) > 95",
     "SELECT channel, count(DISTINCT customer) AS v FROM sales GROUP BY channel",
     "SELECT channel, sum(amount) / count(DISTINCT customer) AS v FROM sales GROUP BY channel",
-    "SELECT channel, 100.0 * count(*) FILTER (WHERE returned) / count(*) AS v FROM sales GROUP BY 1",
+    """SELECT channel, 100.0 * count(*) FILTER (WHERE returned) / count(*) AS v
+       FROM sales GROUP BY 1""",
     "SELECT store_id, sum(quantity) / count(*) AS v FROM sales GROUP BY 1",
     "SELECT channel, sum(amount) / nullif(sum(quantity), 0) AS v FROM sales GROUP BY 1",
     "SELECT channel, 1 - avg(CASE WHEN returned THEN 1 ELSE 0 END) AS v FROM sales GROUP BY 1",
@@ -41,7 +44,8 @@ DUCKDB = [
     "SELECT channel, returned, mean(amount) AS v FROM sales GROUP BY ALL ORDER BY ALL",
     "FROM sales SELECT channel, count_if(returned) / count() AS v GROUP BY ALL",
     "SELECT channel, sum(amount) s, count(*) n, s / n AS v FROM sales GROUP BY 1 ORDER BY 4",
-    "SELECT date_trunc('year', day) y, median(amount) v FROM sales WHERE y > '2000-01-01' GROUP BY y",
+    """SELECT date_trunc('year', day) y, median(amount) v
+       FROM sales WHERE y > '2000-01-01' GROUP BY y""",
     "SELECT channel, quantile(amount, 0.25) AS v FROM sales GROUP BY (channel)",
     "SELECT channel, sum(quantity) // 10 AS v FROM sales GROUP BY 1",
     "SELECT 'all' AS scope, channel, CAST(avg(amount) AS INT) AS v FROM sales GROUP BY 1, 2",
@@ -61,20 +65,24 @@ DUCKDB = [
     """SELECT CASE WHEN quantity < 3 THEN 'few' ELSE 'many' END AS size, -- a comment
          coalesce(sum(CASE WHEN returned THEN amount END), 0) / sum(amount) AS v
        FROM sales SEMI JOIN stores ON stores.id = store_id GROUP BY size""",
-    f"SELECT region, avg(amount) AS v FROM ({JOIN}) GROUP BY 1 QUALIFY rank() OVER (ORDER BY v) < 4",
+    f"""SELECT region, avg(amount) AS v
+       FROM ({JOIN}) GROUP BY 1 QUALIFY rank() OVER (ORDER BY v) < 4""",
 ]
 
 FLIGHTS = [
     "SELECT origin, avg(arr_delay) AS v FROM {} WHERE month = 1 GROUP BY origin",
-    "SELECT carrier, count(*), round(avg(dep_delay), 1) v FROM {} WHERE day = 3 GROUP BY 1 ORDER BY v",
-    "SELECT dest, avg(air_time) v FROM {} GROUP BY 1 HAVING count(*) > 9000 ORDER BY 2 DESC LIMIT 5",
+    """SELECT carrier, count(*), round(avg(dep_delay), 1) v
+       FROM {} WHERE day = 3 GROUP BY 1 ORDER BY v""",
+    """SELECT dest, avg(air_time) v
+       FROM {} GROUP BY 1 HAVING count(*) > 9000 ORDER BY 2 DESC LIMIT 5""",
     "SELECT origin, 100 * avg((arr_delay > 15)::INT) AS v FROM {} WHERE day = 9 GROUP BY ALL",
     "SELECT origin, sum(distance) / sum(air_time) * 60 AS v FROM {} WHERE day = 1 GROUP BY 1",
     "SELECT month(time_hour) AS m, median(arr_delay) AS v FROM {} WHERE day < 4 GROUP BY m",
     "SELECT origin, count(DISTINCT tailnum) AS v FROM {} WHERE month = 6 GROUP BY origin",
     "SELECT hour < 12 AS early, origin, max(dep_delay) AS v FROM {} WHERE day = 5 GROUP BY 1, 2",
     "SELECT carrier, count(*) FILTER (dep_time IS NULL) AS v FROM {} WHERE day = 8 GROUP BY 1",
-    "SELECT origin, sum(flights.distance) AS v FROM {} WHERE dest LIKE 'S%' GROUP BY flights.origin",
+    """SELECT origin, sum(flights.distance) AS v
+       FROM {} WHERE dest LIKE 'S%' GROUP BY flights.origin""",
 ]
 
 

@@ -140,7 +140,7 @@ def _without_non_finite(grouping: Grouping, tree: Expr) -> tuple[Expr, int]:
     dirty = [x for x, count in zip(floats, found, strict=True) if count]
 
     def guard(call: Expr) -> Expr:
-        if (x := formula.argument_of(call)) in dirty:
+        if (x := formula.argument_of(call)) and x in dirty:
             x.replace(sql.fill("CASE WHEN $finite THEN $x END", finite=sql.is_finite(x), x=x))
         return call
 

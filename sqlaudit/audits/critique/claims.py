@@ -2,7 +2,7 @@
 
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,8 +60,13 @@ def read_claim(grouping: Grouping, aggregate: Aggregate, weight: Expr | None, cl
     groups, hidden = _result(grouping, aggregate, weight)
     if claim is None:
         return _extremes(groups, hidden)
-    named = _parse(claim, groups) if isinstance(claim, str) else claim
-    if not isinstance(named, Sequence) or len(named) < 2:
+    if isinstance(claim, str):
+        named = _parse(claim, groups)
+    else:  # values, among which "NULL" is text
+        exact = {group.key: group for group in groups}
+        given = claim if isinstance(claim, Iterable) else []
+        named = [exact.get(_as_key(side), side) for side in given]
+    if len(named) < 2:
         raise AuditError(f"The claim {claim!r} does not compare two groups. {_HOW}")
     sides = [side if isinstance(side, Group) else _find(side, groups) for side in named]
     if len(set(sides)) < len(sides):
@@ -161,15 +166,18 @@ def _parse(claim: str, groups: list[Group]) -> list[Any]:
     return [end, start] if trend["up"] else [start, end]
 
 
+def _as_key(given: Any) -> tuple:
+    return tuple(given) if isinstance(given, tuple | list) else (given,)
+
+
 def _matches(given: Any, groups: list[Group]) -> list[Group]:
     """The groups that a name can mean, by the strictest reading that finds any."""
-    key = tuple(given) if isinstance(given, tuple | list) else (given,)
+    key = _as_key(given)
     text = given if isinstance(given, str) else ", ".join(map(label_of, key))
     pieces = key if len(key) > 1 else re.sub(r"^\((.*)\)$", r"\1", text).split(",")
     loose = [str(piece).strip().strip("'\"") for piece in pieces]
     readings = (
         lambda group: group.label == text,
-        lambda group: group.key == key,
         lambda group: group.label == text.strip("'\""),
         lambda group: len(loose) == len(group.key) and all(map(_is_spelling, loose, group.key)),
     )

@@ -54,7 +54,7 @@ class Strata:
     @property
     def shared(self) -> np.ndarray:
         """Which strata have a value for both sides."""
-        return (self.base > 0).all(axis=1)
+        return self.base.min(axis=1) > 0
 
     @property
     def squares(self) -> np.ndarray:

@@ -95,7 +95,12 @@ class Grouping:
         return name
 
     def text(self, tree: Expr, pretty: bool = False) -> str:
-        return self.user.engine.render(tree.copy(), pretty)
+        """A tree as SQL for the user, with files in single quotes as DuckDB's users write them."""
+        shown = tree.copy()
+        for table in list(shown.find_all(exp.Table)):
+            if table.name in self.user.files:
+                table.set("this", sql.literal(table.name))
+        return self.user.engine.render(shown, pretty)
 
 
 def own_nodes(tree: Expr) -> Iterator[Expr]:
@@ -120,7 +125,7 @@ def _find_grouped(query: Expr) -> tuple[exp.Select, list[exp.Select]]:
     recursive = False
     while isinstance(query := query.unnest(), exp.Select):
         ctes += query.ctes
-        recursive |= any(cte.parent.args.get("recursive") for cte in query.ctes)
+        recursive |= bool(query.ctes) and query.args["with_"].recursive
         distinct = query.args.get("distinct")
         if distinct and distinct.args.get("on"):
             raise AuditError("DISTINCT ON cannot be critiqued. Give the GROUP BY without it.")

@@ -205,14 +205,22 @@ def _slice(row: dict[str, Any], lead: str = "") -> Item:
     return Item(f"{lead}{row['description']}", [line], row["query"])
 
 
+def _fails_widely(row: dict[str, Any], summary: dict[str, Any]) -> bool:
+    """By a quarter of the gap, and by more than the gap's interval scaled to the slice's size."""
+    against = (row["lower_value"] or 0) - (row["higher_value"] or 0)
+    margin = 0 if summary["low"] is None else summary["gap"] - summary["low"]
+    return against >= max(summary["gap"] / 4, margin / row["weight"] ** 0.5)
+
+
 def _counterexamples(findings: Findings) -> list[Block]:
     summary = findings.summary
-    if summary["verdict"] == "false":
+    if summary["verdict"] == "false" or not summary["filter_by"]:
         return []
-    if not (rows := _slices(findings, "counterexamples")[:_MOST_SLICES]):
-        largest = findings.records("counterexamples", 1)
-        none = summary["filter_by"] and not (largest and largest[0]["weight"] >= _NOTABLE_SHARE)
-        return [Paragraph("The claim fails in no slice with 1% of its rows.")] if none else []
+    rows = _slices(findings, "counterexamples")
+    if summary["verdict"] == "holds":
+        rows = [row for row in rows if _fails_widely(row, summary)]
+    if not (rows := rows[:_MOST_SLICES]):
+        return [Paragraph("No sizeable slice of the rows goes far the other way.")]
     blocks: list[Block] = [Heading("Largest counterexamples")]
     blocks += [_slice(row, f"{i}. ") for i, row in enumerate(rows, start=1)]
     if summary["verdict"] not in ("reversed", "mixed"):

@@ -114,7 +114,7 @@ class Wording:
     @property
     def gap(self) -> str:
         found = self.found
-        gap = f"The gap between {found['higher']} and {found['lower']} is {words.number(found['gap'])}"
+        gap = f"The gap between {self.higher} and {self.lower} is {words.number(found['gap'])}"
         if found["low"] is None:
             too_few = "noise" in found["applies"]
             return f"{gap}, with one row a side.{self._weight_hint}" if too_few else f"{gap}."
