@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from sqlaudit import AuditError
+from sqlaudit import AuditError, connect
 
 NESTED = [("ranked", 2, 0.6), ("ranked", 6, 0.8), ("ranked", 10, 0.7)]
 # cause -> parent -> y -> child <- spouse, and parent -> sibling.
@@ -180,3 +180,16 @@ def test_the_learned_boundary_on_lucas_is_the_true_one(db, data):
     truth = nx.DiGraph(pd.read_csv(data / "causal/lucas_edges.csv").to_numpy().tolist())
     model = db.fit(data / "causal/lucas0_train.csv")
     assert set(model.boundary("Lung_Cancer")) == set(nx.moral_graph(truth)["Lung_Cancer"])
+
+
+def test_a_warehouse_gives_the_same_ranking(db, warehouse):
+    table = random_scores(0)
+    found = warehouse(t=table).compare("t")
+    pd.testing.assert_frame_equal(found["ranking"], db.compare(table)["ranking"])
+
+
+def test_a_saved_comparison_prints_as_it_did(tmp_path):
+    with connect(tmp_path / "audit.duckdb") as db:
+        result = db.compare(scores(("one", 3, 0.72), *NESTED))
+        result.save("q")
+        assert str(db.load("q")) == str(result)

@@ -6,6 +6,7 @@ from sqlaudit.results.findings import Findings
 
 SHOWN = 20  # entrants of a task, and tasks
 CURVES = 8
+FEW = 6  # entrants; their shares of wins take so few values that they can agree by luck
 
 
 def describe(findings: Findings) -> Section:
@@ -73,6 +74,7 @@ def _ranked(rows: list[dict], agreement: dict) -> list[Block]:
     if agreement["correlation"] is not None and len(rows) > 2:
         p_value = agreement["p_value"]
         chance = "p < 0.001" if p_value < 0.001 else f"p = {words.number(p_value, 2)}"
+        chance += f", but among only {len(rows)} entrants" if len(rows) < FEW else ""
         text = (
             f"Wins by Tscore and by Fscore correlate at {agreement['correlation']:.2f} ({chance})."
         )
