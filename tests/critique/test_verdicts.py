@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -248,6 +249,17 @@ def test_totals_and_counts_can_be_noise(critique):
         assert critique(frame.assign(y=100 + noise), query).summary["verdict"] == "noise"
     daily = pd.DataFrame({"side": ["A", "B"] * 1000, "y": noise + [101, 100] * 1000})
     assert critique(daily, query).summary["verdict"] == "holds"
+
+
+@pytest.mark.parametrize("value", ["sum(y)", "avg(y)"])
+@pytest.mark.parametrize(("rise", "verdict"), [(3, "holds"), (0, "noise")])
+def test_the_same_shops_in_two_years_are_compared_in_pairs(critique, value, rise, verdict):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(product([2023, 2024], range(30), "pq"), columns=["year", "shop", "half"])
+    frame["y"] = rng.uniform(100, 900, 30)[frame.shop] + rng.normal(size=len(frame))
+    frame = frame.assign(y=frame.y + rise * (frame.year == 2024), shop=frame.shop.astype(str))
+    summary = critique(frame, f"SELECT year, {value} FROM t GROUP BY year").summary
+    assert (summary["verdict"], summary["paired_by"]) == (verdict, "shop")
 
 
 def test_a_chain_is_as_strong_as_its_weakest_link(critique):

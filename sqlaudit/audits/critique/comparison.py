@@ -1,7 +1,6 @@
-"""The gap between two sides, overall and with one attribute held fixed."""
+"""The gap between two sides, and its interval."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -10,9 +9,8 @@ from sqlaudit.audits.critique.measuring import Estimates
 
 LEVEL = 0.025  # one-sided
 
-COMPARABLE_SHARE = 0.5
-MIXED_SHARE = 0.1
-MIXED_GAP = 0.25
+_BY_DESIGN = 1e-3
+_FEWEST_PAIRS = 5
 
 
 @dataclass(frozen=True)
@@ -70,12 +68,16 @@ class Gap:
     critical: float
 
     @property
+    def margin(self) -> float:
+        return self.critical * self.error
+
+    @property
     def low(self) -> float:
-        return self.value - self.critical * self.error
+        return self.value - self.margin
 
     @property
     def high(self) -> float:
-        return self.value + self.critical * self.error
+        return self.value + self.margin
 
     @property
     def may_be_zero(self) -> bool:
@@ -86,7 +88,7 @@ def raw_gap(overall: Strata, shape: str, picked_from: int) -> Gap:
     """The gap between the sides, with a 95% interval that allows for how they were picked."""
     gap, units = float(overall.gaps[0]), overall.units[0]
     if shape == "total":
-        return Gap(gap, float(np.sqrt(_total_variance(overall)[0])), _critical(picked_from))
+        return Gap(gap, float(np.sqrt(total_variance(overall)[0])), _critical(picked_from))
     if shape not in ("rate", "quantile") or not overall.shared[0]:
         return Gap(gap, np.nan, np.nan)
     variances = row_variance(overall) / units
@@ -97,6 +99,28 @@ def raw_gap(overall: Strata, shape: str, picked_from: int) -> Gap:
     return Gap(gap, float(error), _critical(picked_from, freedom))
 
 
+def paired_gap(strata: Strata, raw: Gap, is_total: bool, picked_from: int) -> Gap | None:
+    """The gap judged stratum against stratum, if both sides have the same strata by design.
+
+    With a row for each shop each year, the spread among shops says nothing of a yearly change.
+    """
+    size, count = strata.size, len(strata.size)
+    if count < _FEWEST_PAIRS or not (is_total or strata.shared.all()):
+        return None
+    share, pooled = size[:, 0].sum() / size.sum(), size.sum(axis=1)
+    # A twelfth is the variance of rounding, without which a few equal counts would look planned.
+    imbalance = ((size[:, 0] - share * pooled) ** 2 + 1 / 12) / (pooled * share * (1 - share))
+    if special.chdtr(count - 1, imbalance.sum()) > _BY_DESIGN:
+        return None
+    weights = np.ones(count) if is_total else strata.base.sum(axis=1) / strata.base.sum()
+    deviations = weights * (strata.gaps - np.average(strata.gaps, weights=weights))
+    from_mix = raw.value - weights @ strata.gaps
+    if is_total:  # the part that comes from having more rows is not in the pairs' spread
+        from_mix = (size[:, 0].sum() - size[:, 1].sum()) * strata.value.sum() / size.sum()
+    variance = deviations @ deviations * count / (count - 1) + from_mix**2
+    return Gap(raw.value, float(np.sqrt(variance)), _critical(picked_from, count - 1))
+
+
 def row_variance(overall: Strata) -> np.ndarray:
     """The variance of one row on each side. A side of few rows borrows some from the other."""
     squares, units = overall.squares[0], overall.units[0]
@@ -105,7 +129,7 @@ def row_variance(overall: Strata) -> np.ndarray:
     return (squares + pooled) / np.maximum(units, 1)
 
 
-def _total_variance(strata: Strata) -> np.ndarray:
+def total_variance(strata: Strata) -> np.ndarray:
     """A total varies with its rows' values, and with how many rows there are.
 
     Row counts are often fixed by design, one a day say, so unless the rows are all that is counted
@@ -130,98 +154,3 @@ def _critical(groups: int, freedom: float = np.inf) -> float:
         widest = np.interp(1 - 2 * LEVEL, np.trapezoid(density, z), ranges)
         tail = special.ndtr(-widest / np.sqrt(2))
     return float(-special.stdtrit(freedom, tail))
-
-
-@dataclass(frozen=True)
-class Adjustment:
-    """Both sides given the same mix of one attribute's values."""
-
-    name: str
-    every: Strata
-    overall: Strata
-    raw: Gap
-    by_user: bool
-
-    @cached_property
-    def strata(self) -> Strata:
-        return self.every.take(self.every.shared)
-
-    @property
-    def coverage(self) -> float:
-        """The share of the less well covered side that lies in strata with both sides."""
-        return float((self.strata.units.sum(axis=0) / self.every.units.sum(axis=0)).min())
-
-    @property
-    def comparable(self) -> bool:
-        return bool(self.strata.size.size) and self.coverage >= COMPARABLE_SHARE - 1e-6
-
-    @cached_property
-    def _mix(self) -> np.ndarray:
-        pooled = self.every.base.sum(axis=1) * self.every.shared
-        return pooled / pooled.sum()
-
-    @cached_property
-    def _variance(self) -> np.ndarray:
-        """Of each cell's value. One row's worth of its side's variance keeps tiny cells honest."""
-        units = np.maximum(self.every.units, 1)
-        return (self.every.squares + row_variance(self.overall)) / units**2
-
-    @property
-    def values(self) -> np.ndarray:
-        return self._mix @ self.every.value
-
-    @cached_property
-    def gap(self) -> Gap:
-        error = np.sqrt(self._mix**2 @ self._variance.sum(axis=1))
-        return Gap(float(self._mix @ self.every.gaps), float(error), self.raw.critical)
-
-    @cached_property
-    def shift(self) -> float:
-        """How far the common mix moves the gap towards the other sign, in standard errors."""
-        every = self.every
-        own_mix = every.base / every.base.sum(axis=0)
-        means = (own_mix * every.value).sum(axis=0)
-        within = ((own_mix - self._mix[:, None]) ** 2 * self._variance).sum()
-        between = _between(every.value - means, every.base)
-        variance = within + between * (1 / self.overall.units).sum()
-        moved = (means[0] - means[1] - self.gap.value) * np.sign(self.raw.value)
-        return float(moved / np.sqrt(variance)) if variance > 0 else 0.0
-
-    def counts(self, tried: int) -> bool:
-        return self.shift > -special.ndtri(LEVEL / tried)
-
-    @property
-    def share_left(self) -> float:
-        """The adjusted gap as a share of the raw one."""
-        return self.gap.value / self.raw.value if self.raw.value else np.nan
-
-    @cached_property
-    def variance_share(self) -> float:
-        """The share of the outcome's variance that the strata account for, less chance's part."""
-        every = self.every
-        units, strata = every.units.sum(), np.count_nonzero(every.units.sum(axis=1))
-        within = every.squares.sum() / units
-        total = within + _between(every.value.reshape(-1, 1), every.units.reshape(-1, 1))
-        unexplained = (
-            (total - _between(every.value, every.units)) * (units - 1) / max(units - strata, 1)
-        )
-        return float(max(1 - unexplained / total, 0)) if total > 0 else 0.0
-
-    def exceptions(self, tried: int, is_total: bool) -> np.ndarray:
-        """The strata in which the gap clearly goes the other way, if they hold enough rows."""
-        every = self.every
-        against = -every.gaps * np.sign(self.raw.value)
-        variance = _total_variance(every) if is_total else self._variance.sum(axis=1)
-        freedom = np.maximum(every.units.sum(axis=1) - 2, 1)
-        clear = against > -special.stdtrit(freedom, LEVEL / tried) * np.sqrt(variance)
-        found = every.shared & clear & (against >= MIXED_GAP * abs(self.raw.value))
-        enough = every.units[found].sum(axis=0) >= (MIXED_SHARE - 1e-6) * every.units.sum(axis=0)
-        return found & enough.all()
-
-
-def _between(values: np.ndarray, weights: np.ndarray) -> float:
-    """The variance between the rows' weighted means."""
-    pooled = weights.sum(axis=1)
-    means = (values * weights).sum(axis=1)[pooled > 0] / pooled[pooled > 0]
-    centre = np.average(means, weights=pooled[pooled > 0])
-    return float(np.average((means - centre) ** 2, weights=pooled[pooled > 0]))

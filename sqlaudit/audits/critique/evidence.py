@@ -121,14 +121,7 @@ class Evidence:
         names = {role: self._free(role) for role in ("value", "base", "mix", "sides")}
         values = [Output(names["value"], self._unrounded.expression), Output(names["base"], per)]
         cells = self._grouped(values, strata)
-        keys = [*strata, *self.subject.grouping.keys]
-        for item, key in zip(cells.expressions, keys, strict=False):
-            if not isinstance(item, exp.Column | exp.Alias):
-                item.replace(sql.named(item, key.name))
-        shown = [
-            exp.Column(this=(item.args.get("alias") or item.this).copy())
-            for item in cells.expressions[: len(keys)]
-        ]
+        shown = _refer_to(cells, [*strata, *self.subject.grouping.keys])
         query = sql.fill(
             _SAME_MIX,
             cells=cells,
@@ -150,6 +143,20 @@ class Evidence:
             if value.shown is not None
         ]
         return Output(self._free(f"{attribute.name}_range"), exp.Case(ifs=branches))
+
+
+def _refer_to(query: exp.Select, outputs: Sequence[Output]) -> list[Expr]:
+    """The first columns of a subquery, which is given distinct names for them where needed."""
+    taken: set[str] = set()
+    for item, output in zip(list(query.expressions), outputs, strict=False):
+        name = output.name
+        while name.casefold() in taken:
+            name += "_"
+        taken.add(name.casefold())
+        if name != output.name or not isinstance(item, exp.Column | exp.Alias):
+            item.replace(sql.named(output.expression, name))
+    items = query.expressions[: len(outputs)]
+    return [exp.Column(this=(item.args.get("alias") or item.this).copy()) for item in items]
 
 
 def _up_to_end(attribute: Attribute, code: int) -> Expr:

@@ -81,6 +81,7 @@ def _comparison(subject: Subject, found: Judgement, held: dict[str, list[Attribu
         "gap": found.gap.value,
         "low": found.gap.low if np.isfinite(found.gap.error) else None,
         "high": found.gap.high if np.isfinite(found.gap.error) else None,
+        "paired_by": found.paired_by,
         "only_larger": bool(only_larger),
         "per_row": per_row if is_total else None,
         "outliers": outliers

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlaudit.audits.critique.comparison import Adjustment
+from sqlaudit.audits.critique.adjustment import Adjustment
 from sqlaudit.audits.critique.evidence import Evidence
 from sqlaudit.audits.critique.refinements import TIE, Refinements, Slices
 from sqlaudit.audits.critique.subject import Subject

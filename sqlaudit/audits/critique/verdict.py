@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sqlaudit.audits.critique.adjustment import Adjustment
 from sqlaudit.audits.critique.closeness import closeness
-from sqlaudit.audits.critique.comparison import Adjustment, Gap, Strata, raw_gap
+from sqlaudit.audits.critique.comparison import Gap, Strata, paired_gap, raw_gap
 from sqlaudit.audits.critique.measuring import Estimates
 from sqlaudit.audits.critique.outliers import Outliers, find_outliers, suspect_values
 from sqlaudit.audits.critique.refinements import TIE
@@ -29,6 +30,7 @@ class Judgement:
     exceptions: dict[str, np.ndarray] = field(default_factory=dict)
     shares: dict[str, float] = field(default_factory=dict)
     """The share of the outcome's variance that each attribute accounts for."""
+    paired_by: str | None = None
     outliers: Outliers | None = None
     applies: list[str] = field(default_factory=list)
 
@@ -80,6 +82,7 @@ def judge(
     if abs(found.gap.value) > TIE * np.abs(overall.value).max():
         _hold_fixed(subject, found)
         found.outliers = find_outliers(subject, higher, overall, found.gap)
+    _pair_up(found, shape == "total", claim.picked_from)
 
     first, second = (side.value or 0.0 for side in claim.sides[higher : higher + 2])
     holding = {
@@ -90,6 +93,15 @@ def judge(
     } | dict.fromkeys(found.effects.values(), True)
     found.applies = [verdict for verdict in VERDICTS if holding.get(verdict)] or ["holds"]
     return found
+
+
+def _pair_up(found: Judgement, is_total: bool, picked_from: int) -> None:
+    """Takes the narrowest paired interval, if it is under half as wide as the plain one."""
+    widest = found.gap.margin / 2
+    for adjustment in found.adjustments:
+        paired = paired_gap(adjustment.every, found.gap, is_total, picked_from)
+        if paired and paired.margin < widest:
+            found.gap, found.paired_by, widest = paired, adjustment.name, paired.margin
 
 
 def _hold_fixed(subject: Subject, found: Judgement) -> None:

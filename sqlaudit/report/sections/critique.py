@@ -26,8 +26,9 @@ _LEVELS = {
     "depends": Level.WARNING,
     "noise": Level.WARNING,
 }
-_CHECKS = {"reversed": "holding attributes fixed", "noise": "chance", "outliers": "extreme rows"}
+_CHECKS = {"reversed": "a different mix", "noise": "chance", "outliers": "extreme rows"}
 _NOTABLE_SHARE = 0.01
+_FEW_ROWS = 30
 _MOST_SLICES = 3
 _MOST_STRATA = 12
 _MOST_ADJUSTMENTS = 5
@@ -56,7 +57,9 @@ def describe(findings: Findings) -> Section:
     blocks += [Code(summary["better_query"]), *_alternative(findings)]
     blocks.append(Paragraph(_score(summary), quiet=True))
     if skipped := [text for verdict, text in _CHECKS.items() if verdict in summary["not_run"]]:
-        text = f"Checks not run, as they do not apply to this aggregate: {words.joined(skipped)}."
+        text = (
+            f"Checks for {words.joined(skipped)} do not apply to this aggregate, and were not run."
+        )
         blocks.append(Paragraph(text, quiet=True))
     answer = wording.answer
     if len(summary["sides"]) > 2:
@@ -129,8 +132,9 @@ def _question(wording: Wording) -> list[Block]:
     return [
         Paragraph(
             f"One question settles it: is {name} a cause of {wording.aggregate} that a fair "
-            "comparison should hold fixed? If so, trust the gap with it held fixed. If it is a "
-            "consequence, or the same thing measured again, leave it out (with your --db, if any):"
+            "comparison should hold fixed? If so, trust the gap with it held fixed, and name it in "
+            "--adjust. If it is a consequence, or the same thing measured again, leave it out "
+            "(adding your --db, if any):"
         ),
         Code(f"{' '.join(command)} {excluded}"),
     ]
@@ -218,7 +222,7 @@ def _counterexamples(findings: Findings) -> list[Block]:
         return []
     rows = _slices(findings, "counterexamples")
     if summary["verdict"] == "holds":
-        rows = [row for row in rows if _fails_widely(row, summary)]
+        rows = [row for row in rows if row["size"] >= _FEW_ROWS and _fails_widely(row, summary)]
     if not (rows := rows[:_MOST_SLICES]):
         return [Paragraph("No sizeable slice of the rows goes far the other way.")]
     blocks: list[Block] = [Heading("Largest counterexamples")]

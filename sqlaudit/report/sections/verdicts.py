@@ -121,6 +121,8 @@ class Wording:
         text = f"{gap}, with a 95% interval of {interval(found)}"
         if self.summary["picked_from"] > 2:
             text += " (widened, because the extremes of many groups differ by chance alone)"
+        if name := found["paired_by"]:
+            text += f" (comparing each {name} with itself, as both groups have the same ones)"
         if "noise" not in found["applies"]:
             return f"{text}, so it is more than chance."
         return f"{text}. That includes zero.{self._weight_hint}"
@@ -152,8 +154,8 @@ class Wording:
         text = f"With {name} held fixed, the gap is {left}."
         if verdict == found["verdict"]:
             text = (
-                f"The two groups have a different mix of {name}, which makes "
-                f"{words.number(row['from_mix'])} of the gap. Like for like, it is {left}."
+                f"The two groups have a different mix of {name}. That alone makes a gap of "
+                f"{words.number(row['from_mix'])}; like for like, the gap is {left}."
             )
             text += " This is Simpson's paradox." * (verdict == "reversed")
         if verdict == "depends":
