@@ -22,7 +22,7 @@ def sql(
     with opening.open() as database:
         rows = database._select(query)
         for note in database._resolver.query(query).notes:
-            print(text.literal(note), file=sys.stderr)
+            print(text.wrap(note), file=sys.stderr)
     if format == Format.json:
         data.dump(rows.to_pylist(), sys.stdout)
     elif format == Format.csv:

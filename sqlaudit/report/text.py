@@ -34,11 +34,11 @@ def render(sections: list[Section]) -> str:
     parts = []
     if len(sections) > 1:
         ranked = sorted(sections, key=lambda section: -section.level)
-        parts.append("\n".join(_wrap(section.answer, "* ", "  ") for section in ranked))
+        parts.append("\n".join(wrap(section.answer, "* ", "  ") for section in ranked))
     for section in sections:
         if len(sections) > 1:
-            parts.append(f"{_wrap(section.title)}\n{'=' * min(WIDTH, len(section.title))}")
-        parts.append(_wrap(section.answer))
+            parts.append(f"{wrap(section.title)}\n{'=' * min(WIDTH, len(section.title))}")
+        parts.append(wrap(section.answer))
         parts += [_block(block) for block in section.blocks if not block.page_only]
     return "\n\n".join(filter(None, parts))
 
@@ -46,12 +46,12 @@ def render(sections: list[Section]) -> str:
 def _block(block: Block) -> str:
     match block:
         case Heading(text):
-            return f"{_wrap(text)}\n{'-' * min(WIDTH, len(text))}"
+            return f"{wrap(text)}\n{'-' * min(WIDTH, len(text))}"
         case Paragraph(text):
-            return _wrap(text)
+            return wrap(text)
         case Item(title, lines, aside=aside):
             title += f" ({aside})" if aside else ""
-            return "\n".join([_wrap(title, "", "   "), *(_wrap(x, "   ", "   ") for x in lines)])
+            return "\n".join([wrap(title, "", "   "), *(wrap(x, "   ", "   ") for x in lines)])
         case Code(text):
             return "\n".join(_code(literal(line)) for line in text.split("\n"))
         case Table(columns, rows):
@@ -59,7 +59,7 @@ def _block(block: Block) -> str:
     return ""
 
 
-def _wrap(text: str, first: str = "", rest: str = "") -> str:
+def wrap(text: str, first: str = "", rest: str = "") -> str:
     wrapper = textwrap.TextWrapper(WIDTH, first, rest, break_on_hyphens=False)
     lines = wrapper.wrap(literal(text))
     while any(_width(line) > WIDTH for line in lines):  # some characters take two columns
@@ -91,7 +91,7 @@ def _records(rows: list[list[str]]) -> str:
     names, *body = rows
     return "\n\n".join(
         "\n".join(
-            _wrap(f"{name}: {cell}", "", "    ") for name, cell in zip(names, row, strict=True)
+            wrap(f"{name}: {cell}", "", "    ") for name, cell in zip(names, row, strict=True)
         )
         for row in body
     )
@@ -124,7 +124,7 @@ def _table(rows: list[list[str]]) -> str:
     columns = list(zip(*rows, strict=True))
     widths = _fit(columns)
     if widths is None:
-        return _records(rows) or _wrap(", ".join(rows[0]))
+        return _records(rows) or wrap(", ".join(rows[0]))
     for (title, *cells), width in zip(columns, widths, strict=True):
         side: Any = "right" if is_numeric(cells) else "left"
         grid.add_column(Text(title), justify=side, overflow="fold", width=width)

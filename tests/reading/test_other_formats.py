@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 
 import duckdb
@@ -51,6 +51,15 @@ def test_a_late_text_cell_is_not_lost(read, workbook, late, ends):
     rows = [["id", "x"], *([at, at] for at in range(1500)), [1500, late]]
     values = read(workbook(data=rows)).columns["x"]
     assert [values[0], values[-1]] == ends and len(values) == 1501
+
+
+def test_a_text_cell_costs_its_column_no_digits(read, workbook):
+    rows = [[1.23456789012e-11, date(2020, 1, 2), time(3, 4)], ["?", "?", "?"]]
+    assert read(workbook(data=[["x", "day", "at"], *rows])).columns == {
+        "x": [1.23456789012e-11, None],
+        "day": [date(2020, 1, 2), None],
+        "at": ["03:04:00", "?"],
+    }
 
 
 def test_one_of_several_sheets_is_chosen_by_name_or_position(read, workbook):
@@ -109,6 +118,12 @@ def test_json(read, name, content):
         "mixed": ["1", "a"],
         "late": [None, "ñ"],
     }
+
+
+def test_dates_in_json_are_read_like_those_in_a_csv(read):
+    found = read('[{"value": "2020-01-02T03:04:05.000", "day": "01/02/2020"}]', "t.json")
+    assert found.columns == {"value": [datetime(2020, 1, 2, 3, 4, 5)], "day": ["01/02/2020"]}
+    assert "--day-first" in found.notes
 
 
 @pytest.mark.parametrize(

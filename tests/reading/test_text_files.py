@@ -82,6 +82,9 @@ def test_another_encoding_is_named(read):
         ("0,1,2\n5,6,7\n", {"0": [5], "1": [6], "2": [7]}),
         ("land,2019,2020\nES,5,6\n", {"land": ["ES"], "2019": [5], "2020": [6]}),
         ("a,b\n1,\n2,\n", {"a": [1, 2], "b": [None, None]}),
+        ("name\n" + "Ana Ruiz\n" * 30, {"name": ["Ana Ruiz"] * 30}),
+        ('a,b\n1,"say \\"hi\\", go"\n', {"a": [1], "b": ['say "hi", go']}),
+        ('a\tb\n1\t"Hi" she said\n2\t"open\n', {"a": [1, 2], "b": ['"Hi" she said', '"open']}),
         ("a,b\n", {"a": [], "b": []}),
         ("city\nNew York\nSan Jose\nRome\n", {"city": ["New York", "San Jose", "Rome"]}),
         (
@@ -98,6 +101,8 @@ def test_every_row_is_kept_under_usable_names(read, content, expected):
 
 def test_what_was_decided_is_noted_and_can_be_overruled(read):
     assert read(CLEAN).notes == ""
+    assert "--encoding" in read(FORMS["cp1252"]).notes
+    assert "--separator" in read(FORMS["spaces"]).notes
     assert "--header" in read("1,a\n2,b\n").notes
     assert read("1,a\n2,b\n", header=True).columns == {"1": [2], "a": ["b"]}
     assert read("x,y\np,q\n", header=False).columns["column_1"] == ["x", "p"]

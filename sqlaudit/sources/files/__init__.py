@@ -56,15 +56,16 @@ def read_files(local: DuckDB, path: str, options: ReadOptions) -> tuple[Expr, li
         return _typed(local, [read_sheet(local, file, options) for file in files], options)
     with tempfile.TemporaryDirectory(prefix="sqlaudit-") as scratch:
         copies = [Path(scratch, str(at)) for at in range(len(files))]
+        notes = []
         for file, copy in zip(files, copies, strict=True):
-            copy_as_utf8(file, copy, options.encoding)
+            notes += copy_as_utf8(file, copy, options.encoding)
         if formats == {"json"}:
-            return read_records(local, copies, name), []
-        parts = [
-            read_delimited(local, copy, file.name, options)
-            for file, copy in zip(files, copies, strict=True)
-        ]
-    return _typed(local, parts, options)
+            rows, decided = read_records(local, copies, name, options)
+        else:
+            pairs = zip(copies, files, strict=True)
+            parts = [read_delimited(local, copy, file.name, options) for copy, file in pairs]
+            rows, decided = _typed(local, parts, options)
+    return rows, notes + decided
 
 
 def _format(file: Path) -> str:

@@ -14,7 +14,8 @@ _BLOCK = 1 << 20
 _SPACES_ONLY = re.compile(r"\n[ \t]+(?=\n|\Z)")
 
 
-def copy_as_utf8(path: Path, copy: Path, encoding: str | None) -> None:
+def copy_as_utf8(path: Path, copy: Path, encoding: str | None) -> list[str]:
+    """Gives a note if the encoding was in doubt."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rb") as raw, copy.open("w", encoding="utf-8", newline="") as out:
@@ -30,6 +31,9 @@ def copy_as_utf8(path: Path, copy: Path, encoding: str | None) -> None:
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise AuditError(f"Cannot read {path.name}: {reason}.") from None
+    if text.encoding == "cp1252" and not encoding:
+        return [f"{path.name} is read as Windows-1252. If letters look wrong, give --encoding."]
+    return []
 
 
 def _encoding(raw: IO[bytes]) -> str:

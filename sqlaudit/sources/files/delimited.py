@@ -18,7 +18,7 @@ _HEAD_CHARACTERS = 1 << 17  # the longest field that the csv module takes
 
 _SCAN = """
 SELECT * FROM read_csv($path, columns = $columns, delim = $separator, skip = $start,
-  auto_detect = false, header = false, quote = '"', escape = '"', comment = '',
+  auto_detect = false, header = false, quote = $quote, escape = $escape, comment = '',
   allow_quoted_nulls = false, hive_partitioning = false, max_line_size = 4000000)
 """
 
@@ -36,11 +36,18 @@ def read_delimited(local: DuckDB, utf8: Path, file: str, options: ReadOptions) -
             for at in range(len(layout.names))
         ]
     )
-    scan = sql.fill(_SCAN, path=str(utf8), columns=columns, separator=separator, start=layout.start)
-    try:
-        return Cells(local.keep(scan), layout, "." if separator == "," else None)
-    except EngineError as error:
-        raise _locate(utf8, file, separator, layout.start, len(layout.names)) or error from None
+    if separator == " " and not options.separator:
+        layout.notes.append(f"{file} is split at spaces; --separator sets another character.")
+    parts = {"path": str(utf8), "columns": columns, "separator": separator, "start": layout.start}
+    # Spark escapes a quote with a backslash, and many tab-separated files quote nothing.
+    for quote, escape in [('"', '"'), ('"', "\\"), ("", "")][: 3 if separator == "\t" else 2]:
+        try:
+            rows = local.keep(sql.fill(_SCAN, quote=quote, escape=escape, **parts))
+        except EngineError as error:
+            refusal = error
+        else:
+            return Cells(rows, layout, "." if separator == "," else None)
+    raise _locate(utf8, file, separator, layout.start, len(layout.names)) or refusal
 
 
 def _split(head: str, separator: str) -> list[list[str]]:
@@ -61,7 +68,10 @@ def _separator(head: str) -> str:
     scores = {separator: agreement(separator) for separator in "\t;|,"}
     best = max(scores, key=scores.__getitem__)
     if scores[best] < 0.5 and agreement(" ") > 0.9:
-        return " "
+        # Under a one-word header, the spaces are inside values such as names and times.
+        first, *rest = _split(head.lstrip("\n"), " ")
+        if len(first) > 1 or not any(rest[:1]):
+            return " "
     return best if scores[best] > 0.25 else min(scores, key=lambda x: (scores[x], x != ","))
 
 

@@ -6,8 +6,10 @@ from sqlaudit.engines import sql
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, EngineError
+from sqlaudit.sources.files.options import ReadOptions
+from sqlaudit.sources.files.values import Typist
 
-# Every row decides the types, and only ISO dates are dates.
+# Every row decides the types, and DuckDB guesses no date's format.
 _SCAN = """
 SELECT * FROM read_json($paths, sample_size = -1, maximum_sample_files = -1, records = true,
   union_by_name = true, hive_partitioning = false, map_inference_threshold = -1,
@@ -15,7 +17,9 @@ SELECT * FROM read_json($paths, sample_size = -1, maximum_sample_files = -1, rec
 """
 
 
-def read_records(local: DuckDB, copies: list[Path], file: str) -> Expr:
+def read_records(
+    local: DuckDB, copies: list[Path], file: str, options: ReadOptions
+) -> tuple[Expr, list[str]]:
     paths = sql.fill("[$paths]", paths=[sql.literal(str(copy)) for copy in copies])
     try:
         rows = local.keep(sql.fill(_SCAN, paths=paths))
@@ -32,9 +36,14 @@ def read_records(local: DuckDB, copies: list[Path], file: str) -> Expr:
             f"{file} holds one nested object, not a table. Save it as a list with an object for "
             "each row (in pandas, orient='records')."
         )
-    # A field that mixes numbers and text comes as JSON, with its text still in quotes.
-    columns = [
-        sql.named(sql.fill("$x ->> '$'" if type_ == "JSON" else "$x", x=sql.column(name)), name)
-        for name, type_ in types.items()
-    ]
-    return local.keep(sql.select(columns, rows), lasting=True)
+    columns = {name: sql.column(name) for name in types}
+    for name in (name for name in types if types[name] == "JSON"):
+        # A field that mixes numbers and text comes with its text still in quotes.
+        columns[name] = sql.fill("$x ->> '$'", x=columns[name])
+    notes = []
+    if texts := [name for name in types if types[name] == "VARCHAR"]:  # JSON has no dates
+        typist = Typist(local, sql.select(map(sql.column, texts), rows.copy()), options, None)
+        columns |= {name: typist.typed(name, name) for name in texts if typist.is_dated(name)}
+        notes = typist.notes
+    named = [sql.named(value, name) for name, value in columns.items()]
+    return local.keep(sql.select(named, rows), lasting=True), notes

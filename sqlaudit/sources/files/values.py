@@ -31,6 +31,10 @@ class Typist:
     def is_empty(self, column: str) -> bool:
         return not any(self.surveys[column].examples.values())
 
+    def is_dated(self, column: str) -> bool:
+        shapes = self.surveys[column].shapes
+        return bool(shapes) and shapes <= {*_ISO, "date", "time"}
+
     def typed(self, column: str, name: str) -> Expr:
         """The expression for a column, which notes call `name`."""
         survey, value = self.surveys[column], sql.column(column)

@@ -11,6 +11,8 @@ from sqlaudit.errors import AuditError, find_name, listed
 from sqlaudit.sources.files.layout import HEAD_ROWS, Cells, find_layout
 from sqlaudit.sources.files.options import ReadOptions
 
+_HALF_DATE = r"^1899-12-31 (\d\d:.*)$|^(\d{4}-\d\d-\d\d) 00:00:00$"
+
 
 def read_sheet(local: DuckDB, path: Path, options: ReadOptions) -> Cells:
     import fastexcel
@@ -18,26 +20,22 @@ def read_sheet(local: DuckDB, path: Path, options: ReadOptions) -> Cells:
     try:
         book = fastexcel.read_excel(path)
         sheet = _choose(book, path.name, options.sheet)
-        text = _load(book, sheet, skip_rows=0, dtypes="string")
-        head = [[cell or "" for cell in row.values()] for row in text[:HEAD_ROWS].to_pylist()]
-        layout = find_layout(head, path.name, options)
-        if options.sheet is None and len(book.sheet_names) > 1:
-            layout.notes.append(f"Read the sheet {sheet!r} of {path.name}; --sheet picks another.")
-        text = text[layout.start :]
-        # Read as text, numbers are rounded. So they come from a second, typed reading.
-        typed = _load(book, sheet, skip_rows=layout.start) if len(text) else text
+        text, numbers = (_load(book, sheet, kind) for kind in ("string", "float"))
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise AuditError(f"Cannot read {path.name} as a workbook: {reason}") from None
-    columns = {
-        f"c{at}": _exact(*pair)
-        for at, pair in enumerate(zip(text.columns, typed.columns, strict=True))
-    }
-    return Cells(local.attach(pa.table(columns)), layout, ".")
+    pairs = zip(text.columns, numbers.columns, strict=True)
+    cells = pa.table({f"c{at}": _exact(*pair) for at, pair in enumerate(pairs)})
+    head = [[cell or "" for cell in row.values()] for row in cells[:HEAD_ROWS].to_pylist()]
+    layout = find_layout(head, path.name, options)
+    if options.sheet is None and len(book.sheet_names) > 1:
+        layout.notes.append(f"Read the sheet {sheet!r} of {path.name}; --sheet picks another.")
+    return Cells(local.attach(cells[layout.start :]), layout, ".")
 
 
-def _load(book: Any, sheet: str, **how: Any) -> pa.RecordBatch:
-    return book.load_sheet(sheet, header_row=None, schema_sample_rows=None, **how).to_arrow()
+def _load(book: Any, sheet: str, kind: str) -> pa.RecordBatch:
+    """Every cell as one type, so that none is lost to a type guessed from the first rows."""
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_arrow()
 
 
 def _choose(book: Any, file: str, sheet: str | int | None) -> str:
@@ -55,10 +53,10 @@ def _choose(book: Any, file: str, sheet: str | int | None) -> str:
     return names[0]
 
 
-def _exact(text: pa.Array, typed: pa.Array) -> pa.Array:
-    if pa.types.is_timestamp(typed.type):
-        days = typed.cast(pa.date32())
-        typed = days if days.cast(typed.type).equals(typed) else typed
-    elif not pa.types.is_floating(typed.type) or typed.equals(pc.floor(typed)):
-        return text
-    return pc.coalesce(typed.cast(pa.string()), text)
+def _exact(text: pa.Array, numbers: pa.Array) -> pa.Array:
+    """As text, a cell's number is rounded to nine decimals, and a day or a time has both parts."""
+    figures = pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$")
+    shown = pc.if_else(figures, text, None).cast(pa.float64())
+    rounded = pc.not_equal(shown, numbers).fill_null(False)
+    text = pc.if_else(rounded, numbers.cast(pa.string()), text)
+    return pc.replace_substring_regex(text, _HALF_DATE, r"\1\2")
