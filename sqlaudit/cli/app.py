@@ -118,7 +118,7 @@ class Output:
             result.save(save)
             store = Store(result._workspace)
             tables = ", ".join(f"{save}_{table}".lower() for table in result.tables)
-            print(text.literal(f"Saved in {store}: {tables}"), file=sys.stderr)
+            print(text.wrap(f"Saved in {store}: {tables}"), file=sys.stderr)
         if self.show_sql:
             print(
                 *(f"{text.literal(query)};" for query in result.queries), sep="\n", file=sys.stderr
