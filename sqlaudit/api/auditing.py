@@ -54,7 +54,7 @@ class Auditing(Counting, Critiquing, Flagging):
             keys, excluded = source.find_all(key), source.find_all(exclude)
             check_key(source, keys)
             other = None if reference is None else self._source(reference)
-            shared = {"bins": bins, "weight": weight}
+            shared: dict[str, Any] = {"bins": bins, "weight": weight}
             depths = _DEPTHS[len(source.types) - len(excluded) > _WIDEST_FOR_TRIPLES :]
 
             parts: list[Findings] = []
@@ -69,7 +69,12 @@ class Auditing(Counting, Critiquing, Flagging):
                     skipped[name] = str(error)
 
             if any(given is not None for given in (actual, predicted, score, by)):
-                model = {"actual": actual, "predicted": predicted, "score": score, "by": by}
+                model: dict[str, Any] = {
+                    "actual": actual,
+                    "predicted": predicted,
+                    "score": score,
+                    "by": by,
+                }
                 judge = partial(self.groups, table, **model, **shared, positive=positive)
                 attempt("groups", partial(judge, exclude=excluded + keys), depths, LimitError)
             for query in [queries] if isinstance(queries, str) else queries:

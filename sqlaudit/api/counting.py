@@ -24,7 +24,7 @@ class LabelResult(Result, kind="label"):
         return Label(self.summary["label"])
 
     def estimate(self, pattern: Mapping[str, Any]) -> float:
-        """About how many rows match. A number or date stands for its range; a list for any of it."""
+        """About how many rows match. A number or date means its range, and a list sums."""
         return self._label.estimate(pattern)
 
     def bounds(self, pattern: Mapping[str, Any]) -> tuple[float, float]:

@@ -177,7 +177,7 @@ def _pattern(
     conditions: list[str] | None, is_listed: Callable[[str, str], bool] | None = None
 ) -> dict[str, list[Any]]:
     """`NULL` is no value, and 'NULL' in quotes is the text. Commas part values of a label's."""
-    pattern = defaultdict(list)
+    pattern: dict[str, list[Any]] = defaultdict(list)
     for condition in conditions or []:
         name, equals, text = condition.partition("=")
         if not equals:

@@ -19,8 +19,6 @@ from sqlaudit.sources.source import Source
 
 DEFAULT_RANGES = 5
 
-_LONGEST_CASE = 24  # past this, a look-up in an ENUM beats comparing in turn
-
 
 @dataclass(frozen=True)
 class Value:
@@ -82,25 +80,28 @@ class Attribute:
     values: list[Value]
     expression: Expr
     key: Expr
-    """The code, or, if there are `texts`, the text that the local tier makes a code of."""
     texts: list[str] | None = field(default=None, repr=False)
+    """A text column's values that are not pooled."""
+    key_is_text: bool = False
+    """Whether the key is not yet the code: a warehouse groups by text, and we encode the groups."""
 
     def code(self, key: Expr) -> Expr:
         """The code for a key, in DuckDB, in the narrowest type that holds it."""
-        code = key if self.texts is None else self._text_code(key, self.texts, _LONGEST_CASE)
+        code = self._text_code(key, by_enum=True) if self.key_is_text else key
         return sql.cast(code, "tinyint" if len(self.values) < 128 else "smallint")
 
     @property
     def portable_code(self) -> Expr:
         """The code in any engine, which is slow for many texts."""
-        return self.key if self.texts is None else self._text_code(self.key, self.texts, math.inf)
+        return self._text_code(self.key, by_enum=False) if self.key_is_text else self.key
 
-    def _text_code(self, key: Expr, texts: list[str], longest_case: float) -> Expr:
+    def _text_code(self, key: Expr, by_enum: bool) -> Expr:
+        texts = self.texts or []
         last = len(self.values) - 1
         other = sql.literal(last)  # the last value is NULL, or else the pool
         if self.values[-1] == Value() and last > len(texts):
             other = sql.fill("CASE WHEN $x IS NULL THEN $last ELSE $last - 1 END", x=key, last=last)
-        if len(texts) > longest_case:
+        if by_enum and texts:
             enum = exp.DataType(this=exp.DataType.Type.ENUM, expressions=[*map(sql.literal, texts)])
             found = exp.Anonymous(
                 this="ENUM_CODE", expressions=[exp.TryCast(this=key.copy(), to=enum)]
@@ -179,8 +180,20 @@ def _text(source: Source, profile: Profile, most: int | None, min_size: float) -
     values = [Value(text) for text in texts]
     if pooled := len(profile.lows) - len(texts) + math.ceil(profile.unlisted):
         values.append(Value(pooled=pooled))
-    key = text_key(source, profile.name)
-    return Attribute(profile.name, _with_null(values, profile), profile.expression, key, texts)
+    values = _with_null(values, profile)
+    if profile.name not in source.dictionaries:
+        key = text_key(source, profile.name)
+        return Attribute(profile.name, values, profile.expression, key, texts, key_is_text=True)
+    hidden, dictionary = source.dictionaries[profile.name]
+    codes = {text: code for code, text in enumerate(texts)}
+    listing = [*(codes.get(text, len(texts)) for text in dictionary), len(values) - 1]
+    key = sql.fill(
+        "LIST_EXTRACT(CAST($codes AS SMALLINT[]), COALESCE($position, $null) + 1)",
+        codes=str(listing),
+        position=sql.column(hidden),
+        null=len(dictionary),
+    )
+    return Attribute(profile.name, values, profile.expression, key, texts)
 
 
 def _ranges(edges: list[Any]) -> list[Value]:

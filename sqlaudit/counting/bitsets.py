@@ -4,11 +4,9 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.counting.items import Items, as_keys
+from sqlaudit.counting.items import as_keys
 from sqlaudit.counting.rows import EncodedRows, code_column
-from sqlaudit.counting.tallies import Tallies
 from sqlaudit.engines import sql
-from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 
 # Sorted rows put a pattern's bits in few words. s0 has an item's rows, s1 those in tally 1, ...
@@ -29,8 +27,9 @@ JOIN $items AS i ON i.slot = c.start + p.word
 
 
 class Bitsets:
-    def __init__(self, local: DuckDB, rows: EncodedRows, items: Items, tallies: Tallies) -> None:
-        self._local, self._tallies = local, tallies
+    def __init__(self, rows: EncodedRows) -> None:
+        local, items = rows.local, rows.items
+        self._local, self._tallies = local, rows.tallies
         self._words = rows.count // 64 + 1
         self._kept: dict[int, tuple[np.ndarray, exp.Table]] = {}
         ids = [

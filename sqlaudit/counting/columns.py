@@ -8,6 +8,7 @@ import numpy as np
 
 from sqlaudit.counting import attributes
 from sqlaudit.counting.attributes import Attribute
+from sqlaudit.counting.dictionaries import with_dictionaries
 from sqlaudit.counting.profiles import FEW_VALUES, Profile, profile
 from sqlaudit.counting.tallies import Tally
 from sqlaudit.engines import sql
@@ -26,6 +27,7 @@ class Columns:
     """The profiled columns of one audit."""
 
     source: Source
+    """What to count the attributes in."""
     profiles: list[Profile]
     left_out: dict[str, str]
     named: bool
@@ -100,7 +102,9 @@ def choose_columns(
                 raise AuditError(f"Cannot group by {name!r}, whose type is {source.types[name]}.")
             left_out[name] = "nested or binary"
 
-    profiles = profile(source, [name for name in names if name not in left_out], tallies)
+    names = [name for name in names if name not in left_out]
+    source = with_dictionaries(source, names)
+    profiles = profile(source, names, tallies)
     chosen = Columns(source, profiles, left_out, named, _bins(source, profiles, bins))
     for column in [] if named else profiles:
         if column.name not in required and (reason := _unfit(source, column)):

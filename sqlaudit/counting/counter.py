@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,9 @@ from sqlaudit.engines.base import Relation
 from sqlaudit.sources.source import Source
 
 MOST_OVERLAPPING = 30
+
+_MOST_SETS_AHEAD = 10_000
+_LARGE_TABLE = 300_000
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,12 @@ class Counter:
         tallies: Sequence[Tally] = (),
         depth: int = 1,
     ) -> None:
-        """`depth` is how far a walk will go, so that a warehouse is scanned for all levels at once."""
+        """`depth` is how far a walk will go, so that one scan can serve several levels."""
         self.source = source
         self.items = Items(attributes, source.engine)
+        self._given = list(tallies)
         self._tallies = Tallies(tallies, source.weight)
-        self._depth = depth
+        self._depth = min(depth, len(attributes))
         self._bitsets: Bitsets | None = None
 
     @cached_property
@@ -62,19 +66,44 @@ class Counter:
     @cached_property
     def _cubes(self) -> Cubes:
         cubes = Cubes(self.source.local, self._rows, self.items, self._tallies)
-        attributes = range(len(self.items.attributes))
-        depth = min(self._depth, len(attributes), 3)
-        is_remote = not isinstance(self._rows, EncodedRows)
-        if is_remote and depth > 1 and math.comb(len(attributes), depth) < 10_000:
-            cubes.scan(list(itertools.combinations(attributes, depth)))
+        if not isinstance(self._rows, EncodedRows):
+            cubes.scan(self._sets_ahead(range(len(self.items.attributes))))
         return cubes
+
+    def _sets_ahead(self, attributes: Sequence[int]) -> list[AttributeSet]:
+        """The sets of the walk's third level, whose blocks serve the levels above it too."""
+        depth = min(self._depth, len(attributes), 3)
+        few = depth > 1 and math.comb(len(attributes), depth) < _MOST_SETS_AHEAD
+        return list(itertools.combinations(attributes, depth)) if few else []
+
+    @cached_property
+    def singles(self) -> np.ndarray:
+        """The tallies of every item."""
+        cells = self.cells([(attribute,) for attribute in range(len(self.items.attributes))])
+        sums = self._tallies.empty(len(self.items))
+        sums[cells.patterns[:, 0]] = cells.sums
+        return sums
+
+    def narrowed(self, tallies: int) -> "Counter":
+        """A counter of the same rows that may keep only the first tallies, to be faster."""
+        if tallies == len(self._given) or not isinstance(self._rows, EncodedRows):
+            return self
+        fewer = Counter(self.source, self.items.attributes, self._given[:tallies], self._depth)
+        fewer._rows = replace(self._rows, tallies=fewer._tallies)
+        fewer.singles = self.singles[:, : tallies + 1]
+        return fewer
 
     def cells(self, sets: Sequence[AttributeSet]) -> Cells:
         """Every combination that occurs. A set lists attributes by position, in rising order."""
         packed = np.array([self._cubes.fits(members) for members in sets], dtype=bool)
-        parts = [self._unpacked(position, sets[position]) for position in np.flatnonzero(~packed)]
+        parts = [
+            self._unpacked(position, sets[position])
+            for position in np.flatnonzero(~packed).tolist()
+        ]
         if len(positions := np.flatnonzero(packed)):
-            which, patterns, sums = self._cubes.cells([sets[position] for position in positions])
+            which, patterns, sums = self._cubes.cells(
+                [sets[position] for position in positions.tolist()]
+            )
             if not parts:
                 return Cells(which, patterns, sums)
             parts.append(Cells(positions[which], patterns, sums))
@@ -106,13 +135,15 @@ class Counter:
         """The tallies of one level's patterns, those with no rows too."""
         if not len(patterns):
             return self._tallies.empty(0)
+        if patterns.shape[1] == 1:
+            return self.singles[patterns[:, 0]]
         sets, which = self._attribute_sets(patterns)
         rows = self._rows
         if isinstance(rows, EncodedRows) and self._bitsets_win(rows, patterns, len(sets)):
-            self._bitsets = self._bitsets or Bitsets(
-                self.source.local, rows, self.items, self._tallies
-            )
+            self._bitsets = self._bitsets or Bitsets(rows)
             return self._bitsets.count(patterns)
+        if patterns.shape[1] == 2 and rows.count > _LARGE_TABLE:
+            self._cubes.scan(self._sets_ahead(np.unique(sets).tolist()))
         return self._cubes.count(patterns, sets, which)
 
     def _attribute_sets(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -129,14 +160,13 @@ class Counter:
     def _bitsets_win(self, rows: EncodedRows, patterns: np.ndarray, sets: int) -> bool:
         """Compares the two plans' costs, in nanoseconds as measured on two cores."""
         candidates, depth = patterns.shape
-        if depth == 1 or not (rows.raw and self._tallies.are_bits):
+        if not (rows.raw and self._tallies.are_bits):
             return False
-        bitsets = candidates * (rows.count / 64) * 0.5 ** (depth - 1) * 12
-        if self._bitsets is None:
-            bitsets += (
-                rows.count * len(self.items.attributes) * 40 / max(self._depth - depth + 1, 1)
-            )
-        cubes = sets * (200_000 + rows.count + min(rows.count, rows.budget) * 10)
+        bitsets = candidates * (rows.count / 64) * 0.5 ** (depth - 1) * 20
+        if self._bitsets is None:  # the levels below share the cost of building them
+            building = rows.count * len(self.items.attributes) * 60
+            bitsets += building / (1 if depth >= self._depth else 4)
+        cubes = sets * (300_000 + 2 * rows.count + min(rows.count, rows.budget) * 20)
         return bitsets < cubes
 
     def overlaps(

@@ -109,7 +109,13 @@ class Cubes:
             widths = (self._widths[attribute] for attribute in members)
             masks.append(sum((2**w - 1) << s for w, s in zip(widths, starts, strict=True)))
         wanted = np.arange(len(sets), dtype=np.int32)
-        listing = pa.table({"wanted": wanted, "block": np.int32(numbers), "mask": np.int64(masks)})
+        listing = pa.table(
+            {
+                "wanted": wanted,
+                "block": pa.array(numbers, pa.int32()),
+                "mask": pa.array(masks, pa.int64()),
+            }
+        )
         tables = dict.fromkeys(self._blocks[number].table.name for number in numbers)
         cells = sql.union_all([sql.select([exp.Star()], sql.table(name)) for name in tables])
         rolled = sql.fill(

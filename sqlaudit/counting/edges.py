@@ -3,6 +3,7 @@
 import datetime
 import math
 from decimal import ROUND_FLOOR, Decimal
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,15 @@ def range_edges(profile: Profile, ranges: int) -> list[Any]:
     share = sizes.sum() / ranges
     single = np.array([low == high for low, high in zip(lows, highs, strict=True)])
     dominant = single & (sizes >= share) if ranges > 2 else np.zeros(len(lows), bool)
-    starts = {start for i in np.flatnonzero(dominant) for start in (i, i + 1)} - {0, len(lows)}
+    starts = {start for i in np.flatnonzero(dominant).tolist() for start in (i, i + 1)} - {
+        0,
+        len(lows),
+    }
     edges = [_roundest(highs[i - 1], lows[i], profile) for i in starts if highs[i - 1] < lows[i]]
 
     share = sizes[~dominant].sum() / max(ranges - dominant.sum(), 1)
     bounds = [0, *sorted(starts), len(lows)]
-    for first, end in zip(bounds, bounds[1:], strict=False):
+    for first, end in pairwise(bounds):
         if end - first > 1:
             run = slice(first, end)
             pieces = round(sizes[run].sum() / share)

@@ -18,6 +18,7 @@ from sqlaudit.sources.source import Kind, Source
 MAX_VALUES = 10_000
 FEW_VALUES = 12
 
+_ORDERED = ("integer", "number", "date")
 _BUCKETS = 1024
 _HEAVY_SHARE = 0.01
 _REFINEMENTS = 5
@@ -38,7 +39,6 @@ class Profile:
     sums: np.ndarray
     """For each bucket, its size and its tallies."""
     null: np.ndarray
-    total: np.ndarray
     unlisted: float = 0
     """The size of the text values too rare to be among the first MAX_VALUES."""
     not_finite: float = 0
@@ -49,7 +49,7 @@ class Profile:
 
     @property
     def is_ordered(self) -> bool:
-        return self.kind in ("integer", "number", "date")
+        return self.kind in _ORDERED
 
     @property
     def is_exact(self) -> bool:
@@ -68,7 +68,6 @@ class Profile:
             highs=[high for _, high in buckets],
             sums=np.array([sizes[bucket] for bucket in buckets]).reshape(-1, 1),
             null=self.null[:1] + other.null[:1],
-            total=self.total[:1] + other.total[:1],
             unlisted=self.unlisted + other.unlisted,
         )
 
@@ -89,8 +88,15 @@ def text_key(source: Source, name: str) -> Expr:
 
 
 def profile(source: Source, names: Sequence[str], tallies: Sequence[Tally] = ()) -> list[Profile]:
-    """The profiles of these columns. Quantile functions differ by engine; counts do not."""
-    return _Profiler(source, Tallies(tallies, source.weight)).run(names)
+    """The profiles of these columns. Quantile functions differ by engine; counts do not.
+
+    Only numbers and dates get the tallies: a counter can give those of other values later.
+    """
+    ordered = [name for name in names if tallies and source.kind(name) in _ORDERED]
+    others = [name for name in names if name not in ordered]
+    profiles = _Profiler(source, Tallies(tallies, source.weight)).run(ordered)
+    profiles |= _Profiler(source, Tallies([], source.weight)).run(others)
+    return [profiles[name] for name in names]
 
 
 @dataclass(frozen=True)
@@ -109,7 +115,7 @@ class _Profiler:
         self._of_group = tallies.of_group(of_rows=True)
         self.spans: dict[str, _Span] = {}
 
-    def run(self, names: Sequence[str]) -> list[Profile]:
+    def run(self, names: Sequence[str]) -> dict[str, Profile]:
         numeric = [name for name in names if self.source.kind(name) in ("integer", "number")]
         for start in range(0, len(numeric), 200):
             self._measure_spans(numeric[start : start + 200])
@@ -125,7 +131,7 @@ class _Profiler:
             finer = {name: _bucket_within(self._value(name), s) for name, s in heavy.items()}
             for name, inside in self._count(finer, partial=True).items():
                 profiles[name] = _refined(profiles[name], inside, heavy[name])
-        return [profiles[name] for name in names]
+        return profiles
 
     def _measure_spans(self, names: list[str]) -> None:
         parts = []
@@ -150,6 +156,8 @@ class _Profiler:
     def _value(self, name: str) -> Expr:
         if self.source.kind(name) == "boolean":
             return sql.fill("CASE WHEN $x THEN 1 WHEN NOT $x THEN 0 END", x=sql.column(name))
+        if name in self.source.dictionaries:
+            return sql.column(self.source.dictionaries[name][0])
         is_text = self.source.kind(name) == "text"
         return text_key(self.source, name) if is_text else self._expression(name)
 
@@ -172,8 +180,8 @@ class _Profiler:
         """Columns of one type share a query. A partial count drops rows that have no bucket."""
         by_type = defaultdict(list)
         for name in buckets:
-            is_text = self.source.kind(name) == "text"
-            by_type[pa.string() if is_text else self.source.types[name]].append(name)
+            is_text, is_coded = self.source.kind(name) == "text", name in self.source.dictionaries
+            by_type[is_coded if is_text else self.source.types[name]].append(name)
         profiles = {}
         for alike in by_type.values():
             for start in range(0, len(alike), _COLUMNS_PER_QUERY):
@@ -198,7 +206,8 @@ class _Profiler:
             self.source.select(*row),
             group_by=[x if bucket is None else sql.column("b")],
         )
-        if bucket is not None:
+        coded = self.source.dictionaries.get(name)
+        if bucket is not None or (coded and len(coded[1]) < MAX_VALUES):
             return query
         largest = exp.Ordered(this=sql.column("s0"), desc=True)
         query.set("order", exp.Order(expressions=[largest]))
@@ -217,13 +226,16 @@ class _Profiler:
         lows, highs = (
             (end.cast(type_) if kind in ("date", "boolean") else end).to_pylist() for end in ends
         )
-        kept, total = np.arange(len(lows)), sums.sum(axis=0)
+        if name in self.source.dictionaries:
+            texts = self.source.dictionaries[name][1]
+            lows = highs = [None if position is None else texts[position] for position in lows]
+        kept = np.arange(len(lows))
         null = sums[[low is None for low in lows]].sum(axis=0)
         if len(lows) == MAX_VALUES + 1 and lows == highs:
             kept = np.flatnonzero(sums[:, 0] > sums[:, 0].min())  # ties at the limit are arbitrary
-            total = self._total(self.source)
             null = self._total(self.source.filter(sql.fill("$x IS NULL", x=self._value(name))))
-            unlisted = total[0] - null[0] - sum(sums[i, 0] for i in kept if lows[i] is not None)
+            listed = sum(sums[i, 0] for i in kept if lows[i] is not None)
+            unlisted = self.source.size - null[0] - listed
         order = sorted((i for i in kept if lows[i] is not None), key=lows.__getitem__)
         span = self.spans.get(name, _Span(None, None))
         return Profile(
@@ -235,7 +247,6 @@ class _Profiler:
             [highs[i] for i in order],
             sums[order],
             null,
-            total,
             unlisted,
             span.nans + span.infinities,
         )
@@ -264,7 +275,7 @@ def _heavy_spans(profile: Profile) -> list[tuple[Any, Any]]:
     spans: list[tuple[Any, Any]] = []
     heavy = profile.sizes > max(_HEAVY_SHARE * profile.sizes.sum(), 1)
     previous = -2
-    for i in np.flatnonzero(heavy):
+    for i in np.flatnonzero(heavy).tolist():
         if profile.lows[i] != profile.highs[i]:
             low = spans.pop()[0] if i == previous + 1 else profile.lows[i]
             spans.append((low, profile.highs[i]))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from sqlglot import exp
@@ -39,40 +40,39 @@ class Rows(Protocol):
     def combinations(self) -> Relation: ...
 
 
+@dataclass
 class EncodedRows:
     """A local table of small integer codes and tallies."""
 
-    def __init__(
-        self, local: DuckDB, query: Expr, count: int, items: Items, tallies: Tallies, raw: bool
-    ) -> None:
-        self._local = local
-        self.table = local.keep(query)
-        self.count = count
-        self.raw = raw
-        """Whether these are the source's own rows, and not groups of them."""
-        self.budget = min(max(count // 32, FEWEST_CELLS), 2**17)
-        self._items = items
-        self._tallies = tallies
-        self._totals = tallies.of_group(of_rows=raw)
+    local: DuckDB
+    table: exp.Table
+    count: int
+    items: Items
+    tallies: Tallies
+    raw: bool
+    """Whether these are the source's own rows, and not groups of them."""
+
+    def __post_init__(self) -> None:
+        self.budget = min(max(self.count // 32, FEWEST_CELLS), 2**17)
 
     def grouped(self, attributes: Sequence[int]) -> Expr:
-        columns = [*map(code_column, attributes), *(total.copy() for total in self._totals)]
+        columns = [*map(code_column, attributes), *self.tallies.of_group(self.raw)]
         return sql.select(columns, self.table.copy(), group_by=map(code_column, attributes))
 
     def grouped_by(self, key: Expr, where: Expr) -> Expr:
-        columns = [sql.named(key, "k"), *(total.copy() for total in self._totals)]
+        columns = [sql.named(key, "k"), *self.tallies.of_group(self.raw)]
         return sql.select(columns, self.table.copy(), where, group_by=[sql.column("k")])
 
     def matches(self, pattern: Iterable[int]) -> Expr:
-        items = self._items
+        items = self.items
         return sql.all_of(
             exp.EQ(this=code_column(items.attribute[i]), expression=sql.literal(items.code[i]))
             for i in pattern
         )
 
     def combinations(self) -> Relation:
-        kept = self._local.keep(self.grouped(range(len(self._items.attributes))))
-        return Relation(self._local, sql.select([exp.Star()], kept))
+        kept = self.local.keep(self.grouped(range(len(self.items.attributes))))
+        return Relation(self.local, sql.select([exp.Star()], kept))
 
 
 class WarehouseRows:
@@ -134,7 +134,7 @@ class WarehouseRows:
         if query.args.get("limit") and returned.num_rows > self.budget:
             return None
         local, count = source.local, returned.num_rows
-        encoded = self._encoded(everything, local.attach(returned))
+        encoded = local.keep(self._encoded(everything, local.attach(returned)))
         return EncodedRows(local, encoded, count, self._items, self._tallies, raw=False)
 
 
@@ -150,5 +150,5 @@ def encode(source: Source, items: Items, tallies: Tallies) -> Rows:
         remote = WarehouseRows(source, items, tallies)
         return remote.compressed() or remote
     codes = [sql.named(a.code(a.key), f"c{i}") for i, a in enumerate(items.attributes)]
-    query = source.select(*codes, *tallies.of_row())
-    return EncodedRows(source.local, query, source.rows, items, tallies, raw=True)
+    table = source.local.keep(source.select(*codes, *tallies.of_row()))
+    return EncodedRows(source.local, table, source.rows, items, tallies, raw=True)

@@ -9,6 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from sqlaudit.engines import sql
+from sqlaudit.engines.address import Address
 from sqlaudit.engines.base import Engine, Relation
 from sqlaudit.engines.sql import Expr
 from sqlaudit.engines.workspace import Workspace
@@ -91,6 +92,8 @@ class Resolver:
                 f"A table is a name, a path or a SELECT, not a {type(table).__name__}."
             )
         text = os.fspath(table)
+        if address := Address.parse(text):  # never shown whole: it may hold a password
+            raise AuditError(f"{address!r} is a URL, not a table. A database's goes in --db.")
         if source := self._registered.get(text.casefold()):
             return replace(source)  # a copy, so that its rows are counted afresh
         if found := home.find_table(text):
@@ -130,8 +133,9 @@ class Resolver:
 
     def _frame(self, frame: Any, lasting: bool) -> Source:
         local = self.workspace.local
-        rows = local.attach(frames.to_arrow(frame), lasting)
-        return Source.of(local, local, rows, "the frame", "frame")
+        rows = frames.to_arrow(frame)
+        source = Source.of(local, local, local.attach(rows, lasting), "the frame", "frame")
+        return replace(source, frame=rows)
 
     def _file(self, path: str, options: ReadOptions) -> Source:
         """Reads a file once, and again only after it has changed."""

@@ -53,6 +53,10 @@ class Source:
     """What the reader of a file decided, for the summary."""
     where: Expr | None = None
     weight: Expr | None = None
+    frame: pa.Table | None = None
+    """The Arrow data behind `relation`, if it is a frame."""
+    dictionaries: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
+    """For some text columns: a hidden column of positions, and the texts that they point to."""
 
     @classmethod
     def of(
@@ -102,6 +106,12 @@ class Source:
         where = None if self.where is None else self.where.copy()
         return sql.select(columns, self.relation.copy(), where)
 
+    def reading(self, relation: exp.Table, dictionaries: dict) -> "Source":
+        """The same rows from a relation that also has hidden columns."""
+        twin = replace(self, relation=relation, frame=None, dictionaries=dictionaries)
+        vars(twin)["_totals"] = self._totals
+        return twin
+
     def filter(self, condition: Expr) -> "Source":
         where = condition if self.where is None else sql.all_of([self.where, condition])
         return replace(self, where=where)
@@ -124,6 +134,8 @@ class Source:
 
     @cached_property
     def _totals(self) -> list:
+        if self.frame is not None and self.where is None:
+            return [len(self.frame)] * 2
         units = "COUNT(*)" if self.weight is None else "SUM(CAST($w AS DOUBLE))"
         totals = (
             sql.named(sql.fill("COUNT(*)"), "n"),
@@ -157,7 +169,9 @@ class Source:
     ) -> pa.Table:
         """At most `rows` rows in a shuffled order. Both depend only on the values and the seed."""
         aliases = {name: f"c{i}" for i, name in enumerate(dict.fromkeys([*columns, *key]))}
-        chosen = self.select(*(sql.named(sql.column(n), alias) for n, alias in aliases.items()))
+        chosen: Expr = self.select(
+            *(sql.named(sql.column(n), alias) for n, alias in aliases.items())
+        )
         values = [sql.column(alias) for alias in aliases.values()]
         hashed = [sql.column(aliases[name]) for name in key or columns]
         if self.rows > rows:

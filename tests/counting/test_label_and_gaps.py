@@ -58,7 +58,7 @@ def test_a_label_file_holds_only_counts(label, tmp_path):
 
 
 def test_label_mistakes(label, tmp_path):
-    with pytest.raises(AuditError, match="no attribute 'ages'. Did you mean 'age'"):
+    with pytest.raises(AuditError, match=r"no attribute 'ages'. Did you mean 'age'"):
         label.estimate({"ages": 3})
     with pytest.raises(AuditError, match="'old' is not a value"):
         label.estimate({"age": "old"})

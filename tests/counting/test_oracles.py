@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sqlaudit.counting import cubes, rows as encoding
+from sqlaudit.counting import cubes
+from sqlaudit.counting import rows as encoding
 from sqlaudit.counting.counter import Counter
 from tests.counting import oracles
 
@@ -20,9 +21,7 @@ MEASURES = [
 def plan(request, monkeypatch):
     """Small tables take the plans that large ones would."""
     if request.param == "bitsets":
-        monkeypatch.setattr(
-            Counter, "_bitsets_win", lambda self, rows, p, _: rows.raw and p.shape[1] > 1
-        )
+        monkeypatch.setattr(Counter, "_bitsets_win", lambda self, rows, *_: rows.raw)
     if request.param == "small blocks":
         monkeypatch.setattr(Counter, "_bitsets_win", lambda *_: False)
         monkeypatch.setattr(encoding.WarehouseRows, "compressed", lambda _: None)

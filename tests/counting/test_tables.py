@@ -100,7 +100,7 @@ def test_names_order_and_weights_change_no_finding(warehouse, seed):
 
 
 def test_every_awkward_name_and_value_at_once(warehouse):
-    db = warehouse(t=pa.table({name: VALUES * 2 for name in NAMES}))
+    db = warehouse(t=pa.table(dict.fromkeys(NAMES, VALUES * 2)))
     gaps = db.gaps("t", min_size=3)["gaps"]
     assert [json.loads(text) for text in gaps.pattern] == [
         {n: v} for n in NAMES for v in sorted(VALUES)
@@ -132,8 +132,12 @@ def test_nan_is_null_and_infinities_move_no_edge(warehouse):
         )
     )
     assert sizes(db, "t") == {
-        **{"x < 20": 21, "x 20 to < 40": 20, "x 40 to < 60": 20, "x 60 to < 80": 20},
-        **{"x >= 80": 21, "x is NULL": 3},
+        "x < 20": 21,
+        "x 20 to < 40": 20,
+        "x 40 to < 60": 20,
+        "x 60 to < 80": 20,
+        "x >= 80": 21,
+        "x is NULL": 3,
     }
     assert db.gaps("t").summary["not_finite"] == {"x": 4}
     assert db.count("t", {"x": None}) == 3
@@ -220,8 +224,12 @@ def test_columns_are_left_out_by_their_values_not_their_names(db):
     summary = db.gaps(pa.table(table)).summary
     assert summary["columns"] == ["school_id", "height"]
     assert summary["left_out"] == {
-        **{"weight": "identifier", "email": "identifier", "remark": "free text"},
-        **{"same": "constant", "nothing": "all NULL", "tags": "nested or binary"},
+        "weight": "identifier",
+        "email": "identifier",
+        "remark": "free text",
+        "same": "constant",
+        "nothing": "all NULL",
+        "tags": "nested or binary",
     }
     assert db.gaps(pa.table(table), columns=["weight"]).summary["columns"] == ["weight"]
 

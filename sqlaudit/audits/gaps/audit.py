@@ -34,9 +34,9 @@ def gaps(
     min_size = default_min_size(min_size, source.size)
     chosen = choose_columns(source, columns, exclude, bins).require_any()
     depth = check_depth(len(chosen.profiles), max_depth)
-    counter = Counter(source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=depth)
+    counter = Counter(chosen.source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=depth)
     items = counter.items
-    singles = counter.count(np.arange(len(items))[:, None])[:, 0]
+    singles = counter.singles[:, 0]
     patterns, sizes, suggested, tried = _uncovered(
         counter, np.flatnonzero(singles), min_size, depth
     )
@@ -83,7 +83,8 @@ def _uncovered(
         levels.append((sizes, level.parents))
         if sum(len(part[1]) for part in found) > MAX_GAPS:
             raise LimitError(
-                f"There are over {MAX_GAPS:,} gaps. Lower max_depth or min_size, or name fewer columns."
+                f"There are over {MAX_GAPS:,} gaps. Lower max_depth or min_size, "
+                "or name fewer columns."
             )
         return ~small
 

@@ -1,21 +1,22 @@
 """The `groups` audit, from settings to findings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from sqlaudit.audits.groups import measures, tables
+from sqlaudit.audits.groups.named import named_groups
 from sqlaudit.audits.groups.outcome import Outcome, read_outcome
-from sqlaudit.audits.groups.screening import Thresholds, restated
+from sqlaudit.audits.groups.screening import Restating, Thresholds
 from sqlaudit.audits.search.chance import Chance
 from sqlaudit.audits.search.checks import Check
 from sqlaudit.audits.search.finder import Found, Search
 from sqlaudit.audits.search.leads import leads
 from sqlaudit.counting.attributes import cut
-from sqlaudit.counting.columns import MOST_LISTED_VALUES, Bins, Columns, Names, choose_columns
+from sqlaudit.counting.columns import Bins, Columns, Names, choose_columns
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.items import as_keys
 from sqlaudit.counting.walk import check_depth, default_min_size
@@ -64,29 +65,43 @@ def groups(source: Source, settings: Settings) -> Findings:
         outcome.used,
         outcome.tallies,
     )
-    restating = {} if columns.named else _leave_out_restating(columns, outcome)
     depth = check_depth(len(columns.require_any().profiles), settings.max_depth)
-    search, items = _prepare(columns, outcome, checks, min_size, depth, settings.alpha)
-    found = search.run(checks, items, depth)
+    restating = Restating(columns, outcome)
+    restating.screen_ordered()
+    counter, chance, thresholds = _prepare(
+        columns, outcome, checks, min_size, depth, settings.alpha
+    )
+    restating.screen_others(counter)
+    items, total = counter.items, counter.singles[counter.items.attribute == 0].sum(axis=0)
+    walked = [
+        i for i in items.unpooled() if items.attribute[i] < len(items.sizes) - len(thresholds)
+    ]
+    walked = [i for i in [*walked, *thresholds] if items.name(i) not in restating.found]
+
+    lean = counter.narrowed(max(check.tallies_needed for check in checks))
+    one_sided = np.isin(np.arange(len(items)), thresholds)
+    lean_total = total[: lean.singles.shape[1]]
+    search = Search(lean, lean_total, outcome.forms["rows"], min_size, chance, one_sided)
+    found = search.run(checks, np.array(walked, dtype=int), depth)
 
     def listing(some: Found) -> pa.Table:
         p_values = search.adjusted_p(some.check, some.patterns, some.sums, search.total)
-        return tables.listing(outcome, search.counter.items, some, search.total, p_values)
+        return tables.listing(outcome, items, some, search.total, p_values)
 
-    short_lists = [leads(search, some) for some in found]
+    def short_list(some: Found) -> pa.Table:
+        sums = some.sums
+        if lean is not counter:
+            matches, parts = counter.overlaps(some.patterns)
+            sums = matches.T @ parts
+        return tables.with_evidence(listing(some), outcome, sums, total)
+
     results = {
-        "leads": tables.by_importance(
-            [
-                tables.with_evidence(listing(some), outcome, some, search.total)
-                for some in short_lists
-            ]
-        ),
+        "leads": tables.by_importance([short_list(leads(search, some)) for some in found]),
         "groups": tables.by_importance([listing(some) for some in _most_general(search, found)]),
     }
     if settings.by:
-        results["by"] = _named_groups(outcome, settings, search.total)
+        results["by"] = named_groups(outcome, settings.by, settings.bins, total)
 
-    total = search.total
     summary = columns.summary() | roles
     summary |= {
         "model": outcome.kind,
@@ -100,7 +115,7 @@ def groups(source: Source, settings: Settings) -> Findings:
         "alpha": settings.alpha,
         "max_depth": settings.max_depth,
         "unjudged_rows": source.size - outcome.source.size,
-        "restating": restating,
+        "restating": restating.found,
         "groups": results["groups"].num_rows,
         "leads": results["leads"].num_rows,
         "detectable": _detectable(search, checks, depth),
@@ -121,15 +136,6 @@ def _checks(outcome: Outcome, names: Sequence[str], delta: float) -> list[Check]
     return [c for name in dict.fromkeys(names) for c in measures.checks(name, outcome.forms, delta)]
 
 
-def _leave_out_restating(columns: Columns, outcome: Outcome) -> dict[str, dict]:
-    restating = {}
-    for column in list(columns.profiles):
-        if repeats := restated(column, outcome):
-            restating[column.name] = dict(zip(("restates", "share"), repeats, strict=True))
-            columns.leave_out(column.name, f"restates the {repeats[0]} value")
-    return restating
-
-
 def _prepare(
     columns: Columns,
     outcome: Outcome,
@@ -137,25 +143,19 @@ def _prepare(
     min_size: float,
     depth: int,
     alpha: float | None,
-) -> tuple[Search, np.ndarray]:
-    """The search, and the items to walk: each column's values, then its telling thresholds."""
-    total = columns.profiles[0].total[: outcome.walked + 1]
-    attributes = columns.attributes(min_size=min_size)
+) -> tuple[Counter, Chance, np.ndarray]:
+    """A counter of the columns' values and telling thresholds, and the thresholds' items."""
+    attributes = columns.require_any().attributes(min_size=min_size)
     values = [sum(not value.pooled for value in attribute.values) for attribute in attributes]
     cuts = [] if alpha is None else [Thresholds.of(column) for column in columns.profiles]
     chance = Chance(alpha, len(checks), depth, values, [2 * len(some.edges) for some in cuts])
-
-    plain, sides = len(attributes), []
+    sides = []
     for some in cuts:
-        for edge, side in some.best(checks, total, min_size, chance):
-            attributes.append(cut(outcome.source, some.column, [edge]))
+        for edge, side in some.best(checks, min_size, chance):
+            attributes.append(cut(columns.source, some.column, [edge]))
             sides.append(side)
-    counter = Counter(outcome.source, attributes, outcome.tallies[: outcome.walked], depth)
-    one_sided = counter.items.attribute >= plain
-    walked = counter.items.unpooled()
-    walked = np.append(walked[~one_sided[walked]], counter.items.first[plain:] + sides)
-    search = Search(counter, total, outcome.forms["rows"], min_size, chance, one_sided)
-    return search, walked.astype(int)
+    counter = Counter(columns.source, attributes, outcome.tallies, depth)
+    return counter, chance, counter.items.first[len(values) :] + np.array(sides, dtype=int)
 
 
 def _most_general(search: Search, found: list[Found]) -> list[Found]:
@@ -168,29 +168,6 @@ def _most_general(search: Search, found: list[Found]) -> list[Found]:
                 rows &= ~np.isin(as_keys(some.patterns), as_keys(earlier.patterns))
         kept.append(some.take(rows))
     return kept
-
-
-def _named_groups(outcome: Outcome, settings: Settings, total: np.ndarray) -> pa.Table:
-    """Every measure for the values of the `by` columns and of their crossing."""
-    attributes = choose_columns(outcome.source, settings.by, bins=settings.bins).attributes(
-        most_values=MOST_LISTED_VALUES
-    )
-    counter = Counter(outcome.source, attributes, outcome.tallies[: outcome.walked])
-    everything = tuple(range(len(attributes)))
-    cells = counter.cells(list(dict.fromkeys([*zip(everything), everything])))
-    checks: dict[str, list[Check]] = {}
-    for name in measures.MEASURES:
-        if measures.applies(name, outcome.forms):
-            own = measures.checks(name, outcome.forms, settings.delta)
-            for ratio in {check.name for check in own} - checks.keys():
-                checks[ratio] = [replace(c, measure=ratio) for c in own if c.name == ratio]
-    listings = []
-    for ways in checks.values():
-        tests = len(cells.sums) * len(ways)
-        p_values = np.min([check.p_value(cells.sums, total) for check in ways], axis=0) * tests
-        found = Found(ways[0], cells.patterns, cells.sums, np.ones(len(cells.sums), dtype=bool))
-        listings.append(tables.listing(outcome, counter.items, found, total, np.fmin(p_values, 1)))
-    return pa.concat_tables(listings).drop_columns(["rate", "excess"])
 
 
 def _detectable(search: Search, checks: list[Check], depth: int) -> list[dict[str, Any]]:

@@ -32,8 +32,6 @@ class Outcome:
     kind: str = ""
     defaults: list[str] = field(default_factory=list)
     tallies: list[Tally] = field(default_factory=list)
-    walked: int = 0
-    """How many tallies the walk needs. The rest only screen for columns that restate a target."""
     forms: dict[str, Form] = field(default_factory=lambda: {"rows": np.eye(_MOST_TALLIES)[0]})
     targets: dict[str, list[tuple[Form, Form]]] = field(default_factory=dict)
     """For actual and predicted, the sum and the sum of squares of each of its dimensions."""
@@ -49,7 +47,7 @@ class Outcome:
 
     def add(self, value: Expr, power: int = 1) -> Form:
         factors = [value] * power + ([] if self.source.weight is None else [self.source.weight])
-        product = sql.cast(factors.pop(), "double")
+        product: Expr = sql.cast(factors.pop(), "double")
         for factor in factors:
             product = exp.Mul(this=product, expression=sql.cast(factor, "double"))
         self.tallies.append(Tally(product, "sum"))
@@ -108,7 +106,6 @@ def _loss(outcome: Outcome, loss: Side) -> None:
         outcome.average("loss", loss.value)
         outcome.targets["loss"] = [(outcome.forms["loss"], outcome.forms["loss squared"])]
     outcome.forms["wrong"] = outcome.forms["loss"]
-    outcome.walked = len(outcome.tallies)
 
 
 def _model(
@@ -168,36 +165,27 @@ def _classifier(
     forms, rows = outcome.forms, outcome.forms["rows"]
     outcome.classes = [classes.shown(name) for name in classes.names[:100]]
     outcome.kind = "binary" if len(classes.names) <= 2 else "multiclass"
+    outcome.positive = None if positive is None else classes.shown(positive)
+    if "actual" in sides:
+        outcome.defaults, outcome.wrong = ["accuracy"], classes.is_wrong()
+        forms["wrong"] = outcome.count(outcome.wrong)
+        forms["right"] = rows - forms["wrong"]
+    elif positive is None:
+        raise AuditError(
+            f"Say which class is selected: positive is {listed(outcome.classes, 'or')}."
+        )
+    else:
+        outcome.kind, outcome.defaults = "selection", ["selection_rate"]
+
     if positive is not None:
-        outcome.positive = classes.shown(positive)
         forms["selected"] = outcome.count(classes.is_class(1, positive))
         outcome.targets["predicted"] = [(forms["selected"],) * 2]
-    if "actual" not in sides:
-        if positive is None:
-            raise AuditError(
-                f"Say which class is selected: positive is {listed(outcome.classes, 'or')}."
-            )
-        outcome.kind, outcome.defaults, outcome.walked = "selection", ["selection_rate"], 1
-        return
-
-    outcome.defaults, outcome.wrong = ["accuracy"], classes.is_wrong()
-    if positive is not None:
-        is_positive = classes.is_class(0, positive)
-        forms["positive"] = outcome.count(is_positive)
-        forms["tp"] = outcome.count(is_positive, classes.is_class(1, positive))
-        forms["fp"], forms["fn"] = forms["selected"] - forms["tp"], forms["positive"] - forms["tp"]
-        forms["negative"] = rows - forms["positive"]
-        forms["tn"] = forms["negative"] - forms["fp"]
-        outcome.defaults += ["false_positive_rate", "false_negative_rate"]
-        outcome.targets = {"actual": [(forms["positive"],) * 2], **outcome.targets}
+        if "actual" not in sides:
+            return
+        _confusion(outcome, classes, positive)
         if score := sides.get("score"):
-            _calibration(outcome, score, is_positive)
-    is_binary = positive is not None and outcome.kind == "binary"
-    forms["wrong"] = forms["fp"] + forms["fn"] if is_binary else outcome.count(outcome.wrong)
-    forms["right"] = rows - forms["wrong"]
-    outcome.walked = len(outcome.tallies)
-
-    if positive is None:
+            _calibration(outcome, score, classes.is_class(0, positive))
+    else:
         common = [name for name, _ in classes.sizes.most_common(_MOST_SCREENED_CLASSES)]
         for side, role in enumerate(("actual", "predicted")):
             outcome.targets[role] = [
@@ -210,6 +198,20 @@ def _classifier(
     ):
         for name in sorted(classes.spellings[side].keys() - classes.spellings[1 - side].keys())[:3]:
             outcome.notes.append(f"{classes.shown(name)!r} {says}.")
+
+
+def _confusion(outcome: Outcome, classes: Classes, positive: str) -> None:
+    forms, is_positive = outcome.forms, classes.is_class(0, positive)
+    forms["positive"] = outcome.count(is_positive)
+    forms["negative"] = forms["rows"] - forms["positive"]
+    if outcome.kind == "binary":
+        forms["tp"] = (forms["positive"] + forms["selected"] - forms["wrong"]) / 2
+    else:
+        forms["tp"] = outcome.count(is_positive, classes.is_class(1, positive))
+    forms["fp"], forms["fn"] = forms["selected"] - forms["tp"], forms["positive"] - forms["tp"]
+    forms["tn"] = forms["negative"] - forms["fp"]
+    outcome.defaults += ["false_positive_rate", "false_negative_rate"]
+    outcome.targets = {"actual": [(forms["positive"],) * 2], **outcome.targets}
 
 
 def _calibration(outcome: Outcome, score: Side, is_positive: Expr) -> None:
@@ -230,7 +232,6 @@ def _regression(outcome: Outcome, actual: Side, predicted: Side) -> None:
         "mean actual": outcome.add(y),
         "mean predicted": outcome.add(p),
     }
-    outcome.walked = len(outcome.tallies)
     outcome.targets = {
         "actual": [(forms["mean actual"], outcome.add(y, 2))],
         "predicted": [(forms["mean predicted"], outcome.add(p, 2))],

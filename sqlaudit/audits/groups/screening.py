@@ -1,5 +1,6 @@
 """What the columns' profiles tell before the walk: which restate the outcome, and where to cut."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,8 @@ from sqlaudit.audits.groups.outcome import Outcome
 from sqlaudit.audits.search.chance import Chance
 from sqlaudit.audits.search.checks import Check, amount
 from sqlaudit.audits.search.leads import ranked
+from sqlaudit.counting.columns import Columns
+from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.edges import percentile_edges
 from sqlaudit.counting.profiles import Profile
 
@@ -18,9 +21,32 @@ _RESTATES_CLASS = 0.85
 _RESTATES_NUMBER = 0.98
 
 
-def restated(column: Profile, outcome: Outcome) -> tuple[str, float] | None:
+class Restating:
+    """Leaves out the columns that all but repeat the outcome, unless the user named them."""
+
+    def __init__(self, columns: Columns, outcome: Outcome) -> None:
+        self._columns, self._outcome = columns, outcome
+        self.found: dict[str, dict] = {}
+
+    def screen_ordered(self) -> None:
+        """Before they are cut: a few ranges would blur a score's threshold."""
+        for column in self._columns.profiles:
+            if column.is_ordered:
+                self._screen(column.name, _fine_cells(column))
+
+    def screen_others(self, counter: Counter) -> None:
+        for position, column in enumerate(self._columns.profiles):
+            if not column.is_ordered:
+                self._screen(column.name, counter.singles[counter.items.attribute == position])
+
+    def _screen(self, name: str, cells: np.ndarray) -> None:
+        if not self._columns.named and (repeats := _restated(cells, self._outcome)):
+            self.found[name] = {"restates": repeats[0], "share": repeats[1]}
+            self._columns.leave_out(name, f"restates the {repeats[0]} value")
+
+
+def _restated(cells: np.ndarray, outcome: Outcome) -> tuple[str, float] | None:
     """The target that a column all but repeats, and the share of its variance accounted for."""
-    cells = np.vstack([_coarser(column), column.null])
     cells = cells[cells[:, 0] > 0]
     sizes = cells[:, 0]
     if not 1 < len(cells) < sizes.sum():
@@ -39,13 +65,14 @@ def restated(column: Profile, outcome: Outcome) -> tuple[str, float] | None:
     return None
 
 
-def _coarser(column: Profile) -> np.ndarray:
-    """Neighbouring buckets merged, so that few hold a single row."""
+def _fine_cells(column: Profile) -> np.ndarray:
+    """An ordered column's tallies, in more ranges than its attribute has, but few of one row."""
     parts = min(200, max(2, column.sizes.sum() // 5))
-    if not column.is_ordered or len(column.sizes) <= parts:
-        return column.sums
+    if len(column.sizes) <= parts:
+        return np.vstack([column.sums, column.null])
     part = (np.cumsum(column.sizes) - column.sizes / 2) * parts // column.sizes.sum()
-    return np.add.reduceat(column.sums, np.unique(part, return_index=True)[1])
+    merged = np.add.reduceat(column.sums, np.unique(part, return_index=True)[1])
+    return np.vstack([merged, column.null])
 
 
 @dataclass(frozen=True)
@@ -59,16 +86,16 @@ class Thresholds:
     @classmethod
     def of(cls, column: Profile) -> "Thresholds":
         edges = percentile_edges(column) if column.is_ordered and len(column.lows) > 2 else []
-        ends = np.searchsorted(np.array(column.lows, dtype=object), edges) if edges else []
-        return cls(column, edges, np.cumsum(column.sums, axis=0)[np.array(ends, dtype=int) - 1])
+        ends = np.array([bisect_left(column.lows, edge) for edge in edges], dtype=int)
+        return cls(column, edges, np.cumsum(column.sums, axis=0)[ends - 1])
 
     def best(
-        self, checks: Sequence[Check], total: np.ndarray, min_size: float, chance: Chance
+        self, checks: Sequence[Check], min_size: float, chance: Chance
     ) -> list[tuple[object, int]]:
         """At most one (edge, side) per direction, if it is telling; side 1 is the upper one."""
         chosen = []
-        below = self.below[:, : len(total)]
-        above = self.column.sums[:, : len(total)].sum(axis=0) - below
+        known = self.column.sums.sum(axis=0)
+        below, above, total = self.below, known - self.below, known + self.column.null
         for side, sums in enumerate((below, above)):
             large = np.flatnonzero(sums[:, 0] >= min_size)
             if not len(large):

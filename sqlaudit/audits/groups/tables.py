@@ -55,11 +55,13 @@ def listing(
     )
 
 
-def with_evidence(table: pa.Table, outcome: Outcome, found: Found, total: np.ndarray) -> pa.Table:
+def with_evidence(
+    table: pa.Table, outcome: Outcome, sums: np.ndarray, total: np.ndarray
+) -> pa.Table:
     """A list of leads with what their owner would ask next."""
-    numbers = context(outcome, found.sums)
+    numbers = context(outcome, sums)
     wrong = outcome.forms.get("wrong", 0 * outcome.forms["rows"])
-    numbers["error_share"] = divided(amount(wrong, found.sums), amount(wrong, total))
+    numbers["error_share"] = divided(amount(wrong, sums), amount(wrong, total))
     for name, values in _nullable(numbers).items():
         table = table.append_column(name, values)
     queries = [_wrong_rows(outcome, condition) for condition in table["condition"].to_pylist()]

@@ -1,5 +1,7 @@
 """The `label` audit."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
@@ -34,9 +36,9 @@ def label(
     chosen.profiles.sort(key=lambda column: column.name)
     names = [column.name for column in chosen.profiles]
     check_depth(len(names), 3 if objective == "groups" else 2)
-    counter = Counter(source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=3)
+    counter = Counter(chosen.source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=3)
     items = counter.items
-    sizes = counter.count(np.arange(len(items))[:, None])[:, 0]
+    sizes = counter.singles[:, 0]
 
     scorer = scoring(counter, sizes / source.size)
     if attributes is None:
@@ -47,7 +49,7 @@ def label(
     counts = source.as_sizes(cells.sums[:, 0])
     value_counts = source.as_sizes(sizes).to_pylist()
 
-    stored = {
+    stored: dict[str, Any] = {
         "format": document.FORMAT,
         "version": document.VERSION,
         "rows": source.size,
@@ -63,7 +65,7 @@ def label(
                 "kind": source.kind(name),
                 "values": [
                     document.entry(items.value(item), value_counts[item])
-                    for item in np.flatnonzero(items.attribute == names.index(name))
+                    for item in np.flatnonzero(items.attribute == names.index(name)).tolist()
                 ],
             }
             for name in source.types
@@ -83,7 +85,7 @@ def label(
     }
     occurring = np.flatnonzero(sizes)
     values = {
-        "attribute": pa.array(map(items.name, occurring), pa.string()),
+        "attribute": pa.array(map(items.name, occurring.tolist()), pa.string()),
         **items.spell(occurring[:, None]),
         "size": source.as_sizes(sizes[occurring]),
     }

@@ -39,7 +39,7 @@ class Label:
         self._codes, self._counts = table[:, :-1].astype(int), table[:, -1]
 
     def estimate(self, pattern: Mapping[str, Any]) -> float:
-        """About how many rows match. A number or date stands for its range; a list for any of it."""
+        """About how many rows match. A number or date means its range, and a list sums."""
         inside, outside = self._parts(self._shares(pattern))
         return inside * math.prod(count / self.rows for count in outside)
 

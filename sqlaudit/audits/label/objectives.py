@@ -41,7 +41,7 @@ def _first_least(errors: np.ndarray) -> int:
 
 
 class RowErrors:
-    """The error over distinct full rows, which stay in their engine. The best has the least maximum."""
+    """The error over distinct rows, which stay in their engine. The least maximum wins."""
 
     def __init__(self, counter: Counter, shares: np.ndarray) -> None:
         self._counter, self._shares = counter, shares
@@ -78,7 +78,9 @@ class RowErrors:
     def _estimates(self, members: AttributeSet) -> sql.Expr:
         items = self._counter.items
         keys = [self._codes[a].copy() for a in members]
-        estimate = exp.Window(this=exp.Sum(this=sql.column("s0")), partition_by=keys, over="OVER")
+        estimate: sql.Expr = exp.Window(
+            this=exp.Sum(this=sql.column("s0")), partition_by=keys, over="OVER"
+        )
         for a, code in enumerate(self._codes):
             if a not in members:
                 shares = enumerate(self._shares[items.attribute == a].tolist())
@@ -112,7 +114,7 @@ SELECT MAX(miss) AS a, AVG(miss) AS b, AVG(miss * miss) AS c, AVG(q) AS d, MAX(q
 
 
 class GroupErrors:
-    """The error over the patterns of two or three conditions. The best has the least mean."""
+    """The error over the patterns of two or three conditions. The least mean wins."""
 
     def __init__(self, counter: Counter, shares: np.ndarray) -> None:
         items, rows = counter.items, counter.source.size

@@ -40,6 +40,13 @@ class Check(ABC):
     delta: float
     relative: bool
 
+    @property
+    def tallies_needed(self) -> int:
+        return int(np.flatnonzero(np.any(self._forms(), axis=0)).max())
+
+    def _forms(self) -> list[Form]:
+        return [self.numerator, self.denominator]
+
     def value(self, sums: np.ndarray) -> np.ndarray:
         return divided(amount(self.numerator, sums), amount(self.denominator, sums))
 
@@ -110,7 +117,8 @@ class Rate(Check):
 
     def _reaches(self, sums: np.ndarray, total: np.ndarray) -> bool:
         value, baseline = (
-            Fraction(amount(self.numerator, counts)) / Fraction(amount(self.denominator, counts))
+            Fraction(float(amount(self.numerator, counts)))
+            / Fraction(float(amount(self.denominator, counts)))
             for counts in (sums, total)
         )
         margin = Fraction(str(self.delta)) * (baseline if self.relative else 1)
@@ -194,6 +202,9 @@ class Mean(Check):
 
     squares: Form
     ideal_is_zero: bool = False
+
+    def _forms(self) -> list[Form]:
+        return [*super()._forms(), self.squares]
 
     def is_worse(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         worse = super().is_worse(sums, total)

@@ -84,7 +84,7 @@ class Search:
                 usable &= (sums[:, :1] != sizes_above[level.parents]).all(axis=1)
             rows = np.flatnonzero(usable)
             patterns, sums_of_rows = level.patterns[rows], sums[rows]
-            general = clean_above[:, level.parents[rows]].all(axis=2)
+            general = np.asarray(clean_above[:, level.parents[rows]].all(axis=2))
             clean, expand = general.copy(), np.zeros(len(sums), dtype=bool)
             for check, kept in zip(checks, found, strict=True):
                 measure = measures.index(check.measure)

@@ -103,7 +103,8 @@ def _overview(summary: dict) -> str:
         text += f", not counting {words.number(summary['unjudged_rows'])} with no outcome"
     text += f": {words.joined(overall)}." if overall else "."
     if summary["positive"] is not None:
-        text += f" Positive means {summary['actual'] or summary['predicted']} is {summary['positive']!r}."
+        outcome = summary["actual"] or summary["predicted"]
+        text += f" Positive means {outcome} is {summary['positive']!r}."
     return text
 
 

@@ -25,10 +25,9 @@ def describe(findings: Findings) -> Section:
         Facts("Data facts", rows, {n: _commonest(c) for n, c in label["columns"].items()})
     ]
     if summary["attributes"]:
-        answer += (
-            f"Its label counts every value, and the {words.counted(summary['size'], 'combination')} "
-            f"of {words.joined(summary['attributes'])}."
-        )
+        combinations = words.counted(summary["size"], "combination")
+        answer += f"Its label counts every value, and the {combinations} of "
+        answer += f"{words.joined(summary['attributes'])}."
         blocks += _patterns(label)
     else:
         answer += "Its label counts every value; no set of combinations that fits would do better."

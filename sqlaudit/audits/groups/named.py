@@ -1,0 +1,41 @@
+"""Every measure for the groups that the user names, whether they stand out or not."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from sqlaudit.audits.groups import measures, tables
+from sqlaudit.audits.groups.outcome import Outcome
+from sqlaudit.audits.search.checks import Check
+from sqlaudit.audits.search.finder import Found
+from sqlaudit.counting.columns import MOST_LISTED_VALUES, Bins, Names, choose_columns
+from sqlaudit.counting.counter import Counter
+
+
+def named_groups(outcome: Outcome, by: Names, bins: Bins, total: np.ndarray) -> pa.Table:
+    """Each value of the `by` columns, and each combination of all of them."""
+    columns = choose_columns(outcome.source, by, bins=bins)
+    attributes = columns.attributes(most_values=MOST_LISTED_VALUES)
+    counter = Counter(columns.source, attributes, outcome.tallies)
+    everything = tuple(range(len(attributes)))
+    cells = counter.cells(list(dict.fromkeys([*zip(everything), everything])))
+    listings = []
+    for ways in _ratios(outcome).values():
+        tests = len(cells.sums) * len(ways)
+        p_values = np.min([check.p_value(cells.sums, total) for check in ways], axis=0) * tests
+        found = Found(ways[0], cells.patterns, cells.sums, np.ones(len(cells.sums), dtype=bool))
+        listings.append(tables.listing(outcome, counter.items, found, total, np.fmin(p_values, 1)))
+    return pa.concat_tables(listings).drop_columns(["rate", "excess"])
+
+
+def _ratios(outcome: Outcome) -> dict[str, list[Check]]:
+    """The checks of each ratio that applies, once, though several measures may share it."""
+    ratios: dict[str, list[Check]] = {}
+    for name in measures.MEASURES:
+        if measures.applies(name, outcome.forms):
+            checks = measures.checks(name, outcome.forms, delta=0)
+            for check in checks:
+                ways = [replace(c, measure=c.name) for c in checks if c.name == check.name]
+                ratios.setdefault(check.name, ways)
+    return ratios
