@@ -15,6 +15,7 @@ from sqlaudit.counting.attributes import Value, equals
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, LimitError, find_name
+from sqlaudit.sources.source import kind_of
 
 MAX_GROUPS = 100_000
 LEAST_SHARE = 0.01
@@ -103,8 +104,9 @@ def _result(
     type_ = found.schema.types[-3]
     precision = 10.0**-type_.scale if pa.types.is_decimal(type_) and type_.scale else 0.0
     *keys, results, sizes, every = (column.to_pylist() for column in found.columns)
-    if any(isinstance(part, list | dict | bytes) for column in keys for part in column):
-        raise AuditError("The query groups by a nested or binary value. Group by text instead.")
+    for key, key_type in zip(grouping.keys, found.schema.types, strict=False):
+        if kind_of(key_type) == "other":
+            raise AuditError(f"Cannot name groups by {key.name}, a {key_type}. Cast it to text.")
     groups = [
         Group(key, _number(value), _whole(size), precision)
         for key, value, size in zip(zip(*keys, strict=True), results, sizes, strict=True)
