@@ -76,10 +76,8 @@ class Model:
 
 
 def _one_row(row: Any) -> pa.Table:
-    if isinstance(row, pa.Table) or frames.is_frame(row):
-        table = frames.to_arrow(row)
-        if len(table) == 1:
-            return table
-    elif isinstance(row, Mapping) or hasattr(row, "items"):
+    if isinstance(row, Mapping) or (hasattr(row, "items") and getattr(row, "ndim", 0) == 1):
         return pa.table({str(k): pa.array([value], from_pandas=True) for k, value in row.items()})
+    if frames.is_frame(row) and len(table := frames.to_arrow(row)) == 1:
+        return table
     raise AuditError("explain takes one row: a dict, a Series or a frame with one row.")

@@ -8,7 +8,7 @@ from sqlaudit.audits.flags.columns import NULL
 from sqlaudit.audits.flags.rows import Rows
 from sqlaudit.audits.flags.scorer import CERTAIN, Scorer
 
-_CANDIDATES = 4
+_CANDIDATES = 8
 
 
 class Expected(NamedTuple):

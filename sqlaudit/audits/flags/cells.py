@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlaudit.audits.flags.causes import Expected, expectations, find_causes
-from sqlaudit.audits.flags.columns import read_numbers, read_text
+from sqlaudit.audits.flags.columns import OTHER, read_numbers, read_text
 from sqlaudit.audits.flags.levels import Batch
 from sqlaudit.audits.flags.rows import Rows
 from sqlaudit.audits.flags.scorer import CERTAIN, Scorer
@@ -34,6 +34,7 @@ DETAILS = pa.schema(
     [("flagged_cells", pa.int32()), ("cause", pa.string()), ("cells", pa.list_(pa.struct(CELL)))]
 )
 
+_NOTHING = pa.scalar("")
 _NAMED = 3  # columns in a sentence
 _RULED_OUT = [
     "which the model never saw",
@@ -137,7 +138,15 @@ class _Shown:
         self.column, self.index, self.expected = scorer.columns[name], index, expected
         since = self.column.since
         origin = read_numbers(texts.batch, since, "date")[index] if since else 0
-        self.value, self.low, self.high = (self.column.show(x + origin) for x in expected[:3])
+        # A heavy tail's range can reach far past anything seen, which would only puzzle a reader.
+        least, most = self.column.seen
+        low = np.where(expected.value >= least, np.maximum(expected.low, least), expected.low)
+        high = np.where(expected.value <= most, np.minimum(expected.high, most), expected.high)
+        if step := self.column.step * (self.column.kind == "number"):  # only values that would pass
+            low, high = np.ceil(low / step) * step, np.floor(high / step) * step
+            low[low >= high] = np.nan
+        shown = (self.column.show(x + origin) for x in (expected.value, low, high))
+        self.value, self.low, self.high = shown
 
     def sentences(self, scores: np.ndarray) -> pa.Array:
         """One for each flagged cell, and null for the others."""
@@ -154,7 +163,8 @@ class _Shown:
         unseen = pa.array(_RULED_OUT).take(
             np.select([np.isinf(actual), column.continuous & ~np.isnan(actual)], [1, 2])
         )
-        verdict = pc.if_else(scores == CERTAIN, unseen, _join(unusual, given))
+        new = (self.rows.codes(column.name)[self.index] == OTHER) & (not column.continuous)
+        verdict = pc.if_else(new | (scores == CERTAIN), unseen, _join(unusual, given))
         sentence = _join(column.name, " is ", self._actual(column.name), ", ", verdict, ".")
         return pc.if_else(scores > self.scorer.threshold, sentence, None)
 
@@ -179,4 +189,5 @@ class _Shown:
 
 def _join(*parts: pa.Array | str) -> pa.Array:
     """The texts end to end; null where any is."""
-    return pc.binary_join_element_wise(*parts, "")
+    texts = (pa.scalar(part, pa.string()) if isinstance(part, str) else part for part in parts)
+    return pc.binary_join_element_wise(*texts, _NOTHING)

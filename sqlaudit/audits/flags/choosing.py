@@ -31,6 +31,9 @@ def choose_columns(
         else:
             columns[name] = column
     readings: dict[str, Reading] = {name: (column.kind, None) for name, column in columns.items()}
+    if for_later:
+        stamps = (n for n, column in columns.items() if _is_stamp(column) and n not in named)
+        left_out |= dict.fromkeys(stamps, _ADVANCES)
     dates = [c for c in columns.values() if c.kind in ("date", "timestamp") and c.name not in named]
     if for_later and dates:
         clock = _clock(dates)
@@ -85,6 +88,16 @@ def _is_serial(numbers: np.ndarray, sampled_share: float) -> bool:
     # An order number on its lines: many values, few rows each, and none skipped.
     unbroken = np.mean(np.diff(distinct) == 1) > 0.999
     return bool(unbroken and 200 < len(distinct) > len(numbers) / sampled_share / 5)
+
+
+def _is_stamp(column: Column) -> bool:
+    """Times written as numbers: 20240131, or seconds or their fractions since 1970."""
+    if column.kind != "number":
+        return False
+    low, high = column.seen
+    if 19900101 <= low <= high <= 21001231:
+        return bool(np.all((column.knots % 100 <= 31) & (column.knots // 100 % 100 <= 12)))
+    return any(low / unit > 1e9 and high / unit < 2.5e9 for unit in (1, 1e3, 1e6, 1e9))
 
 
 def _clock(dates: list[Column]) -> Column:

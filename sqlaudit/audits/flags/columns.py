@@ -17,6 +17,7 @@ UNSEEN = -1.0  # text that is not among the levels
 FEW_VALUES = 12
 KNOTS = 16
 
+_DOUBLE = pa.float64()
 _DAY = 86_400_000_000
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
@@ -63,8 +64,8 @@ class Column:
         if self.kind != "text":
             return read_numbers(batch, self.name, self.kind, self.since)
         text = read_text(batch[self.name])
-        found = pc.index_in(text, value_set=self._text_levels).fill_null(int(UNSEEN))
-        values = np.asarray(found).astype(float)
+        found = pc.index_in(text, value_set=self._text_levels).to_numpy(zero_copy_only=False)
+        values = np.fmax(found, UNSEEN)
         if text.null_count:
             values[np.asarray(text.is_null())] = np.nan
         return values
@@ -91,16 +92,22 @@ class Column:
         Turing), or in a continuous column that it has the first negative number."""
         if not self.continuous:
             return float(np.sum(self.counts[FIRST_LEVEL:] == 1) / self.counts.sum())
-        least = min([self.knots[0], *self.levels])
+        least = self.seen[0]
         bounded = least == 0 or least > self.spread or self.bend
         return 1.0 if least < 0 else 0.0 if bounded else 1 / float(self.counts.sum())
 
+    @cached_property
+    def seen(self) -> tuple[float, float]:
+        """The least and the greatest value."""
+        ends = [*self.knots, *self.code_values[FIRST_LEVEL:]] or [0.0]
+        return float(min(ends)), float(max(ends))
+
     @property
     def limits(self) -> tuple[float, float]:
-        """However heavy its tails, a continuous column does not stray ten times as far as seen."""
-        seen = [*self.knots[[0, -1]], *self.levels]
-        reach = 10 * max(max(seen) - self.centre, self.centre - min(seen))
-        return 0.0 if self.closed else self.centre - reach, self.centre + reach
+        """However heavy its tails, a column does not stray ten times as far as it was seen to."""
+        low, high = self.seen
+        reach = 10 * max(high - self.centre, self.centre - low, self.spread)
+        return 0.0 if self.closed and self.continuous else self.centre - reach, self.centre + reach
 
     def warp(self, values: np.ndarray) -> np.ndarray:
         return np.arcsinh(values / self.bend)
@@ -134,7 +141,10 @@ def read_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_string(values.type):
         return values
     if pa.types.is_floating(values.type):
-        values = pc.if_else(pc.is_nan(values), None, values)
+        numbers = values.to_numpy(zero_copy_only=False)
+        if np.abs(numbers).max(initial=0, where=~np.isnan(numbers)) < 1e9:  # the quick way
+            return pa.array(numbers + 0.0, from_pandas=True).cast(pa.string())
+        values = pa.array(numbers, from_pandas=True)
     if values.type == pa.uuid():
         return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
     return as_text(plain(values))
@@ -142,18 +152,18 @@ def read_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def read_numbers(batch: Batch, name: str, kind: Kind, since: str | None = None) -> np.ndarray:
     """Numbers as floats, and dates as days. Text that is neither reads as infinite."""
-    values = batch[name]
+    values = batch.column(name)
     if kind != "number":
         days = _read_days(values)
         return days - _read_days(batch[since]).clip(-1e9, 1e9) if since else days
+    if values.type == _DOUBLE:
+        return values.to_numpy(zero_copy_only=False)
     if pa.types.is_decimal(values.type):
         values = values.cast(pa.string())  # the direct cast is not correctly rounded
     elif not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
         text = pc.utf8_trim_whitespace(read_text(values))
         values = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, "inf")
-    if not pa.types.is_float64(values.type):
-        values = values.cast(pa.float64(), safe=False)
-    return values.to_numpy(zero_copy_only=False)
+    return values.cast(_DOUBLE, safe=False).to_numpy(zero_copy_only=False)
 
 
 def _read_days(values: pa.Array | pa.ChunkedArray) -> np.ndarray:

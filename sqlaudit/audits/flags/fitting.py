@@ -104,7 +104,7 @@ def fit_scorer(
         else:
             judges += _judges(training, name, boundary, list(graph.pred[name]), lookups)
     scorer = Scorer(columns, list(graph.edges), boundaries, [judge for judge in judges if judge])
-    scores = np.sort(scorer.cell_scores(held_out, certain=False).max(0))
+    scores = np.sort(scorer.row_scores(held_out, certain=False))
     # The held-out rows cannot show new values, as the levels include theirs. So that the chance of
     # one counts towards alpha, it takes the place of some of the lowest scores.
     spare = len(scores) - calibration.rank(len(scores), level)
@@ -120,6 +120,8 @@ def _close(columns: Iterable[Column], alpha: float) -> float:
     """Mark the columns in which any new value is to be flagged. Returns the chance of one."""
     chance = 0.0
     for column in sorted(columns, key=lambda column: column.novelty):
+        if column.novelty and column.kind != "text" and not column.continuous:
+            continue  # a count that thins out will go on showing new values
         if chance + column.novelty <= max(alpha / 2, 2.5 / column.counts.sum()):
             column.closed = True
             chance += column.novelty
@@ -168,7 +170,7 @@ def _judges(
     if column.continuous:
         yield NumberJudge.fit(rows, name, boundary)
         # When a wrong number is passed on, its children vouch for it. Its parents do not.
-        if 0 < len(parents) < len(boundary):
+        if len(parents) < len(boundary):
             yield NumberJudge.fit(rows, name, parents)
     elif not column.closed:
         yield NoveltyJudge(name, [])

@@ -14,10 +14,10 @@ _FAR = 1e6  # in spreads: keeps wild predictors from overflowing
 def _cached(encode: "Callable[[Rows, str], np.ndarray]") -> "Callable[[Rows, str], np.ndarray]":
     @wraps(encode)
     def cached(rows: "Rows", name: str) -> np.ndarray:
-        key = (encode.__name__, name)
-        if key not in rows.cache:
-            rows.cache[key] = encode(rows, name)
-        return rows.cache[key]
+        found = rows.cache.get((encode, name))
+        if found is None:
+            found = rows.cache[encode, name] = encode(rows, name)
+        return found
 
     return cached
 
@@ -28,22 +28,25 @@ class Rows:
     def __init__(self, columns: Mapping[str, Column], values: dict[str, np.ndarray]) -> None:
         self.columns = columns
         self.values = values
-        self.cache: dict[tuple[str, str], np.ndarray] = {}
+        self._size = len(next(iter(values.values())))
+        self.cache: dict[tuple[object, str], np.ndarray] = {}
 
     @classmethod
     def read(cls, columns: Mapping[str, Column], batch: Batch) -> "Rows":
         return cls(columns, {name: column.read(batch) for name, column in columns.items()})
 
     def __len__(self) -> int:
-        return len(next(iter(self.values.values())))
+        return self._size
 
     def take(self, index: np.ndarray | slice) -> "Rows":
         return Rows(self.columns, {name: values[index] for name, values in self.values.items()})
 
     @_cached
-    def gaps(self, name: str) -> np.ndarray:
-        """The positions of NULL and infinite values."""
-        return np.flatnonzero(~np.isfinite(self.values[name]))
+    def strays(self, name: str) -> np.ndarray:
+        """The positions of NULL, and of numbers beyond the column's limits. Mostly there are none,
+        and what follows is written to be quick then."""
+        values, (low, high) = self.values[name], self.columns[name].limits
+        return (~((values >= low) & (values <= high))).nonzero()[0]
 
     @_cached
     def codes(self, name: str) -> np.ndarray:
@@ -64,17 +67,18 @@ class Rows:
 
     @_cached
     def numbers(self, name: str) -> np.ndarray:
-        """The values as a predictor: gaps are filled with the centre."""
-        column = self.columns[name]
+        """The values as a predictor: NULL and the infinities are filled with the centre."""
+        column, values = self.columns[name], self.values[name]
+        if not len(self.strays(name)):
+            return values
         reach = _FAR * column.spread
-        numbers = self.values[name].clip(column.centre - reach, column.centre + reach)
-        numbers[self.gaps(name)] = column.centre
-        return numbers
+        numbers = values.clip(column.centre - reach, column.centre + reach)
+        return np.where(np.isfinite(values), numbers, column.centre)
 
     @_cached
     def line(self, name: str) -> np.ndarray:
         column = self.columns[name]
-        return ((self.numbers(name) - column.centre) / column.spread)[None]
+        return ((self.numbers(name) - column.centre) * (1 / column.spread))[None]
 
     @_cached
     def log(self, name: str) -> np.ndarray:

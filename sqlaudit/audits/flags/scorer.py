@@ -11,7 +11,7 @@ from sqlaudit.audits.flags.judges import Judge
 from sqlaudit.audits.flags.levels import Batch
 from sqlaudit.audits.flags.rows import Rows
 
-CERTAIN = 1000.0  # the score of a value that the reference rules out
+CERTAIN = 1000.0  # the score of a value that the reference rules out: new, NULL or far off
 _DIGITS = 6  # scores are rounded, so that the order of a sum never breaks a tie
 
 VERDICTS = pa.schema(
@@ -41,32 +41,30 @@ class Scorer:
         return list(dict.fromkeys(name for c in self.columns.values() for name in c.sources))
 
     def verdicts(self, batch: Batch) -> pa.RecordBatch:
-        """The cheap part, for every row. `cells.explain` does the rest for the flagged ones."""
-        scores = self.cell_scores(Rows.read(self.columns, batch)).max(0)
+        """The cheap part, for every row. `list_cells` does the rest for the flagged ones."""
+        scores = self.row_scores(Rows.read(self.columns, batch))
         flagged = scores > self.threshold
         p_values = calibration.p_values(self.held_out, scores)
         return pa.record_batch([flagged, np.zeros_like(flagged), scores, p_values], VERDICTS)
 
-    def cell_scores(self, rows: Rows, certain: bool = True) -> np.ndarray:
-        """Columns by rows: the highest score that any judge gives each cell."""
+    def cell_scores(self, rows: Rows) -> np.ndarray:
+        """Columns by rows."""
+        return self._raw_scores(rows, certain=True).round(_DIGITS) + 0.0
+
+    def row_scores(self, rows: Rows, certain: bool = True) -> np.ndarray:
+        """Each row's highest score. Without `certain`, only the judges are heard."""
+        return self._raw_scores(rows, certain).max(0).round(_DIGITS) + 0.0
+
+    def _raw_scores(self, rows: Rows, certain: bool) -> np.ndarray:
         scores = np.zeros((len(self.columns), len(rows)))
         lines = dict(zip(self.columns, scores, strict=True))
         for judge in self.judges:
             np.fmax(lines[judge.column], judge.scores(rows), out=lines[judge.column])
         np.minimum(scores, CERTAIN - 1, out=scores)
-        if certain:
-            for name, line in lines.items():
-                line[self.ruled_out(rows, name)] = CERTAIN
-        return scores.round(_DIGITS, out=scores)
-
-    def ruled_out(self, rows: Rows, name: str) -> np.ndarray:
-        """The positions of infinities, and of values of a sort that the reference never had."""
-        column, found = self.columns[name], rows.gaps(name)
-        if column.counts[NULL]:
-            found = found[np.isinf(rows.values[name][found])]
-        if column.continuous:
-            values, (low, high) = rows.values[name], column.limits
-            return np.append(found, np.flatnonzero((values < low) | (values > high)))
-        if column.closed:
-            return np.append(found, np.flatnonzero(rows.codes(name) == OTHER))
-        return found
+        for name, column in self.columns.items() if certain else ():
+            if len(strays := rows.strays(name)):
+                excused = np.isnan(rows.values[name][strays]) & (column.counts[NULL] > 0)
+                lines[name][strays[~excused]] = CERTAIN
+            if column.closed and not column.continuous:
+                lines[name][rows.codes(name) == OTHER] = CERTAIN
+        return scores

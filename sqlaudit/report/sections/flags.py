@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from typing import Any
 
+from sqlaudit.audits.flags.scorer import CERTAIN
 from sqlaudit.engines import sql
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Graph, Heading, Item, Level, Paragraph, Section, Table
@@ -40,7 +41,10 @@ def _batch(findings: Findings) -> Section:
         f"{_share_of_rows(flagged, summary)} flagged, where a batch like the reference would have "
         f"about {words.number(round(summary['expected_rows']))}"
     )
-    against = f"{summary['table']} {'passes' if summary['passed'] else 'fails'} against"
+    reference = summary["reference"]
+    table = "The batch" if summary["table"].startswith("the ") else summary["table"]
+    verdict = f"{table} {'passes' if summary['passed'] else 'fails'} against"
+    verdict += " its reference" if reference.startswith("the ") else f" {reference}"
     if faults and not too_many:
         count = f"{words.joined(list(faults), 4)} changed. {count}"
     elif faults:
@@ -60,7 +64,7 @@ def _batch(findings: Findings) -> Section:
     )
     raised = flagged > summary["expected_rows"] * 2 + 5
     level = Level.PROBLEM if not summary["passed"] else Level.WARNING if raised else Level.FINE
-    return Section(_TITLE, f"{against} {summary['reference']}: {count}.", level, blocks)
+    return Section(_TITLE, f"{verdict}: {count}.", level, blocks)
 
 
 def _itself(findings: Findings) -> Section:
@@ -104,13 +108,18 @@ def _causes(findings: Findings, suspect: bool) -> list[dict[str, Any]]:
     """The leading causes, but only a few from any one column."""
     suspects = sum(column["suspects"] for column in findings.records("columns"))
     cells = findings.records("cells", _READ if suspect else min(suspects, 50_000) + _READ)
-    seen: Counter[object] = Counter()
-    chosen = []
+    distinct: dict[tuple, dict[str, Any]] = {}
     for cell in cells:
-        kinds = (cell["column_name"], (cell["column_name"], cell["value"]))
-        if cell["is_cause"] and cell["suspect"] == suspect and not seen[kinds[1]]:
-            seen.update(kinds)
-            chosen += [cell] * (seen[kinds[0]] <= _PER_COLUMN)
+        if cell["is_cause"] and cell["suspect"] == suspect:
+            distinct.setdefault((cell["column_name"], cell["value"]), cell)
+    shown: Counter[str] = Counter()
+    chosen = []
+    for cell in distinct.values():
+        # Values that the model never saw top the scores, and would crowd out the rest.
+        kinds = [cell["column_name"]] + [""] * (not suspect and cell["score"] == CERTAIN)
+        if all(shown[kind] < _PER_COLUMN for kind in kinds):
+            shown.update(kinds)
+            chosen.append(cell)
     return chosen[:_EXAMPLES]
 
 

@@ -50,7 +50,7 @@ class NumberJudge:
         scatter, widths, _ = _scatter(rows, context, fit.residuals, floor)
         tails = fit_tails(fit.residuals / widths, floor / float(np.quantile(widths, 0.1)))
         used = by_strength(rows, fit.terms)
-        return cls(name, used, warped, fit.intercept, fit.terms, scatter, tails)
+        return cls(name, used, warped, fit.intercept, fit.terms, fit.doubt + scatter, tails)
 
     def scores(self, rows: Rows) -> np.ndarray:
         target = rows.log(self.column) if self.warped else rows.line(self.column)
@@ -60,7 +60,8 @@ class NumberJudge:
         scores = self.tails[0].scores(residuals)
         if len(self.tails) > 1:
             scores = np.where(residuals < 0, scores, self.tails[1].scores(residuals))
-        scores[rows.gaps(self.column)] = 0
+        if len(strays := rows.strays(self.column)):
+            scores[strays] = 0
         if rows.columns[self.column].levels:
             scores *= rows.codes(self.column) == OTHER
         return scores

@@ -13,9 +13,9 @@ from sqlaudit.audits.flags.rows import Rows
 
 THRESHOLD = 1.0  # the score of a value on the edge of its interval
 
-_ROUNDS = 100
+ROUNDS = 100
 _LEAST_QUANTILE = 0.1
-_SETTINGS = {
+SETTINGS = {
     "objective": "quantile",
     "num_leaves": 10,
     "min_data_in_leaf": 10,
@@ -47,12 +47,9 @@ class QuantileJudge:
         if not len(training):
             return None
         data = lightgbm.Dataset(_features(training, context), training.values[name])
-        # Trees learn little from the few rows beyond an extreme quantile. The margin makes up
-        # the difference, so coverage is the same.
-        quantile = max(float(level) / 2, _LEAST_QUANTILE)
         trees = [
-            lightgbm.train(_SETTINGS | {"alpha": side}, data, _ROUNDS).model_to_string()
-            for side in (quantile, 1 - quantile)
+            lightgbm.train(SETTINGS | {"alpha": side}, data, ROUNDS).model_to_string()
+            for side in sides(level)
         ]
         judge = cls(name, context, trees)
         _, low, high = judge.expect(held_out, THRESHOLD)
@@ -68,8 +65,7 @@ class QuantileJudge:
         _, low, high = self.expect(rows, THRESHOLD)
         values = rows.values[self.column]
         scores = THRESHOLD + np.maximum(low - values, values - high) / self.half_width
-        scores[rows.gaps(self.column)] = 0
-        return scores
+        return np.where(np.isfinite(values), scores, 0)
 
     def expect(self, rows: Rows, threshold: float) -> Expectation:
         features = _features(rows, self.context)
@@ -84,6 +80,13 @@ class QuantileJudge:
         import lightgbm
 
         return [lightgbm.Booster(model_str=text) for text in self.trees]
+
+
+def sides(level: Fraction) -> tuple[float, float]:
+    """The quantiles to fit. Trees learn little from the few rows beyond an extreme one, so these
+    stop short, and the margin makes up the difference."""
+    quantile = max(float(level) / 2, _LEAST_QUANTILE)
+    return quantile, 1 - quantile
 
 
 def _features(rows: Rows, context: list[str]) -> np.ndarray:

@@ -13,6 +13,7 @@ from scipy.sparse import csc_array
 
 from sqlaudit.audits.flags.columns import NULL
 from sqlaudit.audits.flags.judges import network
+from sqlaudit.audits.flags.judges.factors import Factor
 from sqlaudit.audits.flags.judges.terms import Term, by_strength, network_inputs, predict
 from sqlaudit.audits.flags.rows import Rows
 
@@ -35,7 +36,8 @@ _LEAST_GAIN = 0.01  # nats a row
 class Fit(NamedTuple):
     intercept: float
     terms: list[Term]
-    residuals: np.ndarray  # each from a fit without its row
+    doubt: list[Factor]  # how much wider the residuals are for a level that has few rows
+    residuals: np.ndarray  # each from a fit without its row, and divided by that doubt
     weights: np.ndarray  # of the rows; small for those that look wrong
     loss: float
 
@@ -102,7 +104,9 @@ def _add_network(rows: Rows, head: Rows, fit: Fit, target: np.ndarray, floor: fl
         return fit
     # The network takes over the curves of its columns, which it can bend together.
     others = [t for t in fit.terms if t.kind != "curve" or t.columns[0] not in names]
-    left = target[: len(head)] - predict(0, [t for t in others if t.columns[0] not in names], head)
+    left = target[: len(head)] - predict(
+        0.0, [t for t in others if t.columns[0] not in names], head
+    )
     term.layer = network.train_layer(term.layer, inputs, left, fit.weights[: len(head)])
     grown = _solve(rows, [*others, term], target, floor, fit.weights)
     # Leaving a row out does not undo its part in training the hidden layer.
@@ -151,7 +155,9 @@ def _solve(
         combination = np.append(-solution, 1)
         kept = 1 - leverage - (groups.leverage if groups else 0)
         residuals = combination @ within / np.maximum(kept, 1e-6)
-        before, loss = loss, held_out_loss(residuals, floor)
+        widths = (1 - groups.leverage) ** -0.5 if groups else 1.0
+        residuals /= widths
+        before, loss = loss, held_out_loss(residuals, floor) + np.mean(np.log(widths))
         old = weights
         weights = 1 / np.maximum(1, np.abs(residuals) / (3 * max(_scale(residuals), floor))) ** 2
         if groups:
@@ -160,9 +166,11 @@ def _solve(
             break
     intercept, *parts = np.split(solution, np.cumsum(sizes)[:-1])
     fitted = [replace(term, weights=part) for term, part in zip(dense, parts, strict=True)]
-    if groups:
-        fitted.append(Term("offsets", grouped, groups.means @ combination))
-    return Fit(float(intercept[0]), fitted, residuals, weights, loss)
+    if not groups:
+        return Fit(float(intercept[0]), fitted, [], residuals, weights, loss)
+    fitted.append(Term("offsets", grouped, groups.means @ combination))
+    doubt = Factor(grouped, np.sqrt(1 + 1 / groups.totals)[:, None])
+    return Fit(float(intercept[0]), fitted, [doubt], residuals, weights, loss)
 
 
 class _Groups:
@@ -184,10 +192,10 @@ class _Groups:
     def remove(self, design: np.ndarray, weights: np.ndarray) -> np.ndarray:
         size = len(weights)
         by_level = csc_array((weights, self.codes, np.arange(size + 1)), (self.count, size))
-        totals = np.bincount(self.codes, weights, self.count) + self.shrink
-        self.means = by_level @ design.T / totals[:, None]
+        self.totals = np.bincount(self.codes, weights, self.count) + self.shrink
+        self.means = by_level @ design.T / self.totals[:, None]
         self.penalty = self.shrink * self.means.T @ self.means
-        self.leverage = weights / totals[self.codes]
+        self.leverage = weights / self.totals[self.codes]
         return design - self.means.T.take(self.codes, axis=1)
 
 

@@ -40,8 +40,11 @@ class Tail:
         return best, best_likelihood
 
     def scores(self, residuals: np.ndarray) -> np.ndarray:
-        squares = np.square(residuals * (1 / self.scale / self.freedom**0.5))
-        return np.log1p(squares, out=squares) * (self.freedom / 2)
+        scores = residuals * residuals
+        scores *= 1 / self.scale**2 / self.freedom
+        np.log1p(scores, out=scores)
+        scores *= self.freedom / 2
+        return scores
 
     def reach(self, score: float) -> float:
         """The size of residual that gets this score."""

@@ -40,17 +40,23 @@ class Term:
         return getattr(rows, self.kind)(first)
 
     def __call__(self, rows: Rows) -> np.ndarray:
-        if self.kind in ("levels", "offsets"):
-            return self.weights.take(rows.codes(self.columns[0]))
-        if self.kind == "slopes":
-            return self.weights.take(rows.codes(self.columns[1])) * rows.line(self.columns[0])[0]
-        features = self.features(rows)
-        return self.weights @ features if len(features) > 1 else self.weights[0] * features[0]
+        """The weights times the features, by the quickest way."""
+        first = self.columns[0]
+        match self.kind:
+            case "line":
+                return rows.line(first)[0] * self.weights[0]
+            case "levels" | "offsets":
+                return self.weights.take(rows.codes(first))
+            case "slopes":
+                return self.weights.take(rows.codes(self.columns[1])) * rows.line(first)[0]
+        return self.weights.dot(self.features(rows))
 
 
 def predict(intercept: float, terms: Sequence[Term], rows: Rows) -> np.ndarray:
-    total = np.full(len(rows), intercept, float)
-    for term in terms:
+    if not terms:
+        return np.full(len(rows), intercept)
+    total = terms[0](rows) + intercept
+    for term in terms[1:]:
         total += term(rows)
     return total
 

@@ -1,0 +1,70 @@
+"""A batch passes or fails as a whole, and a failure names its column."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.flags.real import FAULTS
+
+SPOILT = {
+    "postage": lambda batch: batch.assign(postage=batch.postage * 1.6),
+    "tip": lambda batch: batch.assign(tip=0.0),
+    "city": lambda batch: batch[batch.city != "Exeter"],
+    "volume": lambda batch: batch.assign(volume=np.where(batch.id % 2, batch.volume, np.nan)),
+}
+
+
+def test_a_clean_batch_passes_however_small(db, model, batch):
+    for rows in (1, 12, len(batch)):
+        result = db.flag(batch[:rows], model)
+        assert result.summary["passed"]
+        assert result["columns"].fault.isna().all()
+    assert "passes" in str(result)
+
+
+@pytest.mark.parametrize("column", SPOILT)
+def test_a_changed_column_fails_and_is_named(db, model, batch, column):
+    result = db.flag(SPOILT[column](batch), model)
+    assert not result.summary["passed"]
+    assert column in result.summary["faults"]
+    assert "weight" not in result.summary["faults"]
+    assert f"{column}: " in str(result)
+
+
+def test_the_columns_table_compares_batch_and_reference(db, model, reference, batch):
+    batch = batch.assign(city=batch.city.replace("Exeter", "Exmouth"))
+    columns = db.flag(batch, model)["columns"].set_index("column_name")
+    city, weight = columns.loc["city"], columns.loc["weight"]
+    assert (city.new_values, city.vanished_values) == ("Exmouth", "Exeter")
+    assert city.new_share == pytest.approx((batch.city == "Exmouth").mean())
+    assert weight["median"] == pytest.approx(batch.weight.median())
+    assert weight.reference_spread == pytest.approx(np.ptp(reference.weight.quantile([0.1, 0.9])))
+    assert columns.null_share["courier"] == pytest.approx(batch.courier.isna().mean())
+
+
+def test_tolerance_is_the_most_that_passes(db, model, batch):
+    batch.loc[:29, "volume"] += 30
+    share = db.flag(batch, model).summary["flagged_rows"] / len(batch)
+    assert db.flag(batch, model, tolerance=share).summary["passed"]
+    assert list(db.flag(batch, model, tolerance=share - 1e-6).summary["faults"]) == ["volume"]
+
+
+@pytest.mark.slow
+def test_a_day_of_flights_against_the_month_before(db, data):
+    flights = pd.read_parquet(data / "flights/flights.parquet")
+    model = db.fit(flights[flights.month == 4], exclude=["month", "day"])
+    day = flights[(flights.month == 5) & (flights.day == 7)]
+    assert db.flag(day, model).summary["passed"]
+    for names, spoil in FAULTS.values():
+        assert {*names} <= {*db.flag(spoil(day), model).summary["faults"]}
+
+
+@pytest.mark.slow
+def test_swapped_categories_in_adult(db, fixtures):
+    adult = pd.read_parquet(fixtures / "adult.parquet").drop(columns=["predicted", "score"])
+    half = adult.sample(frac=0.5, random_state=0)
+    model, rest = db.fit(half), adult.drop(half.index)
+    assert 0.005 < db.flag(rest, model)["rows"].flagged.mean() < 0.015
+    swapped = rest.assign(relationship=np.roll(rest.relationship, 1))
+    changed = swapped[swapped.relationship != rest.relationship]
+    assert db.flag(changed, model)["rows"].flagged.mean() > 0.4
