@@ -1,5 +1,6 @@
 """One thin command per verb."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -25,6 +26,8 @@ for _module in (
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits 0 on success, 1 for findings when asked to, and 2 for any error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack letters of the data
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     try:
         status = app(arguments, prog_name="sqlaudit", standalone_mode=False) or 0
         sys.stdout.flush()

@@ -31,6 +31,7 @@ FORMS = {
     "title with a comma": "Cities, 2024\n\n" + CLEAN.replace(",", ";"),
     "padded title": "Cities,,\n,,\n" + CLEAN,
     "export details": "Exported by,Ana\nOn,Monday\n\n" + CLEAN,
+    "groups above the names": "Place,,Figures\n" + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
     "empty columns": CLEAN.replace("\n", ",,\n"),

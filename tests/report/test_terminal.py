@@ -1,4 +1,6 @@
 import io
+import os
+import subprocess
 import sys
 import time
 
@@ -26,6 +28,12 @@ def test_a_wide_table_breaks_no_number(columns):
     assert max(map(len, shown.split("\n"))) <= 80
     assert all(number in shown for number in numbers)
     assert shown.count("so") == 50
+
+
+def test_piped_output_is_utf8_whatever_the_locale():
+    command = [sys.executable, "-m", "sqlaudit", "sql", "SELECT chr(241) AS x"]
+    out = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "ñ" in out.decode()
 
 
 def test_wrapped_sql_still_runs():

@@ -73,7 +73,17 @@ def _below_titles(rows: list[list[str]], filled: list[int], header: bool | None)
     body = [rows[at] for at in filled if at > first]
     if first and any(rows[first - 1]) and not (header or _is_header(rows[first], body)):
         return first - 1 if header is None else filled[0]
+    if header is not False and _is_banner(rows[first], body):
+        return next(at for at in filled if at > first)
     return first
+
+
+def _is_banner(top: Row, body: list[list[str]]) -> bool:
+    """A row that names groups of columns has gaps, and a full row of names under it."""
+    if len(body) < 2 or all(top[1 : _reach(body[0])]):
+        return False
+    names, data = ([bool(_FIGURE.fullmatch(cell)) for cell in row] for row in body[:2])
+    return _NO_FIGURE.isdisjoint(map(str.lower, body[0])) and not any(names) and any(data)
 
 
 def _is_header(top: Row, body: list[list[str]]) -> bool:
