@@ -55,6 +55,10 @@ DUCKDB = [
     "SELECT channel, CASE WHEN count(*) > 20 THEN avg(amount) END AS v FROM sales GROUP BY 1",
     "SELECT * FROM (SELECT channel, avg(amount) AS v FROM sales GROUP BY 1) ORDER BY 2 DESC",
     "SELECT avg(amount) AS v FROM sales GROUP BY channel",
+    "(SELECT store_id, avg(amount) AS v FROM sales GROUP BY 1) ORDER BY v LIMIT 3",
+    f"FROM {JOIN} SELECT region, avg(amount) AS v GROUP BY ALL",
+    "SELECT channel, round(100 * avg(returned::INT), 1) || '' AS v FROM sales GROUP BY 1",
+    "SELECT region, avg(amount) v FROM sales JOIN (FROM stores) ON store_id = len(name) GROUP BY 1",
     "SELECT channel, count(*) AS v FROM sales GROUP BY 1",
     """SELECT region, avg(amount) AS v
        FROM sales LEFT JOIN (SELECT id AS store_id, region FROM stores) r USING (store_id)
@@ -154,12 +158,17 @@ def test_which_aggregate(shop, select, name, chosen):
         ("SELECT * FROM sales", "GROUP BY"),
         ("SELECT avg(amount) FROM sales", "GROUP BY"),
         ("DESCRIBE sales", "GROUP BY"),
+        ("SELECT channel, avg(amount) FROM sales TABLESAMPLE 50 PERCENT GROUP BY 1", "sample"),
+        (
+            "FROM (SELECT store_id id, sum(amount) FROM sales GROUP BY 1) JOIN stores USING (id)",
+            "last step",
+        ),
         ("SELECT channel FROM sales GROUP BY 1", "no aggregate"),
         ("SELECT channel, avg(amount) FROM sales GROUP BY ROLLUP (channel)", "ROLLUP"),
         ("SELECT channel, stddev(amount) FROM sales GROUP BY 1", "STDDEV"),
         ("SELECT channel, sum(DISTINCT amount) FROM sales GROUP BY 1", "DISTINCT"),
         ("SELECT channel, max(day) FROM sales GROUP BY 1", "numbers"),
-        ("SELECT channel, avg(amount) || '%' FROM sales GROUP BY 1", "formatting"),
+        ("SELECT channel, printf('%.1f', avg(amount)) FROM sales GROUP BY 1", "formatting"),
         (
             "SELECT channel, rank() OVER (ORDER BY sum(amount)) FROM sales GROUP BY 1",
             "other groups",

@@ -73,7 +73,7 @@ def _is_plain_count(tree: Expr) -> bool:
 
 
 def _read(grouping: Grouping, local: DuckDB, output: Output) -> Aggregate:
-    written = _with_constants(grouping, output.expression.copy())
+    written = _with_constants(grouping, _unformatted(output.expression).copy())
     formula.to_formula(written, [])  # refuses what has no parts, before any work on the rows
     written, not_finite = _without_non_finite(grouping, written)
     truncating = _with_truncation(grouping, written, output.name)
@@ -99,6 +99,16 @@ def _read(grouping: Grouping, local: DuckDB, output: Output) -> Aggregate:
     return Aggregate(
         output.name, written, parts, shape, per, exact, smooth, base, not_finite, notes
     )
+
+
+def _unformatted(tree: Expr) -> Expr:
+    """The number in text such as `round(rate, 1) || '%'`."""
+    to_text = isinstance(tree, exp.Cast) and tree.to.is_type(*exp.DataType.TEXT_TYPES)
+    if to_text or isinstance(tree, exp.DPipe | exp.Concat | exp.Paren):
+        inner = [part for part in tree.iter_expressions() if aggregates(part)]
+        if len(inner) == 1:
+            return _unformatted(inner[0])
+    return tree
 
 
 def _outside_calls(tree: Expr, *kinds: type) -> list[Expr]:

@@ -6,16 +6,13 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlaudit.audits.critique.nesting import find_grouped
 from sqlaudit.audits.critique.row_columns import over_rows, row_columns
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError
 from sqlaudit.sources.resolver import UserQuery
 
-_NOT_GROUPED = (
-    "critique needs a query whose last step is a GROUP BY, "
-    "such as SELECT region, avg(price) FROM sales GROUP BY region."
-)
 _SYNONYMS = {"mean": exp.Avg, "favg": exp.Avg, "fsum": exp.Sum}
 
 
@@ -45,11 +42,9 @@ class Grouping:
 
     @classmethod
     def read(cls, user: UserQuery) -> "Grouping":
-        if not isinstance(user.written, exp.Query):
-            raise AuditError(_NOT_GROUPED)
-        user.engine.schema(user.runnable(user.written.unnest()))  # its faults, in its own terms
         standard = user.written.transform(_standard_name, user.engine.traits.dialect)
-        select, wrappers = _find_grouped(standard)
+        select, wrappers = find_grouped(standard)
+        user.engine.schema(user.runnable(user.written.unnest()))  # its faults, in its own terms
         columns = row_columns(user, select)
         outputs = _outputs(select, columns)
         aliases = {output.name.casefold(): output.expression for output in reversed(outputs)}
@@ -116,39 +111,6 @@ def title(expression: Expr) -> str:
     if isinstance(expression, exp.Column):
         return expression.name
     return expression.sql("duckdb", normalize_functions="lower", comments=False)
-
-
-def _find_grouped(query: Expr) -> tuple[exp.Select, list[exp.Select]]:
-    """The SELECT that groups, holding the CTEs around it, and the SELECTs that only pass it on."""
-    wrappers: list[exp.Select] = []
-    ctes: list[exp.CTE] = []
-    recursive = False
-    while isinstance(query := query.unnest(), exp.Select):
-        ctes += query.ctes
-        recursive |= bool(query.ctes) and query.args["with_"].recursive
-        distinct = query.args.get("distinct")
-        if distinct and distinct.args.get("on"):
-            raise AuditError("DISTINCT ON cannot be critiqued. Give the GROUP BY without it.")
-        if query.args.get("group"):
-            query.set("with_", exp.With(expressions=ctes, recursive=recursive) if ctes else None)
-            return query, wrappers
-        if not query.args.get("from_") or query.args.get("joins"):
-            break
-        wrappers.insert(0, query)
-        query = query.args["from_"].this
-        if query.alias_column_names:
-            break
-        for position, cte in reversed(list(enumerate(ctes))):
-            if isinstance(query, exp.Table) and query.name.casefold() == cte.alias.casefold():
-                query, ctes = None if cte.alias_column_names else cte.this, ctes[:position]
-        if query is None:
-            break
-    if isinstance(query, exp.SetOperation):
-        raise AuditError(
-            f"A {query.key.upper()} of results cannot be critiqued. "
-            "Combine the rows in a subquery, and GROUP BY outside it."
-        )
-    raise AuditError(_NOT_GROUPED)
 
 
 def _outputs(select: exp.Select, columns: dict[str, Expr]) -> list[Output]:

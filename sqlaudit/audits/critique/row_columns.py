@@ -9,7 +9,7 @@ from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.sources.resolver import UserQuery
 
-_ROW_CLAUSES = ("with_", "from_", "joins", "laterals", "where", "sample")
+_ROW_CLAUSES = ("with_", "from_", "joins", "laterals", "where")
 
 
 def over_rows(select: exp.Select, columns: Sequence[Expr]) -> exp.Select:

@@ -40,7 +40,9 @@ class Subject:
         cls, user: UserQuery, local: DuckDB, claim: Any, aggregate: str | None, weight: str | None
     ) -> "Subject":
         grouping = Grouping.read(user)
-        every_row = _source(grouping, local, _rows(grouping)).require_rows()
+        every_row = _source(grouping, local, _rows(grouping))
+        if not every_row.rows:
+            raise AuditError("The query finds no rows to group, so there is nothing to critique.")
         weight = weight and every_row.find(weight)
         units = grouping.columns[weight] if weight else None
         weighted = every_row.weighted(weight)
@@ -112,5 +114,5 @@ def _rows(grouping: Grouping, own: dict[str, Expr] | None = None, where: Expr = 
 
 
 def _source(grouping: Grouping, local: DuckDB, rows: Expr) -> Source:
-    source = Source.of(grouping.user.engine, local, rows, "The query's FROM and WHERE")
+    source = Source.of(grouping.user.engine, local, rows, "The query")
     return replace(source, notes=grouping.user.notes)

@@ -1,9 +1,13 @@
 """The sentences for one side of a claim against the next."""
 
+import re
 from typing import Any
 
 from sqlaudit.report import words
 from sqlaudit.results.findings import Findings
+
+# A group such as "women" needs no introduction, unlike "Yes", "R" or 3.
+_WORD = re.compile(r"(?!(yes|true|false|null|none)$)[^\W\d].{2,}", re.IGNORECASE)
 
 
 def apart(*values: float | None) -> list[str]:
@@ -17,6 +21,11 @@ def apart(*values: float | None) -> list[str]:
         ):
             break
     return shown
+
+
+def _named(keys: list[str], values: list[str]) -> str:
+    parts = zip(keys, values, strict=True)
+    return ", ".join(f"{key}{' ' if key.isidentifier() else ' = '}{value}" for key, value in parts)
 
 
 def _against(first: float, second: float) -> str:
@@ -41,10 +50,9 @@ class Wording:
         pair = sides[found["higher"]], sides[found["lower"]]
         self.values = pair[0]["value"], pair[1]["value"]
         self.sizes = pair[0]["size"], pair[1]["size"]
-        self.higher, self.lower = (
-            ", ".join(f"{k} {v}" for k, v in zip(self.summary["keys"], side["key"], strict=True))
-            for side in pair
-        )
+        self.higher, self.lower = (_named(self.summary["keys"], side["key"]) for side in pair)
+        if all(_WORD.fullmatch(side["group"]) for side in pair):
+            self.higher, self.lower = found["higher"], found["lower"]
 
     def rows(self, table: str) -> list[dict[str, Any]]:
         return [
@@ -72,6 +80,8 @@ class Wording:
         found, shown = self.found, self._compared(*self.values)
         name = found["attribute"]
         match found["verdict"]:
+            case "false" if self.summary["picked_from"]:
+                return f"False: no group is higher than another; {shown}."
             case "false":
                 claim = f"{found['higher']} > {found['lower']}"
                 text = f"False: the claim is {claim}, but in the query's own result {shown}."
