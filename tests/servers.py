@@ -4,9 +4,13 @@ A test whose server is not there skips. Under CI, that fails for the servers in 
 """
 
 import os
+import shutil
+import sqlite3
 import sys
 import uuid
 from contextlib import ExitStack, closing
+from importlib import import_module
+from importlib.util import find_spec
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -44,6 +48,11 @@ def server_url(server):
     return os.environ.get(variable) or _missing(server, f"{variable} is not set")
 
 
+def require_spark():
+    if not (find_spec("pyspark") and (shutil.which("java") or "JAVA_HOME" in os.environ)):
+        _missing("spark", "pyspark or Java is not installed")
+
+
 def _unique():
     return f"test_{uuid.uuid4().hex[:12]}"
 
@@ -63,6 +72,13 @@ class Warehouse:
     def connect(self, target=None):
         database = sqlaudit.connect(target or self.reader, schema=self.schema)
         return self.opened.enter_context(database)
+
+    def driver_connection(self, target=None):
+        """A connection made as its owner would make it, without sqlaudit."""
+        target = target or self.owner
+        if self.name == "sqlite":
+            return sqlite3.connect(target.removeprefix("sqlite:///"))
+        return import_module({"postgres": "psycopg"}.get(self.name, self.name)).connect(target)
 
     def execute(self, *statements):
         with closing(open_engine(self.owner)) as engine, engine.transaction():
@@ -156,10 +172,9 @@ def trino():
 
 @pytest.fixture(scope="session")
 def _spark_session(tmp_path_factory):
-    try:
-        from pyspark.sql import SparkSession
-    except ImportError:
-        _missing("spark", "pyspark is not installed")
+    require_spark()
+    from pyspark.sql import SparkSession
+
     os.environ["PYSPARK_PYTHON"] = sys.executable
     session = (
         SparkSession.builder.master("local[2]")

@@ -3,9 +3,11 @@
 import itertools
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -47,6 +49,7 @@ class DuckDB(Engine):
         """Whether this is our own database that no file backs."""
         self._temporary: dict[str, str] = {}
         self._scratch: list[str] = []
+        self._worker = ThreadPoolExecutor(1, "sqlaudit")
         self._closed = False
 
     @classmethod
@@ -101,12 +104,21 @@ class DuckDB(Engine):
             raise
 
     def _fetch(self, text: str) -> pa.Table:
-        with self.errors():
-            return self.connection.sql(text).to_arrow_table()
+        return self._interruptibly(lambda: self.connection.sql(text).to_arrow_table())
 
     def _execute(self, text: str) -> None:
+        self._interruptibly(lambda: self.connection.execute(text))
+
+    def _interruptibly(self, call: Callable[[], Any]) -> Any:
+        """DuckDB does not look for Ctrl-C while it works, so this thread waits for it instead."""
         with self.errors():
-            self.connection.execute(text)
+            running = self._worker.submit(call)
+            try:
+                return running.result()
+            finally:
+                while not running.done():
+                    self.connection.interrupt()
+                    wait([running], timeout=0.05)
 
     def stream(self, query: Expr) -> pa.RecordBatchReader:
         with self.errors():
@@ -243,8 +255,12 @@ class DuckDB(Engine):
         added: pa.Schema,
         local: "DuckDB",
     ) -> Relation:
-        name = self.define(function, inputs, added)
-        call = exp.Anonymous(this=name, expressions=[sql.column(given) for given in inputs])
+        # One struct crosses into Python sooner than many arguments do.
+        name = self.define(
+            lambda row: function(pa.RecordBatch.from_struct_array(row[0])), ["row"], added
+        )
+        row = exp.Anonymous(this="STRUCT_PACK", expressions=[*map(sql.column, inputs)])
+        call = exp.Anonymous(this=name, expressions=[row])
         scored = sql.select([exp.Star(), sql.named(call, name)], query.copy())
         spread = sql.fill(
             "SELECT * EXCLUDE ($result), UNNEST($result) FROM $scored AS t",
@@ -273,8 +289,8 @@ class DuckDB(Engine):
         if first == second:
             yield
             return
-        self._execute("BEGIN")
         try:
+            self._execute("BEGIN")
             yield
             self._execute("COMMIT")
         except BaseException:
@@ -317,6 +333,7 @@ class DuckDB(Engine):
         for name, kind in list(self._temporary.items()):
             if kind == "FUNCTION" or not self.owned:  # functions outlive the connection
                 self.drop(name)
+        self._worker.shutdown()
         if self.owned:
             self.connection.close()
 

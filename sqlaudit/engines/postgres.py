@@ -93,6 +93,18 @@ class Postgres(Remote):
         with self.errors(), psycopg.Cursor(self.connection) as cursor:
             cursor.execute(text.encode(), prepare=False)
 
+    def _cancel(self) -> None:
+        """psycopg leaves an interrupted COPY half read, and the connection busy with it."""
+        self._end_copy()
+        server = self.connection.pgconn
+        if server.transaction_status == TransactionStatus.ACTIVE:
+            self.connection.cancel_safe()
+            while result := server.get_result():
+                if result.status == ExecStatus.COPY_IN:
+                    server.put_copy_end(b"interrupted")
+                while result.status == ExecStatus.COPY_OUT and server.get_copy_data(0)[0] > 0:
+                    pass
+
     def _end_copy(self) -> None:
         """A stream that its reader gave up on still holds the connection."""
         if self._copying:

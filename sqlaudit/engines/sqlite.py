@@ -1,6 +1,7 @@
 """SQLite. Its columns hold values of any type, so their types are read from the values."""
 
 import hashlib
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -35,6 +36,14 @@ _STORED = [
     (pa.float64(), "TYPEOF($x) IN ('integer', 'real')"),
     (pa.binary(), "TYPEOF($x) = 'blob'"),
 ]
+
+
+def _suggested(declared: str) -> list[tuple[pa.DataType, str]]:
+    if sized := re.fullmatch(r"(?:DECIMAL|NUMERIC) ?\((\d+), ?(\d+)\)", declared):
+        digits, scale = map(int, sized.groups())
+        fits = f"$x = ROUND($x, {scale}) AND ABS($x) < 1e{digits - scale}"
+        return [(pa.decimal128(digits, scale), fits)] if 0 < scale <= digits <= 15 else []
+    return [option for word in _DECLARED if word in declared for option in _DECLARED[word]]
 
 
 def _rewrite(node: Expr) -> Expr:
@@ -91,9 +100,7 @@ class SQLite(DbApi):
             names = self._fetch("PRAGMA temp.table_info(_sqlaudit_types)")["type"].to_pylist()
         finally:
             self._execute("DROP VIEW temp._sqlaudit_types")
-        return [
-            [x for word in _DECLARED if word in n.upper() for x in _DECLARED[word]] for n in names
-        ]
+        return [_suggested(name.upper()) for name in names]
 
     def fetch(self, query: Expr) -> pa.Table:
         table = super().fetch(query)
@@ -101,7 +108,7 @@ class SQLite(DbApi):
             rows = [(value,) for value in table[i].to_pylist()] if options else []
             for type_, _ in options:
                 # A number in a column of dates is in no known unit, so it stays a number.
-                if type_ == pa.bool_() or not pa.types.is_integer(table[i].type):
+                if not (pa.types.is_temporal(type_) and pa.types.is_integer(table[i].type)):
                     [typed] = to_columns(rows, [type_])
                     if typed.type == type_:
                         table = table.set_column(i, table.column_names[i], typed)
@@ -141,15 +148,14 @@ class SQLite(DbApi):
         with self.errors():
             joined = self.connection.in_transaction
         self._execute("SAVEPOINT sqlaudit" if joined else begin)
+        undo = ["ROLLBACK TO sqlaudit", "RELEASE sqlaudit"] if joined else ["ROLLBACK"]
         try:
             yield
             self._execute("RELEASE sqlaudit" if joined else "COMMIT")
         except BaseException:
             with suppress(EngineError):
-                for undo in (
-                    ["ROLLBACK TO sqlaudit", "RELEASE sqlaudit"] if joined else ["ROLLBACK"]
-                ):
-                    self._execute(undo)
+                for statement in undo:
+                    self._execute(statement)
             raise
 
     def snapshot(self) -> Any:

@@ -73,8 +73,8 @@ class Store:
         """All or nothing, down to the file that a first save creates."""
         created = self._path if self._unborn else None
         with self._open(read_only=False) as engine:
-            self._check(engine, name)
             try:
+                self._check(engine, name)
                 with writing(engine, self.schema) as writer:
                     yield writer
             except BaseException as error:

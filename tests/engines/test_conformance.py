@@ -14,7 +14,7 @@ from sqlaudit.results.findings import plain
 
 ROWS = 900
 # SQL in the engine's own dialect, and what it cost to run.
-ENGINES_OWN = ("condition", "from", "sql", "query", "queries_run", "rows_returned")
+ENGINES_OWN = ("condition", "from", "dialect", "sql", "query", "queries_run", "rows_returned")
 
 
 @cache
