@@ -155,4 +155,4 @@ def test_a_warehouse_gives_the_same_flags(any_warehouse, db, model):
         assert_frame_equal(result[name][shared], here[name][shared], check_dtype=False)
     itself = there.flag("t")
     assert itself.summary["folds"] == 5
-    assert list(itself["rows"].query("suspect or row_score == 1000").city) == ["Atlantis"]
+    assert itself["cells"].value[0] == "Atlantis"

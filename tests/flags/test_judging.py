@@ -145,3 +145,15 @@ def test_a_small_table_says_that_it_cannot_be_flagged(db, fixtures):
     assert result.summary["rows_needed"] > 198
     assert result["rows"].p_value.isna().all()
     assert "too small" in str(result)
+
+
+def test_a_date_of_birth_is_judged_by_age(db):
+    days = np.random.default_rng(0).integers(18 * 365, 80 * 365, size=1_000)
+    born = pd.Timestamp("2024-01-01") - pd.to_timedelta(days, "D")
+    people = pd.DataFrame({"born": born.date, "age": days // 365})
+    new = pd.DataFrame({"born": ["1990-05-01", "1990-05-01"], "age": [33, 43]})
+    result = db.flag(new, reference=people, all_cells=True)
+    assert list(result["rows"].flagged) == [False, True]
+    assert (
+        result["cells"].query("row_number == 2 and column_name == 'born'").expected.item() < "1982"
+    )

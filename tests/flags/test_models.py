@@ -117,5 +117,5 @@ def test_the_example_queries_run_in_another_client(tmp_path, db, model, batch):
 def test_groups_says_where_flagged_rows_gather(db, model, batch):
     batch.loc[batch.city == "Exeter", "volume"] += 30
     db.register("f", db.flag(batch, model))
-    leads = db.groups("f_rows", loss="flagged", columns=["city", "express"])["leads"]
+    leads = db.groups("f_rows", loss="flagged", exclude=["store", "volume"])["leads"]
     assert json.loads(leads.pattern[0]) == {"city": "Exeter"}

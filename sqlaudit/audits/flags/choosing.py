@@ -12,6 +12,7 @@ from sqlaudit.sources.source import kind_of
 Reading = tuple[Kind, str | None]  # a column's kind, and the date that it is measured from
 
 _ADVANCES = "advances with time"
+_SETTLED_SPREAD = 1_000  # days: dates that span over a decade, as births do, hardly move
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?$"
 
 
@@ -35,8 +36,7 @@ def choose_columns(
         stamps = (n for n, column in columns.items() if _is_stamp(column) and n not in named)
         left_out |= dict.fromkeys(stamps, _ADVANCES)
     dates = [c for c in columns.values() if c.kind in ("date", "timestamp") and c.name not in named]
-    if for_later and dates:
-        clock = _clock(dates)
+    if for_later and dates and (clock := _clock(dates)).spread < _SETTLED_SPREAD:
         left_out[clock.name] = _ADVANCES
         for date in dates:
             readings[date.name] = (date.kind, clock.name)
@@ -51,6 +51,10 @@ def _kind(values: pa.ChunkedArray) -> Kind:
         return "date" if pa.types.is_date(values.type) else "timestamp"
     if values.type in (pa.string(), pa.large_string()) and _holds_dates(values):
         return "date" if pc.max(pc.utf8_length(values)).as_py() == 10 else "timestamp"
+    if kind == "integer" and any(
+        abs(end or 0) > 2**53 for end in pc.min_max(values).as_py().values()
+    ):
+        return "text"  # codes, which floats could not tell apart
     return "number" if kind in ("integer", "number") else "text"
 
 
@@ -65,7 +69,7 @@ def _holds_dates(text: pa.ChunkedArray) -> bool:
 def _fault(column: Column, sample: pa.Table, table_rows: int, named: bool) -> str | None:
     known = int(column.counts.sum() - column.counts[NULL])
     if not known:
-        return "always NULL"
+        return "always NULL" if column.counts[NULL] == len(sample) else "no finite value"
     if named:
         return None
     if not column.continuous and np.count_nonzero(column.counts) == 1:

@@ -16,6 +16,7 @@ OTHER, NULL, FIRST_LEVEL = 0, 1, 2  # the codes of a column's values
 UNSEEN = -1.0  # text that is not among the levels
 FEW_VALUES = 12
 KNOTS = 16
+FAR = 1e6  # in spreads: no sum with a number from beyond here means anything
 
 _DOUBLE = pa.float64()
 _DAY = 86_400_000_000
@@ -76,7 +77,8 @@ class Column:
         else:
             codes = np.zeros(len(values), np.intp)
             for code, level in enumerate(self.levels, FIRST_LEVEL):
-                codes += code * (values == level)
+                slack = 0 if level.is_integer() else 1e-7 * abs(level)  # 0.1 as FLOAT or DOUBLE
+                codes += code * (abs(values - level) <= slack if slack else values == level)
         codes[np.isnan(values)] = NULL
         return codes
 
@@ -107,6 +109,8 @@ class Column:
         """However heavy its tails, a column does not stray ten times as far as it was seen to."""
         low, high = self.seen
         reach = 10 * max(high - self.centre, self.centre - low, self.spread)
+        if self.continuous:
+            reach = min(reach, FAR * self.spread)
         return 0.0 if self.closed and self.continuous else self.centre - reach, self.centre + reach
 
     def warp(self, values: np.ndarray) -> np.ndarray:
@@ -123,7 +127,9 @@ class Column:
             return self._text_levels.take(pa.array(values.astype(int), mask=blank | (values < 0)))
         if self.kind == "number":
             digits = -np.log10(self.step or self.spread / 1e3)
-            rounded = np.round(values, int(np.ceil(digits - 1e-9))) + 0.0
+            with np.errstate(over="ignore"):
+                rounded = np.round(values, int(np.ceil(digits - 1e-9))) + 0.0
+            rounded = np.where(np.isfinite(rounded), rounded, values)
             return read_text(pa.array(rounded, mask=blank))
         seconds = np.round(values) * 86_400 if self.kind == "date" else np.round(values * 86_400)
         moments = pa.array(seconds.clip(-6e10, 2.5e11).astype("datetime64[s]"), mask=blank)
@@ -195,7 +201,7 @@ def _describe_numbers(name: str, kind: Kind, values: np.ndarray, since: str | No
         column.knots = np.unique(np.quantile(body, np.linspace(0, 1, KNOTS + 1), method="nearest"))
     low, column.centre, high = np.quantile(body, [0.02, 0.5, 0.98]).tolist()
     column.spread = float((high - low) / 4 or np.ptp(finite) / 4 or 1.0)
-    column.step = _step(distinct)
+    column.step = _step(distinct.clip(-1e15, 1e15))
     if continuous and high - column.centre > 2 * (column.centre - low) and high > 4 * low:
         column.bend = float(np.quantile(np.abs(body[body != 0]), 0.01 if low > 0 else 0.25))
     return column

@@ -5,10 +5,8 @@ from functools import wraps
 
 import numpy as np
 
-from sqlaudit.audits.flags.columns import OTHER, Column
+from sqlaudit.audits.flags.columns import FAR, OTHER, Column
 from sqlaudit.audits.flags.levels import Batch
-
-_FAR = 1e6  # in spreads: keeps wild predictors from overflowing
 
 
 def _cached(encode: "Callable[[Rows, str], np.ndarray]") -> "Callable[[Rows, str], np.ndarray]":
@@ -71,7 +69,7 @@ class Rows:
         column, values = self.columns[name], self.values[name]
         if not len(self.strays(name)):
             return values
-        reach = _FAR * column.spread
+        reach = FAR * column.spread
         numbers = values.clip(column.centre - reach, column.centre + reach)
         return np.where(np.isfinite(values), numbers, column.centre)
 

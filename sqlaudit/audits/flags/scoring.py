@@ -21,7 +21,7 @@ from sqlaudit.sources.names import distinct_names
 from sqlaudit.sources.source import Source
 
 ROW_NUMBER = "row_number"
-_ROW = ("flagged", "flagged_cells", "cause", "p_value", "row_score", "suspect")
+_ROW = ("flagged", "flagged_cells", "cause", "p_value", "suspect")
 
 
 @dataclass

@@ -7,7 +7,7 @@ from sqlaudit.report import words
 from sqlaudit.report.blocks import Paragraph, Section
 from sqlaudit.results.findings import Findings
 
-_MODULES = {"flag": "flags", "fit": "flags", "explain": "flags"}
+_MODULES = {"flag": "flags", "fit": "flags"}
 _QUOTES_A_VALUE = re.compile(r"""['"]\.$""")
 
 

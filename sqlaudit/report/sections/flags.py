@@ -1,4 +1,4 @@
-"""Flagged rows, a fitted model and one explained row, in plain words."""
+"""Flagged rows and a fitted model, in plain words."""
 
 import re
 from collections import Counter
@@ -11,6 +11,7 @@ from sqlaudit.report.blocks import Block, Graph, Heading, Item, Level, Paragraph
 from sqlaudit.results.findings import Findings
 
 _TITLE = "Cells that disagree with their row"
+_GRAPH = "Which columns bear on which"
 _READ = 500  # cells, from which the examples are picked
 _EXAMPLES = 6
 _PER_COLUMN = 2
@@ -20,17 +21,12 @@ _COLUMNS = 8
 def describe(findings: Findings) -> Section:
     if findings.kind == "fit":
         return _model(findings)
-    if findings.kind == "explain":
-        return _row(findings)
     section = _batch(findings) if findings.summary["reference"] else _itself(findings)
     section.blocks += _not_finite(findings.summary)
     if edges := [(edge["cause"], edge["effect"]) for edge in findings.records("edges")]:
         blamed = [c["column_name"] for c in findings.records("columns", 3) if c["causes"]]
         section.blocks += [Heading(_GRAPH, page_only=True), Graph(edges, blamed, page_only=True)]
     return section
-
-
-_GRAPH = "Which columns bear on which"
 
 
 def _batch(findings: Findings) -> Section:
@@ -186,50 +182,6 @@ def _model(findings: Findings) -> Section:
     return Section("Model", answer, Level.FINE, blocks)
 
 
-def _row(findings: Findings) -> Section:
-    summary, cells = findings.summary, findings.records("row_cells")
-    chance = f"{words.percent(summary['p_value'], 2)} of reference rows are as unusual, or fewer"
-    if summary["flagged"]:
-        answer = f"The row is flagged, and the likeliest cause is {summary['cause']}: {chance}."
-    else:
-        answer = f"The row is not flagged: {chance.removesuffix(', or fewer')}."
-    blocks: list[Block] = [
-        Item(cell["reason"], row_level=True) for cell in cells if cell["flagged"]
-    ]
-    shown = [
-        [
-            cell["column_name"],
-            _value(cell["value"]),
-            cell["expected"] or "",
-            ""
-            if cell["low"] is None
-            else f"{words.number(cell['low'])} to {words.number(cell['high'])}",
-            f"{cell['score']:.1f}",
-        ]
-        for cell in cells
-    ]
-    marked = [(i, 1) for i, cell in enumerate(cells) if cell["flagged"]]
-    titles = ["column", "value", "expected", "passes", "score"]
-    blocks += [Heading("Every cell", row_level=True), Table(titles, shown, marked, row_level=True)]
-    if "neighbours" in findings.tables:
-        neighbours = findings.records("neighbours")
-        names = list(neighbours[0])[:-1]
-        lines = [
-            [name, _value(summary["values"][name]), *(_value(row[name]) for row in neighbours[:3])]
-            for name in names
-        ]
-        blocks += [
-            Heading(f"Reference rows most like it, {summary['column']} aside", row_level=True),
-            Table(
-                ["column", "this row", "1", "2", "3"][: len(lines[0])],
-                lines,
-                [(0, 1)],
-                row_level=True,
-            ),
-        ]
-    return Section("One row", answer, Level.WARNING if summary["flagged"] else Level.FINE, blocks)
-
-
 def _not_finite(summary: dict[str, Any]) -> list[Block]:
     counts = [f"{count:,} in {name}" for name, count in summary["not_finite"].items()]
     text = f"NaN or infinite: {words.joined(counts)}. NaN counts as NULL, and no fit uses either."
@@ -245,7 +197,3 @@ def _share_of_rows(count: int, summary: dict[str, Any]) -> str:
 
 def _percent(share: float) -> str:
     return f"{100 * share:g}%"
-
-
-def _value(value: Any) -> str:
-    return "NULL" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)

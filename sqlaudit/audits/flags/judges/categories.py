@@ -64,11 +64,11 @@ class NoveltyJudge:
 
     def scores(self, rows: Rows) -> np.ndarray:
         column = rows.columns[self.column]
-        scores = (rows.codes(self.column) == OTHER) * -np.log(column.novelty)
+        scores = np.full(len(rows), -np.log(max(column.novelty, 1 / column.counts.sum())))
         if column.kind != "text":
             numbers = rows.numbers(self.column)
-            scores += np.abs(numbers - numbers.clip(*column.knots[[0, -1]])) / column.spread
-        return scores
+            scores += np.abs(numbers - numbers.clip(*column.seen)) / column.spread
+        return scores * (rows.codes(self.column) == OTHER)
 
     def expect(self, rows: Rows, threshold: float) -> Expectation:
         return Expectation(np.full(len(rows), np.inf))

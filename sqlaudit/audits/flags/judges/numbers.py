@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sqlaudit.audits.flags.columns import OTHER
+from sqlaudit.audits.flags.columns import FIRST_LEVEL, OTHER
 from sqlaudit.audits.flags.judges import Expectation, regression
 from sqlaudit.audits.flags.judges.factors import Factor, fit_factors, multiply
 from sqlaudit.audits.flags.judges.tails import Tail, fit_tails
@@ -71,6 +71,7 @@ class NumberJudge:
         reaches = [[0], [-self.tails[0].reach(threshold)], [self.tails[-1].reach(threshold)]]
         points = predict(self.intercept, self.terms, rows)
         points = points + reaches * multiply(np.ones(1), self.scatter, rows).T
+        points[1:, rows.codes(self.column) >= FIRST_LEVEL] = np.nan  # no range applies to a spike
         if self.warped:
             return Expectation(*column.unwarp(points + column.warp(np.array(column.centre))))
         return Expectation(*(points * column.spread + column.centre))
