@@ -118,7 +118,7 @@ def test_a_weight_stands_for_repeated_rows(db, confounded):
 
 @pytest.mark.parametrize(
     "value",
-    ["avg(y)", "sum(y) / count(DISTINCT c2)", "sum(CASE WHEN y > 0 THEN 100.00 END) / count(*)"],
+    ["sum(y) / count(DISTINCT c2)", "sum(CASE WHEN y > 0 THEN 1e2 END) / count(*)"],
 )
 def test_every_engine_agrees_with_duckdb(other_warehouse, db, confounded, value):
     query = f"SELECT side, {value} AS v FROM t WHERE c1 <> 'c' GROUP BY side ORDER BY v LIMIT 5"

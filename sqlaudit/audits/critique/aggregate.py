@@ -120,8 +120,6 @@ def _with_constants(grouping: Grouping, tree: Expr) -> Expr:
     """Windows and subqueries, such as the grand total in a share, become their one value."""
     for node in _outside_calls(tree, exp.Window, exp.Subquery):
         every_group = grouping.groups(sql.named(node, "x"))
-        for clause in ("order", "limit", "offset"):
-            every_group.set(clause, None)
         values = grouping.fetch(sql.select([sql.column("x")], every_group).distinct().limit(2))
         if node is tree or values.num_rows > 1:
             raise AuditError(

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
-from sqlglot import exp
 
 from sqlaudit.audits.critique.aggregate import Aggregate
 from sqlaudit.audits.critique.grouping import Grouping
@@ -83,16 +82,10 @@ def _result(
 ) -> tuple[list[Group], int]:
     """The query's groups in order of their keys, and how many more its LIMIT hides."""
     size = sql.fill("COUNT(*)" if weight is None else "SUM(CAST($w AS DOUBLE))", w=weight)
-    values = [*(key.expression for key in grouping.keys), aggregate.written, size]
-    values.append(sql.fill("COUNT(*) OVER ()"))
-    names = [grouping.alias(f"g{i}") for i in range(len(values))]
-    query = grouping.groups(*map(sql.named, values, names))
-    if query.args.get("limit") or query.args.get("offset"):
-        ties = (exp.Ordered(this=sql.column(name)) for name in names[:-3])
-        query = query.order_by(*ties)
+    query = grouping.result(aggregate.written, size, sql.fill("COUNT(*) OVER ()"))
     if not query.args.get("limit"):
         query = query.limit(MAX_GROUPS + 1)
-    found = grouping.fetch(query)
+    found = grouping.fetch(query).select(range(len(grouping.keys) + 3))
     if found.num_rows > MAX_GROUPS:
         raise LimitError(
             f"The query has over {MAX_GROUPS:,} groups, which is the limit. "

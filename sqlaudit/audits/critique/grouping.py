@@ -70,8 +70,29 @@ class Grouping:
         return over_rows(self.select, columns).where(where)
 
     def groups(self, *columns: Expr) -> exp.Select:
-        """The user's query, selecting these expressions instead."""
-        return self.select.select(*columns, append=False)
+        """A query for these expressions on all the groups, before ORDER BY and LIMIT."""
+        query = self.select.select(*columns, append=False)
+        for clause in ("order", "limit", "offset"):
+            query.set(clause, None)
+        return query
+
+    def result(self, *values: Expr) -> exp.Select:
+        """A query for the keys and these values, on the groups that the user's result has.
+
+        Ties at a LIMIT break by key. What it sorts by is selected too, as Spark requires.
+        """
+        terms = self.select.args["order"].expressions if self.select.args.get("order") else []
+        selected = [*(key.expression for key in self.keys), *values, *(x.this for x in terms)]
+        names = [sql.column(self.alias(f"g{i}")) for i in range(len(selected))]
+        query = self.groups(*(sql.named(x, n.name) for x, n in zip(selected, names, strict=True)))
+        cuts = {name: x.copy() for name in ("limit", "offset") if (x := self.select.args.get(name))}
+        if not cuts:
+            return query
+        for clause, value in cuts.items():
+            query.set(clause, value)
+        sorted_by = zip(terms, names[len(names) - len(terms) :], strict=True)
+        order = [exp.Ordered(**{**term.args, "this": name}) for term, name in sorted_by]
+        return query.order_by(*order, *(exp.Ordered(this=x) for x in names[: len(self.keys)]))
 
     def where(self, condition: Expr) -> "Grouping":
         return replace(self, select=self.select.where(condition))
