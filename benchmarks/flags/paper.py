@@ -58,7 +58,7 @@ class Case:
                 LGBMRegressor(**quantiles.SETTINGS, alpha=side, n_estimators=quantiles.ROUNDS)
                 .fit(inputs[:split], column[:split])
                 .booster_.predict(inputs[split:])
-                for side in quantiles.sides(level)
+                for side in quantiles.sides(level, split)
             )
             excess = np.maximum(low - column[split:], column[split:] - high)
             flagged |= excess[-len(test) :] > margin(excess[: -len(test)], level)

@@ -108,7 +108,7 @@ def deferral() -> None:
         "credit": (credit.iloc[:, :-1], credit.iloc[:, -1] == 1, credit.SEX == 2),
     }
     for title, (features, outcome, women) in tables.items():
-        numbers, results = as_codes(features), []
+        numbers, results = as_codes(features), {0.1: [], 0.01: []}
         for seed in range(SEEDS):
             rng = np.random.default_rng(seed)
             men = np.array_split(rng.permutation(np.flatnonzero(~women)), 2)
@@ -117,20 +117,19 @@ def deferral() -> None:
             known, new = numbers.iloc[train], numbers.iloc[test]
             classifier = RandomForestClassifier(random_state=seed).fit(known, outcome.iloc[train])
             right = classifier.predict(new) == outcome.iloc[test].to_numpy()
-            with sqlaudit.connect() as db:
-                model = db.fit(features.iloc[train], alpha=0.1, seed=seed)
-                deferred = db.flag(features.iloc[test], model)["rows"].flagged.to_numpy()
-            usual = IsolationForest(random_state=seed).fit(known).score_samples(new)
-            kept = np.argsort(usual)[deferred.sum() :]
-            results.append(
-                [deferred.mean(), right.mean(), right[~deferred].mean(), right[kept].mean()]
+            order = np.argsort(IsolationForest(random_state=seed).fit(known).score_samples(new))
+            for alpha, found in results.items():
+                with sqlaudit.connect() as db:
+                    model = db.fit(features.iloc[train], alpha=alpha, seed=seed)
+                    deferred = db.flag(features.iloc[test], model)["rows"].flagged.to_numpy()
+                kept = (right, right[~deferred], right[order[deferred.sum() :]])
+                found.append([deferred.mean(), *(rows.mean() for rows in kept)])
+        for alpha, found in results.items():
+            share, everyone, ours, forest = np.mean(found, axis=0)
+            print(
+                f"{title}, alpha {alpha}: {share:.1%} deferred; accuracy {everyone:.3f} on all "
+                f"rows, {ours:.3f} after flag, {forest:.3f} after Isolation Forest"
             )
-        share, everyone, ours, forest = np.mean(results, axis=0)
-        wins = sum(result[2] > result[3] for result in results)
-        print(
-            f"{title}: {share:.1%} deferred; accuracy {everyone:.3f} on all rows, {ours:.3f} after "
-            f"flag, {forest:.3f} after Isolation Forest; ahead in {wins} of {SEEDS} splits"
-        )
 
 
 if __name__ == "__main__":

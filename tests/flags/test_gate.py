@@ -31,6 +31,12 @@ def test_a_changed_column_fails_and_is_named(db, model, batch, column):
     assert f"{column}: " in str(result)
 
 
+def test_two_faults_are_both_named(db, model, batch):
+    city = batch.city.where(batch.id % 3 > 0, batch.city.str.upper())
+    faults = db.flag(batch.assign(city=city, volume=batch.volume * 12), model).summary["faults"]
+    assert set(faults) == {"city", "volume"}
+
+
 def test_the_columns_table_compares_batch_and_reference(db, model, reference, batch):
     batch = batch.assign(city=batch.city.replace("Exeter", "Exmouth"))
     columns = db.flag(batch, model)["columns"].set_index("column_name")

@@ -85,7 +85,7 @@ def flag(
     entries = gate.compare(scorer.columns, model.profiles, scored.sample(_GATE_ROWS))
     entries = {name: entry | tallies.get(name, _NO_FLAGS) for name, entry in entries.items()}
     if too_many := totals["flagged_rows"] / source.rows > tolerance:
-        gate.blame(entries, totals["flagged_rows"])
+        gate.blame(entries, scorer.boundaries, totals["flagged_rows"] / 5)
     faults = {name: entry["fault"] for name, entry in entries.items() if entry["fault"]}
     unknown = {name.casefold() for name in [*scorer.inputs, *fitted["left_out"], *key]}
     summary = {

@@ -36,11 +36,6 @@ DETAILS = pa.schema(
 
 _NOTHING = pa.scalar("")
 _NAMED = 3  # columns in a sentence
-_RULED_OUT = [
-    "which the model never saw",
-    "which is not a finite number",
-    "out of the range that the model saw",
-]
 
 
 class Texts:
@@ -160,7 +155,11 @@ class _Shown:
         for position, clause in self._clauses():
             given = pc.if_else(expected.judge == position, clause, given)
         actual = self.rows.values[column.name][self.index]
-        unseen = pa.array(_RULED_OUT).take(
+        beyond = "out of the range that the model saw"
+        if column.continuous and not column.since and (scores == CERTAIN).any():
+            beyond += " ({} to {})".format(*column.show(np.array(column.seen)).to_pylist())
+        unseen = pa.array(["which the model never saw", "which is not a finite number", beyond])
+        unseen = unseen.take(
             np.select([np.isinf(actual), column.continuous & ~np.isnan(actual)], [1, 2])
         )
         new = (self.rows.codes(column.name)[self.index] == OTHER) & (not column.continuous)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlaudit.audits.flags.columns import FIRST_LEVEL, NULL, OTHER, Column, read_text
+from sqlaudit.audits.flags.columns import FIRST_LEVEL, OTHER, Column, read_text
 from sqlaudit.audits.flags.levels import Batch
 from sqlaudit.audits.flags.rows import Rows
 
@@ -81,29 +81,38 @@ def compare(
     return compared
 
 
-def blame(entries: Mapping[str, dict[str, Any]], flagged_rows: int) -> None:
-    """Name the columns behind a batch with too many flagged rows, unless they have a fault.
+def blame(
+    entries: Mapping[str, dict[str, Any]], boundaries: Mapping[str, list[str]], least: float
+) -> None:
+    """Name the columns behind a batch with too many flags, of those with `least` flagged cells.
 
-    When two columns disagree in every row, the rows cannot say which changed. Its median can.
+    A column beside one that has a fault is excused, so the surest signs are looked for first. When
+    two columns disagree in every row, the rows cannot say which changed, but its median can.
     """
+
+    def unexplained() -> list[dict[str, Any]]:
+        faulty = [name for name, entry in entries.items() if entry["fault"]]
+        excused = {*faulty, *(other for name in faulty for other in boundaries[name])}
+        return [e for n, e in entries.items() if n not in excused and e["flagged_cells"] >= least]
 
     def moved(entry: dict[str, Any]) -> float:
         if entry["median"] is None or not entry["reference_spread"]:
             return 0
         return abs(entry["median"] - entry["reference_median"]) / entry["reference_spread"]
 
-    involved = [entry for entry in entries.values() if 4 * entry["flagged_cells"] >= flagged_rows]
-    if any(entry["fault"] for entry in involved):
-        return
+    for entry in entries.values():
+        if entry["causes"] >= least and entry.get("new_share", 0) >= _COMMON_SHARE:
+            entry["fault"] = entry["fault"] or f"{entry['new_share']:.0%} of its values are new"
+    involved = unexplained()
     furthest = max(map(moved, involved), default=0)
-    shifted = [entry for entry in involved if moved(entry) > max(0.1, furthest / 2)]
-    for entry in shifted:
-        entry["fault"] = (
-            f"its median went from {entry['reference_median']:,.6g} to {entry['median']:,.6g}, "
-            f"and {entry['flagged_cells']:,} of its cells are flagged"
-        )
     for entry in involved:
-        if not shifted and 4 * entry["causes"] >= flagged_rows:
+        if moved(entry) > max(0.1, furthest / 2):
+            entry["fault"] = (
+                f"its median went from {entry['reference_median']:,.6g} to {entry['median']:,.6g}, "
+                f"and {entry['flagged_cells']:,} of its cells are flagged"
+            )
+    for entry in unexplained():
+        if entry["causes"] >= least:
             entry["fault"] = f"it is the cause in {entry['causes']:,} of the flagged rows"
 
 
@@ -120,7 +129,7 @@ def _fault(
         kept = "NULL" if now.median is None else f"{now.median:,.6g}"
         return f"its numbers no longer vary (the typical one is {kept})"
     if vanished:
-        share = column.counts[NULL + 1 :][gone[NULL + 1 :]].sum() / column.counts.sum()
+        share = column.counts[FIRST_LEVEL:][gone[FIRST_LEVEL:]].sum() / column.counts.sum()
         names = ", ".join(f"'{value}'" if column.kind == "text" else value for value in vanished)
         return f"no row has {names}, which held {share:.0%} of the reference"
     return None

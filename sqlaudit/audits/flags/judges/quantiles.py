@@ -14,7 +14,7 @@ from sqlaudit.audits.flags.rows import Rows
 THRESHOLD = 1.0  # the score of a value on the edge of its interval
 
 ROUNDS = 100
-_LEAST_QUANTILE = 0.1
+_ROWS_BEYOND = 80
 SETTINGS = {
     "objective": "quantile",
     "num_leaves": 10,
@@ -49,7 +49,7 @@ class QuantileJudge:
         data = lightgbm.Dataset(_features(training, context), training.values[name])
         trees = [
             lightgbm.train(SETTINGS | {"alpha": side}, data, ROUNDS).model_to_string()
-            for side in sides(level)
+            for side in sides(level, len(training))
         ]
         judge = cls(name, context, trees)
         _, low, high = judge.expect(held_out, THRESHOLD)
@@ -82,10 +82,10 @@ class QuantileJudge:
         return [lightgbm.Booster(model_str=text) for text in self.trees]
 
 
-def sides(level: Fraction) -> tuple[float, float]:
-    """The quantiles to fit. Trees learn little from the few rows beyond an extreme one, so these
-    stop short, and the margin makes up the difference."""
-    quantile = max(float(level) / 2, _LEAST_QUANTILE)
+def sides(level: Fraction, rows: int) -> tuple[float, float]:
+    """The quantiles to fit. Trees learn little from the few rows beyond an extreme one, so on a
+    small table these stop short, and the margin makes up the difference."""
+    quantile = max(float(level) / 2, min(0.1, _ROWS_BEYOND / rows))
     return quantile, 1 - quantile
 
 
