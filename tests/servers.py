@@ -33,7 +33,9 @@ SPARK_SETTINGS = {
     "spark.sql.session.timeZone": "Asia/Kolkata",
 }
 
-SLOW_ENGINES = [pytest.param(name, marks=pytest.mark.slow) for name in ("mysql", "trino", "spark")]
+ONE_JVM = [pytest.mark.slow, pytest.mark.xdist_group("spark")]
+SLOW_ENGINES = [pytest.param(name, marks=pytest.mark.slow) for name in ("mysql", "trino")]
+SLOW_ENGINES += [pytest.param("spark", marks=ONE_JVM)]
 ENGINES = ["duckdb", "postgres", "sqlite", *SLOW_ENGINES]
 
 

@@ -24,13 +24,28 @@ def code_column(attribute: int) -> exp.Column:
     return sql.column(f"c{attribute}")
 
 
+def _packed_key(shifts: dict[int, int]) -> Expr:
+    """Narrow arithmetic is faster, and lets DuckDB see that the key is small."""
+    kind = "int" if max(shifts.values(), default=0) <= 16 else "bigint"
+    terms = [
+        exp.Mul(this=sql.cast(code_column(attribute), kind), expression=sql.literal(2**shift))
+        for attribute, shift in shifts.items()
+    ]
+    return sql.total(terms)
+
+
 class Rows(Protocol):
     count: int
+    spans: list[int]
+    """By what factor each attribute multiplies a block's cells."""
     budget: int
     """The most cells that a block should have."""
 
     def grouped(self, attributes: Sequence[int]) -> Expr:
         """A local query for the codes of each combination that occurs, and its tallies."""
+
+    def packed(self, shifts: dict[int, int]) -> Expr:
+        """The same with the codes as one `key`, in which each starts at its attribute's shift."""
 
     def grouped_by(self, key: Expr, where: Expr) -> Expr:
         """A local query for each value `k` of a key made from `matches`, and its tallies."""
@@ -53,7 +68,13 @@ class EncodedRows:
     """Whether these are the source's own rows, and not groups of them."""
 
     def __post_init__(self) -> None:
-        self.budget = min(max(self.count // 32, FEWEST_CELLS), 2**17)
+        self.budget = min(max(self.count // 8, FEWEST_CELLS), 2**17)
+        self.spans = [2 ** (size - 1).bit_length() for size in self.items.sizes.tolist()]
+
+    def packed(self, shifts: dict[int, int]) -> Expr:
+        key = exp.Alias(this=_packed_key(shifts), alias=sql.identifier("key"))
+        columns = [key, *self.tallies.of_group(self.raw)]
+        return sql.select(columns, self.table.copy(), group_by=[sql.column("key")])
 
     def grouped(self, attributes: Sequence[int]) -> Expr:
         columns = [*map(code_column, attributes), *self.tallies.of_group(self.raw)]
@@ -80,7 +101,8 @@ class WarehouseRows:
 
     def __init__(self, source: Source, items: Items, tallies: Tallies) -> None:
         self.count = source.rows
-        self.budget = min(max(self.count // 8, FEWEST_CELLS), MOST_CELLS_RETURNED)
+        self.budget = min(max(self.count // 32, FEWEST_CELLS), MOST_CELLS_RETURNED)
+        self.spans = items.sizes.tolist()
         self._source = source
         self._items = items
         self._tallies = tallies
@@ -108,6 +130,10 @@ class WarehouseRows:
         columns = [*map(code_column, attributes), *self._tallies.of_group()]
         return sql.select(columns, encoded, group_by=map(code_column, attributes))
 
+    def packed(self, shifts: dict[int, int]) -> Expr:
+        columns = [sql.named(_packed_key(shifts), "key"), *map(sql.column, self._tallies.names)]
+        return sql.select(columns, self.grouped(list(shifts)))
+
     def grouped_by(self, key: Expr, where: Expr) -> Expr:
         return sql.select([exp.Star()], self._bring(self._query({"k": key}, where)))
 
@@ -122,16 +148,19 @@ class WarehouseRows:
         """One GROUP BY on everything, unless it would return much of a large table."""
         source, everything = self._source, range(len(self._items.attributes))
         query = self._query(self._keys(everything))
-        if min(self.count, math.prod(self._items.sizes.tolist())) > max(self.budget, SMALL_TABLE):
+        most = min(self.count // 4, MOST_CELLS_RETURNED)
+        if min(self.count, math.prod(self._items.sizes.tolist())) > max(most, SMALL_TABLE):
             # Few distinct combinations among the first rows promise few in all.
             keys = self._keys(everything)
             head = source.select(*map(sql.named, keys.values(), keys)).limit(_PEEK)
             repeats = sql.fill(_SINGLES, rows=head, keys=[*map(sql.column, keys)])
-            if source.engine.fetch_row(repeats)[0] > 0.7 * _PEEK:
+            singles = source.engine.fetch_row(repeats)[0] / _PEEK
+            cells = sql.select([sql.fill("COUNT(*)")], query.copy())
+            if singles > 0.97 or (singles > 0.7 and source.engine.fetch_row(cells)[0] > most):
                 return None
-            query = query.limit(self.budget + 1)
+            query = query.limit(most + 1)
         returned = source.engine.fetch(query)
-        if query.args.get("limit") and returned.num_rows > self.budget:
+        if query.args.get("limit") and returned.num_rows > most:
             return None
         local, count = source.local, returned.num_rows
         encoded = local.keep(self._encoded(everything, local.attach(returned)))

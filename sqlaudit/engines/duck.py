@@ -38,6 +38,10 @@ class LockedError(EngineError):
     """Another process holds the database's file."""
 
 
+class OpenHereError(EngineError):
+    """This process has the file open already, with other settings."""
+
+
 class DuckDB(Engine):
     traits = Traits("duckdb", name_length=255, transactional_ddl=True, keeps_order=True)
 
@@ -63,10 +67,17 @@ class DuckDB(Engine):
                 raise LockedError(
                     f"{str(path)!r} is locked by another process. Close it there and try again."
                 ) from None
+            if "different configuration" in str(error):
+                raise OpenHereError(
+                    f"{str(path)!r} is open in this process in another mode. "
+                    "Close that connection, or pass it in place of the path."
+                ) from None
             raise EngineError(f"Cannot open {str(path)!r}: {_first_lines(error)}") from None
         engine.read_only = read_only
         engine._adopt_settings()
-        if not path:
+        if (
+            not path or not engine._path()
+        ):  # also a CSV or Parquet file, which DuckDB opens as a view
             engine.in_memory = True
             spill = Path(tempfile.gettempdir(), f"sqlaudit-{uuid.uuid4().hex}")
             engine._configure({"temp_directory": str(spill)})
@@ -299,9 +310,12 @@ class DuckDB(Engine):
             raise
 
     def is_file(self, path: Path) -> bool:
+        return not self._closed and self._path() == path.resolve()
+
+    def _path(self) -> Path | None:
         own = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
-        mine = self._fetch(own)[0][0].as_py()
-        return bool(mine) and Path(mine).resolve() == path.resolve()
+        [(path,)] = self._interruptibly(lambda: self.connection.sql(own).fetchall())
+        return Path(path).resolve() if path else None
 
     def place(self, schema: str, name: str) -> exp.Table:
         # In a file named like the schema, two parts would be ambiguous.

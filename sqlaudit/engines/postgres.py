@@ -25,6 +25,12 @@ SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_d
 SET LOCAL standard_conforming_strings = on; SET LOCAL client_encoding = 'UTF8'; SET LOCAL jit = off
 """
 
+# With the default of 4 MB, a GROUP BY of some thousand cells sorts the whole table on disk.
+_MEMORY = """
+SELECT set_config('work_mem', '64MB', true) FROM pg_catalog.pg_settings
+WHERE name = 'work_mem' AND source = 'default'
+"""
+
 _NAMED_LIKE = """
 SELECT CURRENT_DATABASE(), nspname, relname, pg_table_is_visible(c.oid)
 FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
@@ -138,7 +144,8 @@ class Postgres(Remote):
             yield
             return
         with self._block("ISOLATION LEVEL REPEATABLE READ", keep=False):
-            self._execute(f"{_SETTINGS}; SET TRANSACTION READ ONLY; SAVEPOINT sqlaudit_start")
+            self._execute(f"SET TRANSACTION READ ONLY; {_SETTINGS}; {_MEMORY}")
+            self._execute("SAVEPOINT sqlaudit_start")
             self._reading = True
             try:
                 yield
@@ -202,8 +209,10 @@ class Postgres(Remote):
         unsized = [column.name for column in schema if postgres_text.is_unsized(column)]
         if len(set(schema.names)) < len(schema) or not unsized:
             return schema
-        tests = [sql.fill(_LONG_WHOLE, x=sql.column(name)) for name in unsized]
-        found = dict(zip(unsized, self.fetch_row(sql.select(tests, query.copy())), strict=True))
+        found = dict.fromkeys(unsized, False)
+        if not query.find(exp.Sum, exp.Avg):  # whose results are no ids, and cost a scan to see
+            tests = [sql.fill(_LONG_WHOLE, x=sql.column(name)) for name in unsized]
+            found = dict(zip(unsized, self.fetch_row(sql.select(tests, query.copy())), strict=True))
         return pa.schema(
             postgres_text.sized(column, found[column.name]) if column.name in found else column
             for column in schema

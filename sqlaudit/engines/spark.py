@@ -69,6 +69,8 @@ class Spark(Remote):
         return session
 
     def _explain(self, error: Exception) -> str:
+        if "UNAVAILABLE" in str(error) or "RETRIES_EXCEEDED" in str(error):
+            return "Spark Connect cannot be reached. Check that its server is running."
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         if type(error).__name__ == "PythonException":  # a traceback from an executor
             return [line for line in lines if "Error" in line or line is lines[0]][-1]
@@ -85,9 +87,10 @@ class Spark(Remote):
             return
         session = self.connection
         with self.errors():
-            before = {key: session.conf.get(key) for key in _SETTINGS}
-            for key, value in _SETTINGS.items():
-                session.conf.set(key, value)
+            found = {key: session.conf.get(key) for key in _SETTINGS}
+            before = {key: value for key, value in found.items() if value != _SETTINGS[key]}
+            for key in before:
+                session.conf.set(key, _SETTINGS[key])
             session.addTag(self._tag)
         self._configured = True
         try:

@@ -4,7 +4,7 @@ import datetime
 import math
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from functools import cache
+from functools import cache, reduce
 from typing import Any, TypeAlias
 
 import sqlglot
@@ -135,6 +135,11 @@ def indicator(condition: Expr, value: Any = 1) -> Expr:
 def is_finite(number: Expr) -> Expr:
     """False for NaN and the infinities, whichever way an engine orders NaN."""
     return fill("$x BETWEEN $low AND $high", x=number, low=-LARGEST_DOUBLE, high=LARGEST_DOUBLE)
+
+
+def total(terms: Iterable[Expr]) -> Expr:
+    """The sum of the terms, which it takes over."""
+    return reduce(lambda a, b: exp.Add(this=a, expression=b), list(terms) or [literal(0)])
 
 
 def all_of(conditions: Iterable[Expr]) -> Expr:

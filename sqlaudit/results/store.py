@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from sqlaudit.engines.base import Engine
 from sqlaudit.engines.connect import file_of, open_engine
-from sqlaudit.engines.duck import DuckDB, LockedError
+from sqlaudit.engines.duck import DuckDB, LockedError, OpenHereError
 from sqlaudit.engines.workspace import Workspace
 from sqlaudit.errors import AuditError, EngineError
 from sqlaudit.results.catalog import Catalog, entries
@@ -50,6 +50,10 @@ class Store:
             try:
                 engine = open_engine(self.target, read_only=read_only)
                 break
+            except OpenHereError:
+                if not read_only:
+                    raise
+                read_only = False
             except LockedError:
                 if time.monotonic() > deadline:
                     raise

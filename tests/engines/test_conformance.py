@@ -60,6 +60,7 @@ ENTRANTS = pa.table(
     }
 )
 OUTCOMES = ["actual", "guess", "score", "pay", "id"]
+CLEAN = "SELECT * FROM people WHERE score >= 0"
 FITTED = {"key": "id", "exclude": ["actual", "guess", "score"]}
 
 
@@ -87,10 +88,10 @@ VERBS = {
     "critique of a ratio": critique(
         "SELECT actual, SUM(pay) / COUNT(*) AS r FROM people WHERE pay > 0 GROUP BY 1"
     ),
-    "flag": lambda db: db.flag(
-        "people", reference="SELECT * FROM people WHERE score >= 0", **FITTED
-    ),
+    "flag": lambda db: db.flag("people", reference=CLEAN, **FITTED),
     "self-check": lambda db: db.flag("people", **FITTED),
+    "explain": lambda db: db.explain("people", 2**62, reference=CLEAN, key="id"),
+    "audit": lambda db: db.audit("people", actual="actual", predicted="guess", key="id"),
     "compare": lambda db: db.compare("entrants"),
 }
 
@@ -185,3 +186,20 @@ def test_saved_flags_join_to_their_table_and_print_as_before(other_warehouse, lo
     assert db.sql(joined).iloc[0, 0] == fresh.summary["flagged_rows"] > 0
     assert_same(findings(db.load("q3")), findings(fresh))
     assert str(db.load("q3")) == str(fresh)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("combinations", "most_returned"), [(24_000, 25_000), (None, 40_000)])
+def test_a_large_table_sends_back_far_fewer_rows_than_it_has(postgres, combinations, most_returned):
+    random = np.random.default_rng(0)
+    codes = random.integers(6, size=(100_000, 8))
+    if combinations:
+        codes = codes[random.integers(combinations, size=len(codes))]
+    wrong = random.random(len(codes)) < np.where(codes[:, 0] + codes[:, 1] == 10, 0.5, 0.1)
+    table = pa.table({f"a{i}": x for i, x in enumerate(codes.T)} | {"y": wrong, "p": wrong & False})
+    db = postgres(t=table)
+    found, expected = (
+        db.groups(t, actual="y", predicted="p", measure="accuracy") for t in ("t", table)
+    )
+    assert_same(findings(found)["tables"], findings(expected)["tables"])
+    assert len(found["leads"]) and found.summary["rows_returned"] < most_returned

@@ -62,7 +62,7 @@ def test_urls_are_read_as_people_write_them(url, parts):
 
 
 @pytest.mark.parametrize("written", [PASSWORD, quote(PASSWORD, safe="")])
-@pytest.mark.parametrize("scheme", ["postgresql", "mysql", "oracle"])
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql", "trino", "oracle"])
 def test_a_refused_connection_shows_no_password(scheme, written, closed_port):
     message = refusal(f"{scheme}://me:{written}@127.0.0.1:{closed_port}/db")
     assert any(words in message for words in ("refused", "no driver", "pip install"))
@@ -125,7 +125,7 @@ def test_a_connection_lost_midway(postgres):
 ENDLESS = {
     "duckdb": "SELECT MAX(HASH(range)) FROM range(1000000000000)",
     "postgres": "SELECT pg_sleep(600)",
-    "sqlite": "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT MAX(i) FROM n",
+    "sqlite": "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT MAX(i) FROM n",
     "mysql": "SELECT BENCHMARK(100000000000, SHA2('x', 512))",
     "trino": "SELECT MAX(XXHASH64(TO_UTF8(CAST(a.x * b.x * c.x AS VARCHAR)))) FROM "
     + ", ".join(f"UNNEST(SEQUENCE(1, 10000)) AS {name} (x)" for name in "abc"),
@@ -134,7 +134,8 @@ ENDLESS = {
 STILL_RUNNING = {
     "postgres": "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND usename = USER",
     "mysql": "SELECT 1 FROM information_schema.processlist WHERE info REGEXP 'BENCH[M]ARK'",
-    "trino": "SELECT 1 FROM system.runtime.queries WHERE state = 'RUNNING' AND REGEXP_LIKE(query, 'XX[H]')",
+    "trino": "SELECT 1 FROM system.runtime.queries "
+    "WHERE state = 'RUNNING' AND REGEXP_LIKE(query, 'XX[H]')",
 }
 
 
@@ -212,7 +213,7 @@ def test_postgres_types_keep_their_values(postgres):
 
 def test_flags_on_a_uuid_key_join_back(postgres):
     postgres.execute(
-        "CREATE TABLE t AS SELECT md5(i::text)::uuid AS id, i % 3 AS x FROM generate_series(1, 40) i"
+        "CREATE TABLE t AS SELECT md5(i::text)::uuid AS id, i % 3 AS x FROM generate_series(1,40) i"
     )
     db = postgres.connect(postgres.owner)
     db.flag("t", key="id").save("q")
@@ -258,3 +259,14 @@ def test_any_db_api_connection_works_with_its_dialect(postgres):
             assert db._source("people").sample(["sex", "city"], 10).num_rows == 10
         connection.rollback()
     assert postgres.connect(postgres.owner).runs().empty
+
+
+def test_a_catalog_caught_between_two_renames_is_found_again(postgres):
+    postgres(people=PEOPLE)
+    with postgres.driver_connection() as connection:
+        db = sqlaudit.connect(Plain(connection), dialect="postgres")
+        db.gaps("people").save("a")
+        connection.execute("ALTER TABLE sqlaudit.runs RENAME TO sqlaudit_old_runs")
+        db.gaps("people").save("b")
+        assert sorted(db.runs()["name"]) == ["a", "b"]
+        assert db._workspace.home.list_tables("sqlaudit") == {"runs", "a_gaps", "b_gaps"}

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import sqlaudit
-from tests.servers import SPARK_SETTINGS, require_spark
+from tests.servers import ONE_JVM, SPARK_SETTINGS, require_spark
 
-pytestmark = pytest.mark.slow
+pytestmark = ONE_JVM
 
 ROWS = 200_000
 

@@ -82,3 +82,18 @@ def test_the_check_of_rights_writes_nothing(cli, postgres):
     assert run.status == 0
     names = db.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'other'")["tablename"]
     assert set(names) == {"runs", "q_gaps"}
+
+
+def test_a_data_file_opened_as_a_database_is_no_place_to_save(fixtures):
+    with (
+        sqlaudit.connect(fixtures / "students16.csv") as db,
+        pytest.raises(AuditError, match="lost"),
+    ):
+        result(db).save("q")
+
+
+def test_a_file_that_the_caller_has_open_can_be_saved_to_and_read(tmp_path):
+    path = tmp_path / "open.duckdb"
+    with duckdb.connect(path), sqlaudit.connect(save_to=path) as db:
+        result(db).save("q")
+        assert marks(db.load("q")) == {1}
