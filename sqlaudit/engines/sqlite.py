@@ -19,6 +19,7 @@ from sqlaudit.engines.remote import match_table
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import EngineError
 
+_HASH = "sqlaudit_hash"
 _DAY = "[0-9][0-9][0-9][0-9]-[0-1][0-9]-[0-3][0-9]"
 _MOMENT = f"DATETIME($x) IS NOT NULL AND $x GLOB '{_DAY}[ T][0-2][0-9]:*'"
 
@@ -49,6 +50,8 @@ def _suggested(declared: str) -> list[tuple[pa.DataType, str]]:
 def _rewrite(node: Expr) -> Expr:
     if (number := sql.special_float(node)) is not None:
         return exp.Null() if number != number else exp.Literal.number(f"{'-' * (number < 0)}9e999")
+    if isinstance(node, exp.Join) and any(f.name == _HASH for f in node.find_all(exp.Anonymous)):
+        node.set("kind", "CROSS")  # fixes the order; else a sample hashes all rows for each row
     if isinstance(node, exp.Binary) and sql.is_timestamp_literal(node.expression):
         # Timestamps are text, in more than one form.
         sides = (node.this, node.expression.this)
@@ -136,10 +139,10 @@ class SQLite(DbApi):
 
     def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
         with self.errors():
-            self.connection.create_function("sqlaudit_hash", 1, _hash, deterministic=True)
+            self.connection.create_function(_HASH, 1, _hash, deterministic=True)
         quoted = [sql.fill("QUOTE($x)", x=column) for column in columns]
         return sql.fill(
-            "CAST(sqlaudit_hash($text) AS BIGINT)",
+            f"CAST({_HASH}($text) AS BIGINT)",
             text=sql.joined([sql.literal(str(seed)), *quoted]),
         )
 
