@@ -1,5 +1,6 @@
 """Arguments and options that several verbs take, and how their text is read."""
 
+import csv
 from typing import Annotated
 
 import typer
@@ -23,8 +24,8 @@ Bins = Annotated[
 
 
 def names(given: list[str] | None) -> list[str] | None:
-    """Names given with commas between them, by repeating the option, or both."""
-    return [name.strip() for part in given for name in part.split(",")] if given else None
+    """Names with commas between them, or the option repeated. Double quotes keep a comma."""
+    return [name.strip() for row in csv.reader(given) for name in row] if given else None
 
 
 def depth(given: str) -> int | None:

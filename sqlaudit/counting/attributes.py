@@ -187,12 +187,10 @@ def _text(source: Source, profile: Profile, most: int | None, min_size: float) -
     hidden, dictionary = source.dictionaries[profile.name]
     codes = {text: code for code, text in enumerate(texts)}
     listing = [*(codes.get(text, len(texts)) for text in dictionary), len(values) - 1]
-    key = sql.fill(
-        "LIST_EXTRACT(CAST($codes AS SMALLINT[]), COALESCE($position, $null) + 1)",
-        codes=str(listing),
-        position=sql.column(hidden),
-        null=len(dictionary),
-    )
+    key = exp.Coalesce(this=sql.column(hidden), expressions=[sql.literal(len(dictionary))])
+    if texts != dictionary:
+        recoded = "LIST_EXTRACT(CAST($codes AS SMALLINT[]), $position + 1)"
+        key = sql.fill(recoded, codes=str(listing), position=key)
     return Attribute(profile.name, values, profile.expression, key, texts)
 
 

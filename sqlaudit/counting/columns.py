@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.dictionaries import with_dictionaries
 from sqlaudit.counting.profiles import FEW_VALUES, Profile, profile
 from sqlaudit.counting.tallies import Tally
+from sqlaudit.counting.walk import check_depth
 from sqlaudit.engines import sql
 from sqlaudit.errors import AuditError, listed
 from sqlaudit.sources.source import Source
@@ -20,6 +22,8 @@ Bins: TypeAlias = int | Mapping[str, int | Sequence[Any]] | None
 
 MAX_BINS = 1000
 MOST_LISTED_VALUES = 50
+
+_SURELY_TOO_WIDE = 250
 
 
 @dataclass
@@ -82,6 +86,7 @@ def choose_columns(
     used: Mapping[str, str] | None = None,
     tallies: Sequence[Tally] = (),
     required: Sequence[str] = (),
+    max_depth: int | None = 1,
 ) -> Columns:
     """Profiles the columns that can be attributes.
 
@@ -103,6 +108,8 @@ def choose_columns(
             left_out[name] = "nested or binary"
 
     names = [name for name in names if name not in left_out]
+    if len(names) > _SURELY_TOO_WIDE:  # refuse before profiling, which is slow on so many
+        check_depth(len(names), max_depth)
     source = with_dictionaries(source, names)
     profiles = profile(source, names, tallies)
     chosen = Columns(source, profiles, left_out, named, _bins(source, profiles, bins))
@@ -118,9 +125,14 @@ def _unfit(source: Source, column: Profile) -> str | None:
         return "all NULL"
     if column.is_exact and len(column.lows) == 1 and not (column.null[0] or column.unlisted):
         return "constant"
-    if present <= FEW_VALUES or column.kind not in ("text", "integer"):
+    # pandas makes floats of whole numbers that have a NULL among them.
+    ends = chain(column.lows, column.highs)
+    whole = column.kind == "integer" or (
+        column.kind == "number" and all(abs(x) < 1e18 and x % 1 == 0 for x in ends)
+    )
+    if present <= FEW_VALUES or not (whole or column.kind == "text"):
         return None
-    if column.kind == "integer":
+    if whole:
         return "identifier" if _numbers_rows(source, column, present) else None
     # Values past the limit are known only to be rare, so they are counted only if it matters.
     distinct = len(column.lows) + column.unlisted
@@ -137,6 +149,8 @@ def _numbers_rows(source: Source, column: Profile, present: float) -> bool:
     ends = zip(column.lows, column.highs, column.sizes, strict=True)
     at_most = sum(min(float(high - low + 1), size) for low, high, size in ends)
     packed = column.highs[-1] - column.lows[0] < 2 * present
+    if not packed and column.kind != "integer":
+        return False
     needed = 0.95 * present if packed else present
     return at_most >= needed and (column.is_exact or _distinct(source, column) >= needed)
 

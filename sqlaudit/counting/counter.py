@@ -182,9 +182,7 @@ class Counter:
             branch = exp.If(this=rows.matches(pattern[pattern != NO_ITEM]), true=sql.literal(value))
             return exp.Case(ifs=[branch], default=sql.literal(0))
 
-        key = sql.literal(0)
-        for position, pattern in enumerate(patterns):
-            key = exp.Add(this=key, expression=bit(pattern, 2**position))
+        key = sql.total(bit(pattern, 2**position) for position, pattern in enumerate(patterns))
         outside = sql.all_of(sql.fill("$bit = 0", bit=bit(pattern)) for pattern in without)
         found = self.source.local.fetch(rows.grouped_by(key, outside).order_by("k"))
         keys = found["k"].cast("int64").to_numpy()

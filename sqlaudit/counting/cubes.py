@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from sqlaudit.counting.cover import AttributeSet, cover, pack
 from sqlaudit.counting.items import NO_ITEM, Items
-from sqlaudit.counting.rows import EncodedRows, Rows, code_column
+from sqlaudit.counting.rows import EncodedRows, Rows
 from sqlaudit.counting.tallies import Tallies
 from sqlaudit.engines import sql
 from sqlaudit.engines.duck import DuckDB
@@ -67,7 +67,7 @@ class Cubes:
         if cheap and isinstance(rows, EncodedRows):
             planned = pack(wanted, self._widths, KEY_BITS)
         else:
-            planned = cover(wanted, self._items.sizes.tolist(), self._rows.budget)
+            planned = cover(wanted, rows.spans, rows.budget)
         for start in range(0, len(planned), _BLOCKS_PER_QUERY):
             self._add(planned[start : start + _BLOCKS_PER_QUERY])
 
@@ -78,21 +78,13 @@ class Cubes:
                 raise LimitError(
                     f"Groups of {len(members)} conditions are too wide. Lower max_depth."
                 )
-            shifts, width, key = {}, 0, sql.literal(0)
+            shifts, width = {}, 0
             for attribute in reversed(members):
                 shifts[attribute] = width
-                code = sql.cast(code_column(attribute), "bigint")
-                key = exp.Add(
-                    this=key, expression=exp.Mul(this=code, expression=sql.literal(2**width))
-                )
                 width += self._widths[attribute]
                 self._holding[attribute] |= 1 << number
-            heads = [
-                sql.named(sql.literal(number), "block"),
-                key.as_("key", quoted=True, copy=False),
-            ]
-            columns = [*heads, *map(sql.column, self._tallies.names)]
-            queries.append(sql.select(columns, self._rows.grouped(members)))
+            block = sql.named(sql.literal(number), "block")
+            queries.append(self._rows.packed(shifts).select(block, copy=False))
             layouts.append(shifts)
         table = self._local.keep(sql.union_all(queries))
         self._blocks += [_Block(shifts, table) for shifts in layouts]

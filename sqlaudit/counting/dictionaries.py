@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 
 from sqlaudit.sources.source import Source
@@ -20,9 +21,16 @@ def with_dictionaries(source: Source, names: Iterable[str]) -> Source:
         values = frame[name]
         is_text = values.type in (pa.string(), pa.large_string(), pa.string_view())
         if is_text and len(values[:_WORTHWHILE_ROWS].unique()) < _WORTHWHILE_ROWS / 5:
-            chunks = values.dictionary_encode().chunks
             hidden = f"{prefix}{len(dictionaries)}"
-            frame = frame.append_column(hidden, pa.chunked_array(c.indices for c in chunks))
-            dictionaries[name] = hidden, chunks[-1].dictionary.to_pylist()
+            texts, positions = _encoded(values)
+            frame, dictionaries[name] = frame.append_column(hidden, positions), (hidden, texts)
     relation = source.local.attach(frame)
     return source.reading(relation, dictionaries) if dictionaries else source
+
+
+def _encoded(values: pa.ChunkedArray) -> tuple[list[str], pa.ChunkedArray]:
+    """The texts in order, as an attribute has them, and each row's position among them."""
+    chunks = values.dictionary_encode().chunks
+    texts = chunks[-1].dictionary.to_pylist()
+    places = pa.array(np.argsort(sorted(range(len(texts)), key=texts.__getitem__)), pa.int32())
+    return sorted(texts), pa.chunked_array(places.take(chunk.indices) for chunk in chunks)

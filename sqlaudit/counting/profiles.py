@@ -164,6 +164,8 @@ class _Profiler:
     def _first_bucket(self, name: str) -> Expr | None:
         """What to group a column by; None for its own values."""
         x, kind = self._value(name), self.source.kind(name)
+        if max(self.source.rows, self.source.size) <= _BUCKETS * 4:
+            return None
         if kind == "date":
             return sql.fill(self.source.engine.traits.day, x=x)
         span = self.spans.get(name)
@@ -207,7 +209,7 @@ class _Profiler:
             group_by=[x if bucket is None else sql.column("b")],
         )
         coded = self.source.dictionaries.get(name)
-        if bucket is not None or (coded and len(coded[1]) < MAX_VALUES):
+        if bucket is not None or (len(coded[1]) if coded else self.source.rows) < MAX_VALUES:
             return query
         largest = exp.Ordered(this=sql.column("s0"), desc=True)
         query.set("order", exp.Order(expressions=[largest]))

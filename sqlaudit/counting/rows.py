@@ -15,7 +15,7 @@ from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 from sqlaudit.sources.source import Source
 
-FEWEST_CELLS = 4096
+FEWEST_CELLS = 8192
 SMALL_TABLE = 50_000
 MOST_CELLS_RETURNED = 250_000
 
@@ -24,14 +24,14 @@ def code_column(attribute: int) -> exp.Column:
     return sql.column(f"c{attribute}")
 
 
-def _packed_key(shifts: dict[int, int]) -> Expr:
+def _packed_key(shifts: dict[int, int]) -> exp.Alias:
     """Narrow arithmetic is faster, and lets DuckDB see that the key is small."""
     kind = "int" if max(shifts.values(), default=0) <= 16 else "bigint"
-    terms = [
+    key = sql.total(
         exp.Mul(this=sql.cast(code_column(attribute), kind), expression=sql.literal(2**shift))
         for attribute, shift in shifts.items()
-    ]
-    return sql.total(terms)
+    )
+    return exp.Alias(this=key, alias=sql.identifier("key"))
 
 
 class Rows(Protocol):
@@ -72,8 +72,7 @@ class EncodedRows:
         self.spans = [2 ** (size - 1).bit_length() for size in self.items.sizes.tolist()]
 
     def packed(self, shifts: dict[int, int]) -> Expr:
-        key = exp.Alias(this=_packed_key(shifts), alias=sql.identifier("key"))
-        columns = [key, *self.tallies.of_group(self.raw)]
+        columns = [_packed_key(shifts), *self.tallies.of_group(self.raw)]
         return sql.select(columns, self.table.copy(), group_by=[sql.column("key")])
 
     def grouped(self, attributes: Sequence[int]) -> Expr:
@@ -131,7 +130,7 @@ class WarehouseRows:
         return sql.select(columns, encoded, group_by=map(code_column, attributes))
 
     def packed(self, shifts: dict[int, int]) -> Expr:
-        columns = [sql.named(_packed_key(shifts), "key"), *map(sql.column, self._tallies.names)]
+        columns = [_packed_key(shifts), *map(sql.column, self._tallies.names)]
         return sql.select(columns, self.grouped(list(shifts)))
 
     def grouped_by(self, key: Expr, where: Expr) -> Expr:

@@ -20,6 +20,10 @@ class Tally:
     how: Literal["rows", "sum", "min", "max"] = "rows"
 
 
+def _double() -> exp.DataType:
+    return exp.DataType(this=exp.DataType.Type.DOUBLE)
+
+
 class Tallies:
     """The size and the tallies as columns s0, s1, ... at each stage of a query."""
 
@@ -55,7 +59,7 @@ class Tallies:
         if of_rows and self._weight is None:
             totals[0] = exp.Count(this=exp.Star())
         return [
-            exp.Alias(this=sql.cast(total, "double"), alias=sql.identifier(name))
+            exp.Alias(this=exp.Cast(this=total, to=_double()), alias=sql.identifier(name))
             for total, name in zip(totals, self.names, strict=True)
         ]
 

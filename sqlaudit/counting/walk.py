@@ -38,7 +38,7 @@ def check_depth(columns: int, max_depth: int | None) -> int:
     if (sets := math.comb(columns, min(depth, 3))) > MAX_TRIPLES:
         raise LimitError(
             f"{columns} columns make {sets:,} combinations, past the limit of {MAX_TRIPLES:,}. "
-            "Lower max_depth, or name fewer columns."
+            "Name fewer columns, or lower max_depth where the verb has one."
         )
     return depth
 

@@ -285,5 +285,5 @@ def test_a_query_that_writes_is_refused(warehouse, query):
 def test_a_search_that_would_explode_is_refused(db):
     random = np.random.default_rng(0)
     frame = simulated.with_errors(simulated.attributes(random, 200, [2] * 300), random, 0.1)
-    with pytest.raises(LimitError, match=r"limit of 500,000. Lower max_depth"):
+    with pytest.raises(LimitError, match=r"limit of 500,000. Name fewer .* max_depth"):
         db.groups(frame, actual="y", predicted="p", max_depth=None)

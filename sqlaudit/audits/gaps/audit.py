@@ -32,7 +32,7 @@ def gaps(
     bins: Bins,
 ) -> Findings:
     min_size = default_min_size(min_size, source.size)
-    chosen = choose_columns(source, columns, exclude, bins).require_any()
+    chosen = choose_columns(source, columns, exclude, bins, max_depth=max_depth).require_any()
     depth = check_depth(len(chosen.profiles), max_depth)
     counter = Counter(chosen.source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=depth)
     items = counter.items

@@ -64,6 +64,7 @@ def groups(source: Source, settings: Settings) -> Findings:
         settings.bins,
         outcome.used,
         outcome.tallies,
+        max_depth=settings.max_depth,
     )
     depth = check_depth(len(columns.require_any().profiles), settings.max_depth)
     restating = Restating(columns, outcome)

@@ -32,11 +32,13 @@ def label(
     if max_size < 1:
         raise AuditError("max_size must be at least 1.")
     fixed = source.find_all(attributes)
-    chosen = choose_columns(source, columns, exclude, bins, required=fixed).require_any()
+    depth = 3 if objective == "groups" else 2 if attributes is None else 1
+    chosen = choose_columns(source, columns, exclude, bins, required=fixed, max_depth=depth)
+    chosen.require_any()
     chosen.profiles.sort(key=lambda column: column.name)
     names = [column.name for column in chosen.profiles]
-    check_depth(len(names), 3 if objective == "groups" else 2)
-    counter = Counter(chosen.source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=3)
+    check_depth(len(names), depth)
+    counter = Counter(chosen.source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=depth)
     items = counter.items
     sizes = counter.singles[:, 0]
 
