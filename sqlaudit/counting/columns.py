@@ -10,11 +10,12 @@ import numpy as np
 from sqlaudit.counting import attributes
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.dictionaries import with_dictionaries
-from sqlaudit.counting.profiles import FEW_VALUES, Profile, profile
+from sqlaudit.counting.profiles import FEW_VALUES, Profile
+from sqlaudit.counting.profiling import profile
 from sqlaudit.counting.tallies import Tally
 from sqlaudit.counting.walk import check_depth
 from sqlaudit.engines import sql
-from sqlaudit.errors import AuditError, listed
+from sqlaudit.errors import AuditError
 from sqlaudit.sources.source import Source
 
 Names: TypeAlias = str | Iterable[str] | None
@@ -61,7 +62,7 @@ class Columns:
 
     def require_any(self) -> "Columns":
         if not self.profiles:
-            reasons = listed(f"{name}: {reason}" for name, reason in self.left_out.items())
+            reasons = ", ".join(dict.fromkeys(self.left_out.values())) or "none was named"
             raise AuditError(f"No column is left to group by ({reasons}). Name some in columns.")
         return self
 

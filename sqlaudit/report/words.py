@@ -29,6 +29,11 @@ def joined(parts: Sequence[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def table_name(name: str) -> str:
+    """A table's name at the start of a sentence. Only our own descriptions change case."""
+    return name.capitalize() if name in ("the frame", "the query") else name
+
+
 def left_out(reasons: Mapping[str, str]) -> str:
     """The columns that an audit did not look at, gathered by reason."""
     columns: dict[str, list[str]] = {}

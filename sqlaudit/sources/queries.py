@@ -35,7 +35,7 @@ def parse_query(text: str, dialect: str) -> Expr:
     if not isinstance(query, exp.Query | exp.Describe | exp.Summarize | exp.Pivot):
         raise AuditError("Only a SELECT can be run: sqlaudit never changes your tables.")
     _refuse_writes(query)
-    return query
+    return query.unnest() if isinstance(query, exp.Subquery) and query.is_wrapper else query
 
 
 def parse_expression(text: str, dialect: str) -> Expr | None:

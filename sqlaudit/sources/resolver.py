@@ -19,7 +19,11 @@ from sqlaudit.sources.files import ReadOptions
 from sqlaudit.sources.queries import parse_query
 from sqlaudit.sources.source import Source
 
-_STATEMENT = re.compile(r"\s*(\(|--|/\*|[A-Za-z]+[\s*(])")
+_STATEMENT = re.compile(
+    r"\s*(\(|--|/\*|(select|with|from|values|pivot|unpivot|insert|update|delete|merge|drop|create"
+    r"|alter|truncate|copy)\b)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)

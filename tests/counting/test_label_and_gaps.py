@@ -146,3 +146,10 @@ def test_only_a_real_shortage_is_under_represented(warehouse):
     db = warehouse(t=table, r=reference, without=table.query("a0 == 'v0'"))
     assert "under-represented" not in db.gaps("t", reference="r").summary["reasons"]
     assert db.gaps("without", reference=reference)["gaps"].description[0] == "a0 = v1"
+
+
+def test_a_reference_may_hold_whole_numbers_as_floats(db):
+    reference = pd.DataFrame({"age": np.arange(4000) % 80})
+    batch = reference.astype(float).query("age < 60")
+    first = db.gaps(batch, reference=reference)["gaps"].iloc[0]
+    assert (first.description, first["size"]) == ("age >= 55", 250)

@@ -287,3 +287,17 @@ def test_a_search_that_would_explode_is_refused(db):
     frame = simulated.with_errors(simulated.attributes(random, 200, [2] * 300), random, 0.1)
     with pytest.raises(LimitError, match=r"limit of 500,000. Name fewer .* max_depth"):
         db.groups(frame, actual="y", predicted="p", max_depth=None)
+
+
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP"])
+@pytest.mark.parametrize("days", [3, 300])
+def test_dates_that_never_end(warehouse, kind, days):
+    db = warehouse(n=pa.table({"i": np.arange(6000, dtype=np.int32)}))
+    table = f"""(SELECT CAST(CASE WHEN i < 2000 THEN 'infinity' WHEN i = 2000 THEN '-infinity'
+        ELSE DATE '2020-01-01' + CAST(i % {days} AS INT) END AS {kind}) AS until FROM n)"""
+    values = db.label(table, attributes=[])["values"]
+    counts = [
+        db.sql(f"SELECT count(*) AS n FROM {table} t WHERE {c}").n[0] for c in values.condition
+    ]
+    assert counts == list(values["size"])
+    assert 2000 in counts

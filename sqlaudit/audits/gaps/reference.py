@@ -11,7 +11,7 @@ from sqlaudit.audits.search.finder import Search
 from sqlaudit.audits.search.leads import leads
 from sqlaudit.counting.columns import MOST_LISTED_VALUES, Bins, Columns, Names, choose_columns
 from sqlaudit.counting.counter import Counter
-from sqlaudit.counting.profiles import profile
+from sqlaudit.counting.profiling import profile
 from sqlaudit.counting.walk import check_depth
 from sqlaudit.errors import AuditError
 from sqlaudit.sources.source import Source
@@ -96,6 +96,16 @@ def _shared_columns(
     other = choose_columns(reference, None if columns is None else named, None, bins, unusable)
     names = [column.name for column in other.require_any().profiles]
     pairs = list(zip(profile(source, names), other.profiles, strict=True))
-    own = replace(other, source=source, profiles=[a.merged(b) for a, b in pairs])
-    other.profiles = [b.merged(a) for a, b in pairs]
+    merged = [a.merged(b) if a.kind == "number" else b.merged(a) for a, b in pairs]
+    own, other = (
+        replace(
+            other,
+            source=side,
+            profiles=[
+                replace(both, expression=pair[i].expression)
+                for both, pair in zip(merged, pairs, strict=True)
+            ],
+        )
+        for i, side in enumerate((source, other.source))
+    )
     return own, other

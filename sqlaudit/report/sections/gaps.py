@@ -68,7 +68,8 @@ def _answer(summary: dict, few: list[dict], surprising: list[dict], rare: list[d
         return f"The whole table has fewer than {least}, so every group is too small."
     if rare:
         return f"Some groups have fewer than {least}, but none is far rarer than its parts suggest."
-    return f"Every group that could occur has at least {least}."
+    depth = summary["max_depth"] and words.counted(summary["max_depth"], "condition")
+    return f"Every possible group{f' of up to {depth}' * bool(depth)} has at least {least}."
 
 
 def _varied(gaps: list[dict], most: int, rank: Callable[[dict], tuple]) -> list[dict]:

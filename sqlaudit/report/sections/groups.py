@@ -98,7 +98,7 @@ def _overview(summary: dict) -> str:
         for rate, value in summary["overall"].items()
         if rate != "calibration"
     ]
-    text = f"{summary['table']} has {words.counted(summary['rows'], 'row')}"
+    text = f"{words.table_name(summary['table'])} has {words.counted(summary['rows'], 'row')}"
     if summary["unjudged_rows"]:
         text += f", not counting {words.number(summary['unjudged_rows'])} with no outcome"
     text += f": {words.joined(overall)}." if overall else "."

@@ -20,7 +20,7 @@ _ERRORS = {
 def describe(findings: Findings) -> Section:
     summary = findings.summary
     label, rows = summary["label"], summary["rows"]
-    answer = f"{summary['table']} has {words.counted(rows, 'row')}. "
+    answer = f"{words.table_name(summary['table'])} has {words.counted(rows, 'row')}. "
     blocks: list[Block] = [
         Facts("Data facts", rows, {n: _commonest(c) for n, c in label["columns"].items()})
     ]
