@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -104,14 +105,16 @@ class Resolver:
             return Source.of(home, local, found, text)
         if files.matching_files(text):
             return self._file(text, self.options)
-        if _STATEMENT.match(text) and not files.looks_like_path(text):
+        if _STATEMENT.match(text) and (" " in text or not files.looks_like_path(text)):
             query = self.query(text)
             shown = f"({query.engine.render(query.written)}) AS t"
             source = Source.of(
                 query.engine, local, query.runnable(query.written), "the query", shown
             )
             return replace(source, notes=query.notes)
-        raise AuditError(f"There is no table or file {text!r}.")
+        near = get_close_matches(text, [source.name for source in self._registered.values()], 1)
+        hint = f" Did you mean {near[0]!r}?" if near else ""
+        raise AuditError(f"There is no table or file {text!r}.{hint}")
 
     def query(self, text: str) -> UserQuery:
         """A user's SELECT, checked. It runs locally if it reads only files and frames."""

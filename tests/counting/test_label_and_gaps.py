@@ -110,7 +110,7 @@ def test_reasons_for_gaps(db):
     assert gaps.reason["city = 0, job = poet"] == "rare parts"
     assert gaps.reason["job = spy"] == "rare value"
     assert gaps.needed["job = spy"] == 30 - (frame.job == "spy").sum()
-    assert str(result).startswith("The group most missing is sex = F, job = pilot: 0 rows")
+    assert str(result).startswith("Too few rows have sex = F, job = pilot: 0, where")
     assert "state =" not in str(result).split("Rare because")[0]
 
 

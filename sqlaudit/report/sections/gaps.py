@@ -25,16 +25,17 @@ def describe(findings: Findings) -> Section:
     few, values = of("under-represented"), of("rare value")
     categories = summary["categories"]
 
-    def vagueness(pattern: dict) -> tuple:
-        """Short groups of named categories say who is missing more plainly than ranges do."""
-        return (len(pattern) + len(pattern.keys() - categories.keys()),)
+    def interest(gap: dict, pattern: dict) -> float:
+        """Each range or extra condition makes a group a less plain answer to who is missing."""
+        vague = len(pattern) + len(pattern.keys() - categories.keys())
+        return gap["shortfall"] * gap["needed"] / 8**vague
 
-    def fineness(pattern: dict) -> tuple:
-        """A hole in a coarse cross-table, such as sex by race, says more than one in a fine one."""
-        return len(pattern), math.prod(categories.get(name, 1000) for name in pattern)
+    def coarseness(gap: dict, pattern: dict) -> float:
+        """A hole in a small cross-table, such as sex by race, says more than one in a large one."""
+        return -math.prod(categories.get(name, 1000) for name in pattern)
 
-    surprising = _varied(of("rarer than its parts"), 6, vagueness)
-    rare = _varied(of("rare parts"), 4, fineness)
+    surprising = _varied(of("rarer than its parts"), 6, interest)
+    rare = _varied(of("rare parts"), 4, coarseness)
     blocks: list[Block] = []
     if few:
         blocks += _listing(f"Under-represented against {summary['reference']}", few, summary)
@@ -58,9 +59,9 @@ def describe(findings: Findings) -> Section:
 def _answer(summary: dict, few: list[dict], surprising: list[dict], rare: list[dict]) -> str:
     if few or surprising:
         gap = (few or surprising)[0]
-        basis = f"{summary['reference']} suggests" if few else "its parts suggest"
+        basis = f"{summary['reference']} suggests" if few else "the parts suggest"
         return (
-            f"The group most missing is {gap['description']}: {words.counted(gap['size'], 'row')}, "
+            f"Too few rows have {gap['description']}: {words.number(gap['size'])}, "
             f"where {basis} {words.number(round(gap['expected']))}."
         )
     least = words.counted(summary["min_size"], "row")
@@ -72,20 +73,20 @@ def _answer(summary: dict, few: list[dict], surprising: list[dict], rare: list[d
     return f"Every possible group{f' of up to {depth}' * bool(depth)} has at least {least}."
 
 
-def _varied(gaps: list[dict], most: int, rank: Callable[[dict], tuple]) -> list[dict]:
-    """The best few gaps that tell of different things, by their shortfall."""
+def _varied(gaps: list[dict], most: int, merit: Callable[[dict, dict], float]) -> list[dict]:
+    """The best few gaps that tell of different things."""
     chosen, uses = [], Counter[object]()
-    for gap in sorted(gaps, key=lambda gap: rank(json.loads(gap["pattern"]))):
-        pattern = json.loads(gap["pattern"])
-        limits = (
-            {frozenset(pattern): 1} | dict.fromkeys(pattern, 3) | dict.fromkeys(pattern.items(), 1)
+    parsed = [(gap, json.loads(gap["pattern"])) for gap in gaps]
+    for gap, pattern in sorted(parsed, key=lambda pair: -merit(*pair)):
+        limits = dict.fromkeys([frozenset(pattern), *pattern.items()], 1) | dict.fromkeys(
+            pattern, 3
         )
         if "(rare values)" not in pattern.values() and all(uses[k] < n for k, n in limits.items()):
             chosen.append(gap)
             uses.update(limits.keys())
         if len(chosen) == most:
             break
-    return sorted(chosen, key=lambda gap: -gap["shortfall"])
+    return chosen
 
 
 def _listing(title: str, gaps: list[dict], summary: dict) -> list[Block]:
