@@ -82,6 +82,8 @@ def _check_better(db, findings, found, keys):
             if (row["attribute"], row["higher"]) == (found["attribute"], found["higher"])
         ]
         assert values == close([row["higher_value"], row["lower_value"]])
+    elif found["verdict"] == "reversed":
+        assert values == close(found["partial"]["shared"])
     elif found["verdict"] == "outliers":
         assert values == close(found["outliers"]["without"])
     else:

@@ -48,7 +48,13 @@ def test_claims_on_several_keys(db, claim):
 
 @pytest.mark.parametrize(
     ("claim", "message"),
-    [("north > suoth", "Did you mean 'south'"), ("north", "A > B"), ("north > north", "twice")],
+    [
+        ("north > suoth", "Did you mean 'south'"),
+        ("north", "A > B"),
+        ("it rose", "periods"),
+        ("it never rose from north to south", "A > B"),
+        ("north > north", "twice"),
+    ],
 )
 def test_bad_claims(db, claim, message):
     with pytest.raises(AuditError, match=message):

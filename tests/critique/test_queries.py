@@ -144,6 +144,12 @@ def test_columns_that_the_outcome_is_computed_from_are_left_out(shop):
         ("count(*), avg(amount) a, sum(quantity) b", "B", "b"),
         ("count(*), avg(amount) a", "count(*)", "count(*)"),
         ("count(*), avg(amount) a", "avg(amount)", "a"),
+        (
+            "count(*) FILTER (returned), sum(CASE WHEN returned THEN 1 END), avg(amount) a",
+            None,
+            "a",
+        ),
+        ("count(*), count_if(returned) a", None, "a"),
         ("max(day), stddev(amount), avg(amount) a", None, "a"),
     ],
 )

@@ -262,6 +262,18 @@ def test_the_same_shops_in_two_years_are_compared_in_pairs(critique, value, rise
     assert (summary["verdict"], summary["paired_by"]) == (verdict, "shop")
 
 
+def test_part_of_a_year_is_compared_with_the_same_months(critique):
+    rng = np.random.default_rng(0)
+    months = np.r_[rng.integers(1, 13, 1200), rng.integers(1, 8, 900)]
+    frame = pd.DataFrame({"year": [2023] * 1200 + [2024] * 900, "month": months, "y": 5})
+    query = "SELECT year, sum(y) FROM t GROUP BY year"
+    result = critique(frame, query, claim="it fell from last year to this")
+    assert result.summary["verdict"] == "reversed"
+    assert result.summary["partial"]["shared"] == [5 * (months[:1200] < 8).sum(), 4500]
+    assert "lacks some values of month" in text(result)
+    assert critique(frame.assign(month=rng.permutation(months)), query).summary["passed"]
+
+
 def test_a_chain_is_as_strong_as_its_weakest_link(critique):
     frame = pd.DataFrame({"side": list("ABC") * 300, "y": [2, 1.01, 1] * 300})
     frame["y"] += np.repeat(sides(300)[2], 3)

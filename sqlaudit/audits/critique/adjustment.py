@@ -88,6 +88,14 @@ class Adjustment:
         )
         return float(max(1 - unexplained / total, 0)) if total > 0 else 0.0
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether the lower side just lacks a good part of the strata, as half a year does."""
+        only_higher = self.every.size[~self.every.shared].sum(axis=0)
+        higher, lower = self.every.size.sum(axis=0)
+        missing = only_higher[0] / higher
+        return bool(missing >= 0.05 and missing * lower >= 20 and only_higher[1] <= 0.01 * lower)
+
     def exceptions(self, tried: int, is_total: bool) -> np.ndarray:
         """The strata in which the gap clearly goes the other way, if they hold enough rows."""
         every = self.every

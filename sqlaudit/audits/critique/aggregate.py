@@ -40,7 +40,7 @@ class Aggregate:
 
 
 def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Aggregate:
-    """The one named, else the one ordered by, else the first that is not a plain count."""
+    """The one named, else the one ordered by, else the first that is not just a count."""
     offered = [output for output in grouping.outputs if aggregates(output.expression)]
     if not offered:
         raise AuditError("The query selects no aggregate. Add one, such as avg(price) or count(*).")
@@ -57,7 +57,7 @@ def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Agg
         return _read(grouping, local, ordered[0])
 
     refusals: list[AuditError] = []
-    for output in sorted(offered, key=lambda output: _is_plain_count(output.expression)):
+    for output in sorted(offered, key=lambda output: _plainness(output.expression)):
         try:
             chosen = _read(grouping, local, output)
         except AuditError as refusal:
@@ -68,8 +68,15 @@ def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Agg
     raise refusals[0]
 
 
-def _is_plain_count(tree: Expr) -> bool:
-    return isinstance(tree, exp.Count) and not tree.find(exp.Distinct, exp.Case, exp.If)
+def _plainness(tree: Expr) -> int:
+    """2 for a count of all rows, 1 for a count of those that meet a condition, and otherwise 0."""
+    call = tree.this if isinstance(tree, exp.Filter) else tree
+    if isinstance(call, exp.Count) and not call.find(exp.Distinct):
+        return 1 if tree.find(exp.Where, exp.If) else 2
+    if isinstance(call, exp.Sum) and isinstance(case := call.this, exp.Case):
+        results = [branch.args["true"] for branch in case.args["ifs"]]
+        return all(x.is_int and x.name in "01" for x in [*results, case.args.get("default")] if x)
+    return isinstance(call, exp.CountIf)
 
 
 def _read(grouping: Grouping, local: DuckDB, output: Output) -> Aggregate:

@@ -20,10 +20,12 @@ MAX_GROUPS = 100_000
 LEAST_SHARE = 0.01
 
 _TREND = re.compile(
+    r"(?!.*(?:\b(?:no|not|never|hardly)\b|n't))"  # a denial is not a trend
     r"(?:.* )?(?:(?P<up>rose|grew|increased)|fell|dropped|decreased)"
     r"(?: from (?P<start>.+) to (?P<end>.+?))?\.?",
     re.IGNORECASE,
 )
+_PERIOD = re.compile(r"(19|20)\d\d([-/ ]?[QW]?\d\d?)*([ T].*)?")
 _HOW = "Write it as 'A > B', with the groups as the query's result shows them."
 
 
@@ -42,6 +44,11 @@ class Group:
     @property
     def label(self) -> str:
         return ", ".join(self.labels)
+
+    @property
+    def is_period(self) -> bool:
+        """Whether it is a year, a date or text such as 2024-Q1, which sort in order of time."""
+        return bool(_PERIOD.fullmatch(self.label))
 
     def condition(self, grouping: Grouping) -> Expr:
         keys = (key.expression for key in grouping.keys)
@@ -154,8 +161,8 @@ def _parse(claim: str, groups: list[Group]) -> list[Any]:
         return []
     start, end = trend["start"], trend["end"]
     if start is None or (start.lower().startswith("last") and end.lower().startswith("this")):
-        dated = [group for group in groups if group.key[0] is not None]
-        if len(dated) < 2 or len(groups[0].key) > 1:
+        dated = [group for group in groups if group.is_period]
+        if len(dated) < 2:
             raise AuditError(f"Cannot tell which periods {claim!r} is about. {_HOW}")
         start, end = dated[-2:]
     return [end, start] if trend["up"] else [start, end]

@@ -17,6 +17,7 @@ from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.columns import Columns
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.items import Items
+from sqlaudit.counting.walk import check_depth
 from sqlaudit.errors import AuditError, LimitError
 
 SHARED_ROWS = 0.9
@@ -80,8 +81,7 @@ def _attribute_sets(
     sizes: Sequence[int], max_depth: int | None, rows: int, sides: int, most: int
 ) -> list[AttributeSet]:
     """The sets to refine by, from the empty one up. Of the first three levels, those that fit."""
-    if max_depth is not None and max_depth < 1:
-        raise AuditError("max_depth must be at least 1, or None for no limit.")
+    check_depth(1, max_depth)  # the limits on width are the ones below
     sets: list[AttributeSet] = [()]
     subgroups = 0
     for depth in range(1, min(len(sizes), max_depth or len(sizes)) + 1):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlaudit.counting.columns import Bins, Names
 
 
-@dataclass(frozen=True)
+@dataclass
 class Settings:
     filter_by: Names = None
     split_by: Names = None
@@ -14,3 +14,9 @@ class Settings:
     columns: Names = None
     exclude: Names = None
     bins: Bins = None
+
+    def __post_init__(self) -> None:
+        """Names are read more than once, so any iterable of them becomes a list."""
+        for option in ("filter_by", "split_by", "adjust", "columns", "exclude"):
+            if not isinstance(names := getattr(self, option), str | None):
+                setattr(self, option, list(names))

@@ -13,6 +13,7 @@ from sqlaudit.audits.critique.settings import Settings
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.audits.critique.verdict import VERDICTS, Judgement, checks_not_run
 from sqlaudit.counting.attributes import Attribute
+from sqlaudit.counting.items import Items
 
 
 def summarise(
@@ -33,7 +34,9 @@ def summarise(
         "query": grouping.text(grouping.user.written),
         "keys": [key.name for key in grouping.keys],
         "aggregate": subject.aggregate.name,
+        "aggregates": [o.name for o in grouping.outputs if aggregates(o.expression)],
         "weight": subject.weight,
+        "ignores_weight": _ignores_weight(subject),
         "summed": _summed_column(subject),
         "sides": [
             {"group": s.label, "key": s.labels, "value": s.value, "size": s.size} for s in sides
@@ -67,6 +70,9 @@ def _comparison(subject: Subject, found: Judgement, held: dict[str, list[Attribu
         query = (evidence.strata if found.verdict == "mixed" else evidence.same_mix)(
             held[attribute]
         )
+    elif found.partial and found.verdict == "reversed":
+        items = Items([attributes[0] for attributes in held.values()], subject.source.engine)
+        query = evidence.plain(exp.or_(*map(items.condition, found.partial.strata.patterns)))
     elif outliers and found.verdict == "outliers":
         query = evidence.plain(outliers.ordinary)
     else:
@@ -81,6 +87,8 @@ def _comparison(subject: Subject, found: Judgement, held: dict[str, list[Attribu
         "gap": found.gap.value,
         "low": found.gap.low if np.isfinite(found.gap.error) else None,
         "high": found.gap.high if np.isfinite(found.gap.error) else None,
+        "partial": found.partial
+        and {"attribute": found.partial.name, "shared": found.partial.strata.value.sum(axis=0)},
         "paired_by": found.paired_by,
         "only_larger": bool(only_larger),
         "per_row": per_row if is_total else None,
@@ -120,12 +128,17 @@ def _table_names(subject: Subject) -> str:
     return ", ".join(dict.fromkeys(shown)) or "the query"
 
 
+def _ignores_weight(subject: Subject) -> bool:
+    return subject.weight not in (None, *subject.behind(subject.aggregate.written))
+
+
 def _notes(subject: Subject, settings: Settings, scored: dict[str, Any]) -> list[str]:
     notes = list(subject.aggregate.notes)
-    if subject.weight and subject.weight not in subject.behind(subject.aggregate.written):
+    if _ignores_weight(subject):
         notes.append(
             f"{subject.aggregate.name} does not use {subject.weight}, and is evaluated as written: "
-            "each row counts once in it. The weight only sets sizes and intervals."
+            "the weight only sets sizes and intervals. A weighted mean of x is "
+            f"sum(x * {subject.weight}) / sum({subject.weight})."
         )
     attributes = len(scored["filter_by"]) + len(scored["split_by"])
     if scored["depth"] < min(settings.max_depth or attributes, attributes):

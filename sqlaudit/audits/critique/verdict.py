@@ -30,6 +30,8 @@ class Judgement:
     exceptions: dict[str, np.ndarray] = field(default_factory=dict)
     shares: dict[str, float] = field(default_factory=dict)
     """The share of the outcome's variance that each attribute accounts for."""
+    partial: Adjustment | None = None
+    """For totals of two periods: an attribute on whose shared values the gap changes sign."""
     paired_by: str | None = None
     outliers: Outliers | None = None
     applies: list[str] = field(default_factory=list)
@@ -53,12 +55,16 @@ class Judgement:
         return [known[name] for name in names]
 
 
+def _totals_periods(subject: Subject) -> bool:
+    return subject.aggregate.shape == "total" and all(s.is_period for s in subject.claim.sides)
+
+
 def checks_not_run(subject: Subject) -> list[str]:
     """The verdicts that this aggregate cannot get."""
     shape = subject.aggregate.shape
     skipped = set()
     if shape not in ("rate", "quantile"):
-        skipped |= {"reversed", "explained", "depends"}
+        skipped |= {"explained", "depends"} | (set() if _totals_periods(subject) else {"reversed"})
     if shape not in ("rate", "quantile", "total"):
         skipped |= {"noise", "mixed"}
     if not suspect_values(subject):
@@ -87,6 +93,7 @@ def judge(
     first, second = (side.value or 0.0 for side in claim.sides[higher : higher + 2])
     holding = {
         "false": first - second <= TIE * max(abs(first), abs(second)),
+        "reversed": found.partial is not None,
         "outliers": found.outliers is not None,
         "noise": found.gap.may_be_zero,
         "mixed": bool(found.exceptions),
@@ -111,6 +118,10 @@ def _hold_fixed(subject: Subject, found: Judgement) -> None:
     strata = sum(len(adjustment.strata.size) for adjustment in tried)
     shifting = [] if is_total else [a for a in tried if a.counts(len(tried))]
     against = [(a, rows) for a in tried if (rows := a.exceptions(strata, is_total)).any()]
+    if _totals_periods(subject) and found.gap.value > 0:
+        partial = [a for a in found.adjustments if a.is_partial and a.strata.size.size]
+        flipping = [a for a in partial if a.strata.gaps.sum() < 0]
+        found.partial = max(flipping, key=lambda a: (a.coverage, a.name), default=None)
     if not is_total:
         found.shares = {a.name: a.variance_share for a in tried}
         telling = [a for a in shifting if a.share_left <= 0.5] + [a for a, _ in against]

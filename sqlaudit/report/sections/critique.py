@@ -26,7 +26,7 @@ _LEVELS = {
     "depends": Level.WARNING,
     "noise": Level.WARNING,
 }
-_CHECKS = {"reversed": "a different mix", "noise": "chance", "outliers": "extreme rows"}
+_CHECKS = {"explained": "a different mix", "noise": "chance", "outliers": "extreme rows"}
 _NOTABLE_SHARE = 0.01
 _FEW_ROWS = 30
 _MOST_SLICES = 3
@@ -47,13 +47,17 @@ def describe(findings: Findings) -> Section:
     blocks.insert(0, Code(summary["query"], page_only=True))
     if summary["picked_from"]:
         blocks.append(Paragraph(_how_picked(summary), quiet=True))
+    if others := [name for name in summary["aggregates"] if name != summary["aggregate"]]:
+        text = f"The query also has {words.joined(others)}; choose with aggregate= or --aggregate."
+        blocks.append(Paragraph(text, quiet=True))
     blocks.append(Heading("Why"))
     for other in summary["comparisons"]:
         if other["higher"] != summary["higher"]:
             blocks.append(Paragraph(Wording(findings, other).answer))
     blocks += [Paragraph(wording.gap), *_reasons(wording), *_adjustments(wording)]
     blocks += _counterexamples(findings)
-    blocks += [Heading("A better statement"), Paragraph(wording.better)]
+    blocks += [Heading("What to say" if summary["passed"] else "A better statement")]
+    blocks += [Paragraph(wording.better)]
     blocks += [Code(summary["better_query"]), *_alternative(findings)]
     blocks.append(Paragraph(_score(summary), quiet=True))
     if skipped := [text for verdict, text in _CHECKS.items() if verdict in summary["not_run"]]:
@@ -66,6 +70,9 @@ def describe(findings: Findings) -> Section:
         answer = f"{answer} That is the weakest step of the claim {summary['claim']}."
         if summary["verdict"] == "holds":
             answer = f"Holds: each step of {summary['claim']} stands, for {summary['aggregate']}."
+            answer += wording.reservation
+    if summary["ignores_weight"]:
+        answer += f" Note that the query counts each row once, whatever its {summary['weight']}."
     level = _LEVELS.get(summary["verdict"], Level.PROBLEM)
     return Section(
         f"Does {summary['claim']} hold for {summary['aggregate']}?", answer, level, blocks
@@ -75,7 +82,7 @@ def describe(findings: Findings) -> Section:
 def _how_picked(summary: dict[str, Any]) -> str:
     picked = "This compares the higher group with the lower"
     if summary["picked_from"] > 2:
-        picked = f"These are the highest and lowest of {summary['picked_from']:,} sizeable groups"
+        picked = "These are the highest and lowest of the sizeable groups in the result"
     return f'{picked}. To test another claim, give it as claim="A > B" or --claim.'
 
 
@@ -178,7 +185,7 @@ def _adjustments(wording: Wording) -> list[Block]:
         blocks.append(
             Paragraph(f"Holding {names} fixed, one at a time, does not clearly shrink the gap.")
         )
-    elif not every and "reversed" not in wording.summary["not_run"]:
+    elif not every and "explained" not in wording.summary["not_run"]:
         blocks.append(Paragraph("The query's rows have no other attribute to hold fixed."))
     bars = [(row["attribute"], row["gap"], row["low"], row["high"]) for row in tried[:15]]
     if bars and wording.found["low"] is not None:
@@ -218,7 +225,7 @@ def _fails_widely(row: dict[str, Any], summary: dict[str, Any]) -> bool:
 
 def _counterexamples(findings: Findings) -> list[Block]:
     summary = findings.summary
-    if summary["verdict"] == "false" or not summary["filter_by"]:
+    if summary["verdict"] == "false" or summary["partial"] or not summary["filter_by"]:
         return []
     rows = _slices(findings, "counterexamples")
     if summary["verdict"] == "holds":

@@ -8,6 +8,7 @@ from sqlaudit.results.findings import Findings
 
 # A group such as "women" needs no introduction, unlike "Yes", "R" or 3.
 _WORD = re.compile(r"(?!(yes|true|false|null|none)$)[^\W\d].{2,}", re.IGNORECASE)
+_CODE = re.compile(r"[A-Z\d][A-Z\d.:-]*")
 
 
 def apart(*values: float | None) -> list[str]:
@@ -25,7 +26,10 @@ def apart(*values: float | None) -> list[str]:
 
 def _named(keys: list[str], values: list[str]) -> str:
     parts = zip(keys, values, strict=True)
-    return ", ".join(f"{key}{' ' if key.isidentifier() else ' = '}{value}" for key, value in parts)
+    return ", ".join(
+        f"{key} {value}" if key.isidentifier() and _CODE.fullmatch(value) else f"{key} = {value}"
+        for key, value in parts
+    )
 
 
 def _against(first: float, second: float) -> str:
@@ -81,13 +85,18 @@ class Wording:
         name = found["attribute"]
         match found["verdict"]:
             case "false" if self.summary["picked_from"]:
-                return f"False: no group is higher than another; {shown}."
+                return f"False: no group is higher than another; {shown}.{self._hidden_gap}"
             case "false":
                 claim = f"{found['higher']} > {found['lower']}"
                 text = f"False: the claim is {claim}, but in the query's own result {shown}."
                 if found["gap"] < 0 and (names := found["attributes"].get("reversed")):
                     text += f" It is the other way round once {names[0]} is held fixed, though."
-                return text
+                return text + self._hidden_gap
+            case "reversed" if partial := found["partial"]:
+                return (
+                    f"Reversed: {shown}, but {self.lower} lacks some values of "
+                    f"{partial['attribute']}. On those that both have, it is the other way round."
+                )
             case "reversed":
                 return (
                     f"Reversed: {shown}, but it is the other way round once {name} is held fixed."
@@ -106,19 +115,32 @@ class Wording:
                 )
             case "mixed":
                 return f"Mixed: {shown} overall, but lower where {self._where(name)}."
-        return f"Holds: {shown}.{self._reservation}"
+        return f"Holds: {shown}.{self.reservation}"
 
     @property
-    def _reservation(self) -> str:
+    def _hidden_gap(self) -> str:
+        if self.values[0] != self.values[1] or abs(self.found["gap"]) < 1e-9:
+            return ""
+        gap = words.number(self.found["gap"])
+        return f" The query's rounding, or its division of whole numbers, hides a gap of {gap}."
+
+    @property
+    def _per_row(self) -> str:
+        first, second = self.found["per_row"]
+        way = "about the same" if second - first < 0.02 * abs(second) else "lower"
+        return f"per row it is {way} ({_against(first, second)})"
+
+    @property
+    def reservation(self) -> str:
         found = self.found
         if found["only_larger"]:
-            return f" But {found['higher']} is only larger: per row, it is lower."
+            return f" But {self.higher} is only larger in its number of rows: {self._per_row}."
         if names := found["attributes"].get("halves"):
             causes = [name for name in names if not self._adjustment(name)["restates"]]
             text = f" Holding {_either(causes or names)} fixed at least halves the gap"
             return f"{text}." if causes else f"{text}, but that may be part of the outcome."
         if "noise" in self.summary["not_run"]:
-            return " This aggregate cannot be checked for chance or for a different mix."
+            return " Only that order was checked: for this aggregate, chance and mix were not."
         return ""
 
     @property
@@ -186,10 +208,9 @@ class Wording:
 
     @property
     def per_row(self) -> str:
-        found = self.found
         return (
-            f"{found['higher']} has the higher total only because it has more rows "
-            f"({_against(*self.sizes)}). Per row it is lower: {_against(*found['per_row'])}."
+            f"The total is higher for {self.higher} only because it has more rows "
+            f"({_against(*self.sizes)}); {self._per_row}."
         )
 
     @property
@@ -205,6 +226,9 @@ class Wording:
             text = f"ith the same mix of {name}, {self._compared(*values)}"
             text += ", which is within chance." if row["low"] <= 0 <= row["high"] else "."
             return f"Overall, {shown}; w{text}" if verdict == "depends" else f"W{text}"
+        if verdict == "reversed":
+            name, shared = found["partial"]["attribute"], found["partial"]["shared"]
+            return f"On the values of {name} that both have, {self._compared(*shared)}."
         if verdict == "outliers":
             rows = words.counted(found["outliers"]["rows"], "extreme row")
             return f"Apart from {rows}, {self._compared(*found['outliers']['without'])}."
@@ -214,7 +238,7 @@ class Wording:
                 f"and {self.lower} ({_against(*self.values)})."
             )
         if found["only_larger"]:
-            return f"In total, {shown}, but per row it is lower ({_against(*found['per_row'])})."
+            return f"In total, {shown}, but {self._per_row}."
         if found["low"] is None or verdict == "false":
             return f"In this data, {shown}."
-        return f"In this data, {shown}, by {interval(found)}."
+        return f"In this data, {shown}, with a 95% interval for the gap of {interval(found)}."
