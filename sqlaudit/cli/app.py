@@ -2,10 +2,11 @@
 
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +20,8 @@ from sqlaudit.engines.connect import file_of
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.report import data, text
 from sqlaudit.results.store import Store
+
+DEFAULT_FILE = "audit.duckdb"
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -84,6 +87,13 @@ class Opening:
         bool | None, option("How to read 01/02/2020.", "--day-first/--month-first")
     ] = None
 
+    def for_query(self, query: str) -> "Opening":
+        """With no --db, a query that names the schema of saved results runs where they are."""
+        outside_quotes = re.sub("'[^']*'", "", query)
+        if self.db or not re.search(rf'\b{re.escape(self.schema)}"?\.', outside_quotes, re.I):
+            return self
+        return replace(self, db=self.save_to or DEFAULT_FILE, save_to=None)
+
     @contextmanager
     def open(self, saving: str | None = None) -> Iterator[Database]:
         """Read-only, unless something is to be saved there under the name `saving`."""
@@ -93,7 +103,7 @@ class Opening:
         if writing and (path := file_of(target)) and not path.exists():
             target = None  # the save creates the file, so that an error leaves none
         if target is None:
-            options["save_to"] = self.save_to or self.db or "audit.duckdb"
+            options["save_to"] = self.save_to or self.db or DEFAULT_FILE
         with connect(target, read_only=not writing, **options) as database:
             if saving is not None:
                 Store(database._workspace).rehearse(saving)

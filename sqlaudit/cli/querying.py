@@ -19,7 +19,7 @@ def sql(
 
     Example: sqlaudit sql "SELECT region, count(*) FROM 'sales.csv' GROUP BY 1"
     """
-    with opening.open() as database:
+    with opening.for_query(query).open() as database:
         rows = database._select(query)
         for note in database._resolver.query(query).notes:
             print(text.wrap(note), file=sys.stderr)

@@ -69,6 +69,10 @@ class Spark(Remote):
         return session
 
     def _explain(self, error: Exception) -> str:
+        earlier: BaseException | None = error
+        while earlier := earlier and earlier.__context__:
+            if isinstance(earlier, KeyboardInterrupt):  # hidden by the failure of the cancelled job
+                raise KeyboardInterrupt
         if "UNAVAILABLE" in str(error) or "RETRIES_EXCEEDED" in str(error):
             return "Spark Connect cannot be reached. Check that its server is running."
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]

@@ -149,6 +149,9 @@ def test_ctrl_c_cancels_the_running_query(any_warehouse):
         db.sql(ENDLESS[name])
 
     assert db.sql("SELECT COUNT(*) FROM (SELECT 1 AS x) AS t").iloc[0, 0] == 1
+    if name == "spark":
+        jobs = any_warehouse.owner.sparkContext.statusTracker().getActiveJobsIds
+        assert any(not jobs() or time.sleep(0.1) for _ in range(50))
     if name in STILL_RUNNING:
         assert any(db.sql(STILL_RUNNING[name]).empty or time.sleep(0.1) for _ in range(50))
 

@@ -40,6 +40,7 @@ def test_save_writes_audit_duckdb_for_any_client(cli, gaps):
         ).fetchall()
         assert (json.loads(summary)["rows"], version) == (16, 1)
         assert client.sql("SELECT MAX(size) FROM sqlaudit.q3_gaps").fetchall()[0][0] < 3
+    assert cli("sql", "SELECT kind FROM sqlaudit.runs", "--format", "csv").out == "kind\ngaps\n"
     assert cli("report", "q3").out == fresh.out
     [listed] = json.loads(cli("runs", "--format", "json").out)
     assert (listed["name"], listed["kind"], listed["source"]) == ("Q3", "gaps", "students16.csv")
