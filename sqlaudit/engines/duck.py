@@ -4,7 +4,7 @@ import itertools
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from sqlglot import exp
 
 from sqlaudit.engines import sql, storage
 from sqlaudit.engines.base import BATCH_ROWS, CLOSED, BatchFunction, Engine, Relation, Rows, Traits
+from sqlaudit.engines.duck_errors import first_lines, interruptibly, open_file
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, EngineError
 
@@ -34,14 +35,6 @@ WHERE catalog_name = CURRENT_DATABASE() AND LOWER(schema_name) = LOWER($schema)
 """
 
 
-class LockedError(EngineError):
-    """Another process holds the database's file."""
-
-
-class OpenHereError(EngineError):
-    """This process has the file open already, with other settings."""
-
-
 class DuckDB(Engine):
     traits = Traits("duckdb", name_length=255, transactional_ddl=True, keeps_order=True)
 
@@ -58,26 +51,10 @@ class DuckDB(Engine):
 
     @classmethod
     def open(cls, path: str | Path | None = None, read_only: bool = False) -> "DuckDB":
-        if path and read_only and not Path(path).exists():
-            raise AuditError(f"There is no database at {str(path)!r}.")
-        try:
-            engine = cls(duckdb.connect(str(path or ":memory:"), read_only=read_only), owned=True)
-        except duckdb.Error as error:
-            if "set lock" in str(error).lower():
-                raise LockedError(
-                    f"{str(path)!r} is locked by another process. Close it there and try again."
-                ) from None
-            if "different configuration" in str(error):
-                raise OpenHereError(
-                    f"{str(path)!r} is open in this process in another mode. "
-                    "Close that connection, or pass it in place of the path."
-                ) from None
-            raise EngineError(f"Cannot open {str(path)!r}: {_first_lines(error)}") from None
+        engine = cls(open_file(path, read_only) if path else duckdb.connect(":memory:"), owned=True)
         engine.read_only = read_only
         engine._adopt_settings()
-        if (
-            not path or not engine._path()
-        ):  # also a CSV or Parquet file, which DuckDB opens as a view
+        if not path or not engine._path():  # DuckDB opens a CSV or Parquet file in memory
             engine.in_memory = True
             spill = Path(tempfile.gettempdir(), f"sqlaudit-{uuid.uuid4().hex}")
             engine._configure({"temp_directory": str(spill)})
@@ -107,7 +84,7 @@ class DuckDB(Engine):
         try:
             yield
         except duckdb.Error as error:
-            raise EngineError(_first_lines(error)) from None
+            raise EngineError(first_lines(error)) from None
         except RuntimeError as error:
             if "interrupted" in str(error).lower():
                 self.connection.interrupt()
@@ -121,15 +98,8 @@ class DuckDB(Engine):
         self._interruptibly(lambda: self.connection.execute(text))
 
     def _interruptibly(self, call: Callable[[], Any]) -> Any:
-        """DuckDB does not look for Ctrl-C while it works, so this thread waits for it instead."""
         with self.errors():
-            running = self._worker.submit(call)
-            try:
-                return running.result()
-            finally:
-                while not running.done():
-                    self.connection.interrupt()
-                    wait([running], timeout=0.05)
+            return interruptibly(call, self._worker, self.connection.interrupt)
 
     def stream(self, query: Expr) -> pa.RecordBatchReader:
         with self.errors():
@@ -350,8 +320,3 @@ class DuckDB(Engine):
         self._worker.shutdown()
         if self.owned:
             self.connection.close()
-
-
-def _first_lines(error: Exception) -> str:
-    """DuckDB's message, without the excerpt of SQL under it."""
-    return " ".join(str(error).split("\n\n")[0].split("\nLINE ")[0].splitlines()[:2]).strip()

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from sqlaudit.engines.base import Engine
 from sqlaudit.engines.connect import file_of, open_engine
-from sqlaudit.engines.duck import DuckDB, LockedError, OpenHereError
+from sqlaudit.engines.duck import DuckDB
+from sqlaudit.engines.duck_errors import LockedError, OpenHereError
 from sqlaudit.engines.workspace import Workspace
 from sqlaudit.errors import AuditError, EngineError
 from sqlaudit.results.catalog import Catalog, entries

@@ -17,7 +17,9 @@ import pytest
 
 import sqlaudit
 from sqlaudit import AuditError
+from sqlaudit.engines import sql
 from sqlaudit.engines.address import Address
+from sqlaudit.engines.base import BATCH_ROWS
 from tests.servers import PASSWORD
 
 PEOPLE = pa.table({"sex": ["f"] * 40 + ["m"] * 5, "city": ["a", "b", "c"] * 15})
@@ -154,6 +156,16 @@ def test_ctrl_c_cancels_the_running_query(any_warehouse):
         assert any(not jobs() or time.sleep(0.1) for _ in range(50))
     if name in STILL_RUNNING:
         assert any(db.sql(STILL_RUNNING[name]).empty or time.sleep(0.1) for _ in range(50))
+
+
+@pytest.mark.parametrize("name", ["postgres", "sqlite", "mysql"])
+def test_a_stream_that_is_given_up_leaves_the_connection_usable(name, request):
+    db = request.getfixturevalue(name)(t=pa.table({"x": range(2 * BATCH_ROWS)}))
+    with pytest.raises(ZeroDivisionError), db._workspace.run():
+        source = db._source("t")
+        for _ in (held := source.engine.stream(source.select(sql.column("x")))):
+            raise ZeroDivisionError
+    assert held.schema.names == ["x"] and db.count("t", {"x": 7}) == 1
 
 
 def test_an_audit_sees_one_snapshot_and_survives_a_failed_query(postgres):
