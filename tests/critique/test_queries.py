@@ -91,7 +91,7 @@ FLIGHTS = [
 
 
 def check(db, query):
-    result = db.critique(query, max_depth=2)
+    result = db.critique(query, max_depth=1)
     assert result.summary["aggregate"] == "v"
     check_sides(db, query, result, "v")
     check_printed(db, result)

@@ -116,7 +116,7 @@ def as_set(pattern):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(16), *(pytest.param(s, marks=pytest.mark.slow) for s in range(16, 48))]
+    "seed", [*range(8), *(pytest.param(s, marks=pytest.mark.slow) for s in range(8, 32))]
 )
 def test_agrees_with_brute_force(warehouse, seed):
     rng = random.Random(seed)

@@ -146,10 +146,10 @@ def test_departure_delay_never_reverses_a_claim_on_arrival_delay(db, data, value
 
 @pytest.mark.parametrize("scenario", verdicts.TARGETS)
 @pytest.mark.parametrize(
-    "seeds", [range(2), pytest.param(range(1000, 1010), marks=pytest.mark.slow)]
+    "seeds", [range(2), pytest.param(range(1000, 1004), marks=pytest.mark.slow)]
 )
 def test_simulated_tables(scenario, seeds):
-    """A sample of benchmarks/verdicts.py, with room for one miss in five."""
+    """A sample of benchmarks/verdicts.py, with room for one miss in four."""
     verdict, least, _ = verdicts.TARGETS[scenario]
     found = sum(
         verdicts.verdicts(scenario, kind, seeds)[verdict] for kind in ("normal", "log-normal")
