@@ -8,16 +8,15 @@ from sqlglot import exp
 from sqlaudit.api.model import Model
 from sqlaudit.api.result import Result
 from sqlaudit.api.session import Session
+from sqlaudit.counting.columns import Names
 from sqlaudit.engines import sql
-from sqlaudit.errors import AuditError
+from sqlaudit.errors import AuditError, find_name
 from sqlaudit.results import models
 from sqlaudit.results.findings import Findings
 from sqlaudit.sources.resolver import UserQuery
 
 if TYPE_CHECKING:
     from sqlaudit.audits.flags.structure import Structure
-
-Names = str | Iterable[str] | None
 
 
 class Flagging(Session):
@@ -76,8 +75,10 @@ class Flagging(Session):
         from sqlaudit.audits.flags import audit, scoring
 
         audit.check_tolerance(tolerance)
-        settings = audit.Settings(**fitting)
-        if model is not None and (reference is not None or columns or exclude or fitting):
+        known = audit.Settings.__annotations__
+        settings = audit.Settings(**{find_name(k, known, "option"): v for k, v in fitting.items()})
+        given = [option for option in (reference, columns, exclude) if option is not None]
+        if model is not None and (given or fitting):
             raise AuditError(
                 "A model is fitted already, so it takes no reference, columns or other options "
                 "of fit. Drop those, or drop the model."

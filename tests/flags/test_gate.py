@@ -10,6 +10,7 @@ SPOILT = {
     "postage": lambda batch: batch.assign(postage=batch.postage * 1.6),
     "tip": lambda batch: batch.assign(tip=0.0),
     "city": lambda batch: batch[batch.city != "Exeter"],
+    "express": lambda batch: batch.assign(express=batch.id % 10 > 0),
     "volume": lambda batch: batch.assign(volume=np.where(batch.id % 2, batch.volume, np.nan)),
 }
 
@@ -29,6 +30,19 @@ def test_a_changed_column_fails_and_is_named(db, model, batch, column):
     assert column in result.summary["faults"]
     assert "weight" not in result.summary["faults"]
     assert f"{column}: " in str(result)
+
+
+def test_columns_that_no_judge_reads_are_watched_too(db, reference, batch):
+    model = db.fit(reference[["id", "weight"]].assign(currency="EUR", load="run 1"))
+    batch = batch.assign(currency="EUR", load="run 2")
+    assert db.flag(batch, model).summary["passed"]
+    faults = db.flag(batch.assign(currency="USD", id=None), model).summary["faults"]
+    assert set(faults) == {"currency", "id"}
+
+
+def test_a_placeholder_is_named(db, model, batch):
+    zeroed = batch.assign(volume=batch.volume.where(batch.id % 3 > 0, 0))
+    assert db.flag(zeroed, model).summary["faults"] == {"volume": "33% of its values are 0"}
 
 
 def test_two_faults_are_both_named(db, model, batch):

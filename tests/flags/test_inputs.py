@@ -79,6 +79,13 @@ def test_a_column_of_another_type_is_read_by_its_values(db, model, batch):
     assert list(rows.p_value[5:]) == list(plain.p_value[5:])
 
 
+def test_categories_that_arrive_as_numbers_are_matched_by_value(db):
+    rng = np.random.default_rng(0)
+    known = {"version": rng.choice(["1.10", "2.20", "beta"], 300), "on": rng.random(300) < 0.5}
+    new = pd.DataFrame({"version": [1.1, 2.2, 3.3], "on": [0, 1, 1]})
+    assert list(db.flag(new, reference=pd.DataFrame(known))["rows"].flagged) == [False, False, True]
+
+
 def test_database_types(reference):
     connection = duckdb.connect()
     connection.register("frame", reference[:500].assign(u=[str(uuid.uuid4()) for _ in range(500)]))
@@ -93,7 +100,7 @@ def test_database_types(reference):
         for options in ({}, {"reference": "t"}):
             result = db.flag("t", key="u", alpha=0.05, all_cells=True, **options)
             assert 0 < result.summary["flagged_rows"] < 50
-            assert result.summary["left_out"]["list"] == "nested or binary"
+            assert result.summary["left_out"]["list"] == "unsupported type"
             assert {"weight", "courier", "shipped", "site"} <= set(result["cells"].column_name)
 
 
@@ -136,6 +143,7 @@ def test_the_unit_of_a_number_does_not_matter(db, reference, batch, scale):
         ({"alpha": "0.1"}, "alpha"),
         ({"method": "cqq"}, "'cqr'"),
         ({"columns": ["wieght"]}, "'weight'"),
+        ({"alhpa": 0.1}, "'alpha'"),
         ({"tolerance": 5}, "tolerance"),
         ({"model": "orders", "alpha": 0.1}, "fitted already"),
         ({"model": pd.DataFrame()}, "reference"),

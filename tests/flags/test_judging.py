@@ -74,7 +74,8 @@ def test_a_cell_is_flagged_just_when_it_is_outside_its_interval(db, reference, b
 def test_columns_that_would_flag_every_later_row_are_left_out(db, reference):
     day = (reference.placed - reference.placed.min()).dt.days
     extra = reference.assign(day=day, note=reference.id.map("note {}".format), unit="kg", gap=None)
-    extra["epoch"] = 1.7e9 + 1_000 * reference.volume
+    extra["epoch"] = (1.7e9 + 1_000 * reference.volume).round()
+    extra["revenue"] = 1.1e9 + 1e7 * reference.volume
     assert db.fit(extra).summary["left_out"] == {
         "id": "identifier",
         "note": "identifier or free text",

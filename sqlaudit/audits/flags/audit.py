@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from sqlaudit.audits.flags import crossfit, gate
 from sqlaudit.audits.flags.cells import DETAILS, by_row, list_cells
-from sqlaudit.audits.flags.choosing import choose_columns
+from sqlaudit.audits.flags.choosing import choose_readings
 from sqlaudit.audits.flags.fitted import Fitted, edge_table
 from sqlaudit.audits.flags.fitting import Settings, fit_scorer
 from sqlaudit.audits.flags.levels import Batch
@@ -20,12 +20,11 @@ from sqlaudit.audits.flags.rows import Rows
 from sqlaudit.audits.flags.scorer import VERDICTS, Scorer
 from sqlaudit.audits.flags.scoring import Checker, Scored
 from sqlaudit.audits.flags.suspects import find_suspects
+from sqlaudit.counting.columns import Names
 from sqlaudit.engines.base import BatchFunction
 from sqlaudit.errors import AuditError, LimitError, listed
 from sqlaudit.results.findings import Findings
 from sqlaudit.sources.source import Source
-
-Names = str | Iterable[str] | None
 
 RETURNED = pa.schema([*VERDICTS, *DETAILS])
 MOST_COLUMNS = 1_000
@@ -43,7 +42,7 @@ def fit(
 ) -> Fitted:
     names, left_out = _candidates(source, columns, exclude, key)
     sample = source.sample(names, _sample_size(_FITTED_ROWS, settings, names), settings.seed)
-    readings, unusable = choose_columns(sample, source.rows, source.find_all(columns), True)
+    readings, unusable = choose_readings(sample, source.rows, source.find_all(columns), True)
     if not readings:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in list(unusable.items())[:4])
         raise AuditError(
@@ -67,7 +66,9 @@ def fit(
         "not_finite": _not_finite(sample),
         "notes": source.notes,
     }
-    return Fitted(scorer, {name: gate.Profile.of(rows, name) for name in readings}, summary)
+    profiles = {name: gate.Profile.of(rows, name) for name in readings}
+    profiles |= {name: gate.Profile.of_unmodelled(sample[name]) for name in unusable}
+    return Fitted(scorer, profiles, summary)
 
 
 @threadpool_limits.wrap(limits=1, user_api="blas")
@@ -79,15 +80,18 @@ def flag(
     tolerance = (
         min(10 * fitted["alpha"], (1 + fitted["alpha"]) / 2) if tolerance is None else tolerance
     )
+    found = find_inputs(scorer, source.types, source.name)
+    watched = [n for n in model.profiles if n in source.types and source.kind(n) != "other"]
+    found = {name: name for name in watched} | found
     checker = Checker(scorer.inputs, scorer.verdicts, partial(list_cells, scorer), all_cells)
-    scored = Scored(source, checker, find_inputs(scorer, source.types, source.name), key)
+    scored = Scored(source, checker, found, key)
     totals, tallies = scored.totals(), scored.tallies()
     entries = gate.compare(scorer.columns, model.profiles, scored.sample(_GATE_ROWS))
     entries = {name: entry | tallies.get(name, _NO_FLAGS) for name, entry in entries.items()}
     if too_many := totals["flagged_rows"] / source.rows > tolerance:
         gate.blame(entries, scorer.boundaries, totals["flagged_rows"] / 5)
     faults = {name: entry["fault"] for name, entry in entries.items() if entry["fault"]}
-    unknown = {name.casefold() for name in [*scorer.inputs, *fitted["left_out"], *key]}
+    known = {name.casefold() for name in [*scorer.inputs, *fitted["left_out"], *key]}
     summary = {
         "reference": fitted["table"],
         "reference_rows": fitted["rows"],
@@ -98,7 +102,7 @@ def flag(
         "faults": faults,
         "passed": not (too_many or faults),
         "left_out": fitted["left_out"]
-        | {name: "not in the model" for name in source.types if name.casefold() not in unknown},
+        | {name: "not in the model" for name in source.types if name.casefold() not in known},
         "notes": source.notes,
     }
     return _findings(source, scored, summary, entries, scorer.edges)
@@ -118,7 +122,7 @@ def flag_itself(
     names, left_out = _candidates(source, columns, exclude, key)
     sample = source.sample(names, _sample_size(_SUSPECT_ROWS, settings, names), settings.seed)
     fitted = sample.slice(0, _sample_size(2 * _FITTED_ROWS // 3, settings, names) * 2)
-    readings, unusable = choose_columns(fitted, source.rows, source.find_all(columns), False)
+    readings, unusable = choose_readings(fitted, source.rows, source.find_all(columns), False)
     unused = [name for name in source.types if name not in readings]
     scorers = crossfit.cross_fit(fitted, readings, settings, unused) if readings else []
     check = crossfit.SelfCheck(find_suspects(sample), readings, settings.seed, scorers)
@@ -191,7 +195,7 @@ def _candidates(
     left_out = dict.fromkeys(source.find_all(exclude), "excluded")
     left_out |= {n: "the key" for n in source.types if n.casefold() in keys and n not in named}
     left_out |= {n: "not asked for" for n in source.types if named and n not in [*named, *left_out]}
-    left_out |= {n: "nested or binary" for n in source.types if source.kind(n) == "other"}
+    left_out |= {n: "unsupported type" for n in source.types if source.kind(n) == "other"}
     names = [name for name in source.types if name not in left_out]
     if not names:
         raise AuditError(f"No column of {source.name} is left to check. Exclude fewer.")

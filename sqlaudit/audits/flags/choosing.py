@@ -16,7 +16,7 @@ _SETTLED_SPREAD = 1_000  # days: dates that span over a decade, as births do, ha
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?$"
 
 
-def choose_columns(
+def choose_readings(
     sample: pa.Table, table_rows: int, named: Collection[str], for_later: bool
 ) -> tuple[dict[str, Reading], dict[str, str]]:
     """How to read each usable column, and the reason for each of the others.
@@ -95,13 +95,15 @@ def _is_serial(numbers: np.ndarray, sampled_share: float) -> bool:
 
 
 def _is_stamp(column: Column) -> bool:
-    """Times written as numbers: 20240131, or seconds or their fractions since 1970."""
-    if column.kind != "number":
+    """Times written as numbers: 202401, 20240131, or a few years of seconds since 1970."""
+    if column.kind != "number" or column.step not in (0, 1):
         return False
-    low, high = column.seen
+    (low, high), values = column.seen, column.knots
+    if 199001 <= low <= high <= 210012:
+        return bool(np.all((values % 100 >= 1) & (values % 100 <= 12)))
     if 19900101 <= low <= high <= 21001231:
-        return bool(np.all((column.knots % 100 <= 31) & (column.knots // 100 % 100 <= 12)))
-    return any(low / unit > 1e9 and high / unit < 2.5e9 for unit in (1, 1e3, 1e6, 1e9))
+        return bool(np.all((values % 100 <= 31) & (values // 100 % 100 <= 12)))
+    return high < 1.1 * low and any(1e9 < low / unit < 2.5e9 for unit in (1, 1e3, 1e6, 1e9))
 
 
 def _clock(dates: list[Column]) -> Column:

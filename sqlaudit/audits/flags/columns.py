@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlaudit.audits.flags.levels import Batch, as_text, plain
+from sqlaudit.sources.source import kind_of
 
 Kind = Literal["text", "number", "date", "timestamp"]
 
@@ -18,6 +19,7 @@ FEW_VALUES = 12
 KNOTS = 16
 FAR = 1e6  # in spreads: no sum with a number from beyond here means anything
 
+_TRUTHS = {"true": "1", "false": "0"}
 _DOUBLE = pa.float64()
 _DAY = 86_400_000_000
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -67,6 +69,11 @@ class Column:
         text = read_text(batch[self.name])
         found = pc.index_in(text, value_set=self._text_levels).to_numpy(zero_copy_only=False)
         values = np.fmax(found, UNSEEN)
+        if _holds_numbers(batch[self.name]):
+            # One day's file may hold only numbers, so that 1.10 is read as 1.1, or true as 1.
+            numbers = read_numbers(batch, self.name, "number")
+            alike = pc.index_in(numbers, value_set=self._number_levels)
+            values = np.where(values < 0, np.fmax(np.asarray(alike), UNSEEN), values)
         if text.null_count:
             values[np.asarray(text.is_null())] = np.nan
         return values
@@ -139,6 +146,16 @@ class Column:
     def _text_levels(self) -> pa.Array:
         return pa.array(self.levels, pa.string())
 
+    @cached_property
+    def _number_levels(self) -> pa.Array:
+        texts = [_TRUTHS.get(level.lower(), level) for level in self.levels]
+        numbers = read_numbers(pa.table([pa.array(texts, pa.string())], ["x"]), "x", "number")
+        return pa.array(numbers, mask=~(np.abs(numbers) < 2**53))
+
+
+def _holds_numbers(values: pa.Array | pa.ChunkedArray) -> bool:
+    return kind_of(values.type) in ("integer", "number", "boolean")
+
 
 def read_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Any column as text, with NaN as NULL."""
@@ -166,7 +183,7 @@ def read_numbers(batch: Batch, name: str, kind: Kind, since: str | None = None) 
         return values.to_numpy(zero_copy_only=False)
     if pa.types.is_decimal(values.type):
         values = values.cast(pa.string())  # the direct cast is not correctly rounded
-    elif not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+    elif not _holds_numbers(values):
         text = pc.utf8_trim_whitespace(read_text(values))
         values = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, "inf")
     return values.cast(_DOUBLE, safe=False).to_numpy(zero_copy_only=False)

@@ -110,6 +110,8 @@ def _overrule(cells: pa.Table, suspects: Mapping[str, list[Suspect]], texts: Tex
     for (row, name), suspect in found.items():
         value = texts.exact(name)[row].as_py()
         shown = value if value is None or suspect.kind == "extreme" else f"'{value}'"
+        if suspect.kind == "extreme" and pa.types.is_floating(texts.batch[name].type):
+            shown = f"{float(value):.10g}"
         joint = ", but " if suspect.kind == "dependency" else ": "
         merged[row, name] = merged.get((row, name), {"is_cause": False}) | {
             "row": row,

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from sqlaudit.audits.flags import calibration
 from sqlaudit.audits.flags.choosing import Reading
-from sqlaudit.audits.flags.columns import Column
+from sqlaudit.audits.flags.columns import FIRST_LEVEL, Column
 from sqlaudit.audits.flags.dependencies import Dependency, find_dependencies
 from sqlaudit.audits.flags.judges import Judge, quantiles
 from sqlaudit.audits.flags.judges.categories import CategoryJudge, NoveltyJudge
@@ -26,6 +26,7 @@ from sqlaudit.errors import AuditError, find_name
 _HELD_OUT_SHARE = 0.2
 _MOST_TRAINING_ROWS = 20_000  # more would add time and little else; the rest calibrate
 _LEAST_TRAINING_ROWS = 30
+_WELL_SEEN = 10
 
 
 @dataclass
@@ -120,7 +121,8 @@ def _close(columns: Iterable[Column], alpha: float) -> float:
     """Mark the columns in which any new value is to be flagged. Returns the chance of one."""
     chance = 0.0
     for column in sorted(columns, key=lambda column: column.novelty):
-        if column.novelty and column.kind != "text" and not column.continuous:
+        rarest = column.counts[FIRST_LEVEL:].min(initial=_WELL_SEEN)
+        if rarest < _WELL_SEEN and column.kind != "text" and not column.continuous:
             continue  # a count that thins out will go on showing new values
         if chance + column.novelty <= max(alpha / 2, 2.5 / column.counts.sum()):
             column.closed = True

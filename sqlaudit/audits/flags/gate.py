@@ -10,6 +10,7 @@ import pyarrow as pa
 from sqlaudit.audits.flags.columns import FIRST_LEVEL, OTHER, Column, read_text
 from sqlaudit.audits.flags.levels import Batch
 from sqlaudit.audits.flags.rows import Rows
+from sqlaudit.sources.source import kind_of
 
 COLUMNS = pa.schema(
     [
@@ -30,7 +31,8 @@ COLUMNS = pa.schema(
 _LEAST_ROWS = 30
 _SPREAD_FACTOR = 10
 _COMMON_SHARE = 0.05
-_NULL_RISE = 0.25
+_RISE = 0.25  # in the share of NULL, or of one ordinary number
+_SWING = 0.5  # in the share of a category
 _BY_CHANCE = 1e-4  # a small batch may lack a common value, but not against these odds
 _LISTED = 5
 
@@ -43,6 +45,8 @@ class Profile:
     null_share: float
     median: float | None = None
     spread: float | None = None
+    mode: str | None = None  # the commonest value that is no level, and its share
+    mode_share: float = 0.0
 
     @classmethod
     def of(cls, rows: Rows, name: str) -> "Profile":
@@ -54,6 +58,18 @@ class Profile:
             body = values[finite & (rows.codes(name) == OTHER) if column.continuous else finite]
             if len(body) >= _LEAST_ROWS:
                 profile.spread = float(np.ptp(np.quantile(body, [0.1, 0.9])))
+                distinct, counts = np.unique(body, return_counts=True)
+                profile.mode = column.show(distinct[[counts.argmax()]])[0].as_py()
+                profile.mode_share = float(counts.max() / len(values))
+        return profile
+
+    @classmethod
+    def of_unmodelled(cls, values: pa.ChunkedArray) -> "Profile":
+        """Of a column that no judge reads: its NULLs, and its value if it is constant text."""
+        text = read_text(values)
+        profile = cls(text.null_count / max(len(text), 1))
+        if kind_of(values.type) in ("text", "boolean") and len(only := text.unique()) == 1:
+            profile.mode = only[0].as_py()
         return profile
 
 
@@ -76,8 +92,22 @@ def compare(
             new.sort(key=lambda value: (-value["counts"], value["values"]))
             entry["new_share"] = float(np.mean(codes == OTHER))
             entry["new_values"] = ", ".join(value["values"] for value in new[:_LISTED]) or None
-        entry["fault"] = _fault(column, now, before, gone, vanished, len(rows))
+        entry["fault"] = (
+            _null_fault(now, before, len(rows))
+            or _fault(column, now, before, gone, vanished)
+            or _swing(column, shares, codes)
+        )
         compared[name] = entry
+    for name in sample.column_names:
+        if name in references and name not in columns:
+            now, before = Profile.of_unmodelled(sample[name]), references[name]
+            fault = _null_fault(now, before, len(rows))
+            # A constant with digits in it is likely a date or a batch's number, meant to change.
+            steady = before.mode and not any(letter.isdigit() for letter in before.mode)
+            if steady and before.mode not in read_text(sample[name]).unique().to_pylist():
+                fault = fault or f"no row has '{before.mode}', which every reference row has"
+            nulls = {"null_share": now.null_share, "reference_null_share": before.null_share}
+            compared[name] = {"fault": fault, **nulls}
     return compared
 
 
@@ -92,7 +122,7 @@ def blame(
 
     def unexplained() -> list[dict[str, Any]]:
         faulty = [name for name, entry in entries.items() if entry["fault"]]
-        excused = {*faulty, *(other for name in faulty for other in boundaries[name])}
+        excused = {*faulty, *(other for name in faulty for other in boundaries.get(name, ()))}
         return [e for n, e in entries.items() if n not in excused and e["flagged_cells"] >= least]
 
     def moved(entry: dict[str, Any]) -> float:
@@ -116,11 +146,28 @@ def blame(
             entry["fault"] = f"it is the cause in {entry['causes']:,} of the flagged rows"
 
 
-def _fault(
-    column: Column, now: Profile, before: Profile, gone: np.ndarray, vanished: list[str], rows: int
-) -> str | None:
-    if rows >= _LEAST_ROWS and now.null_share > before.null_share + _NULL_RISE:
+def _null_fault(now: Profile, before: Profile, rows: int) -> str | None:
+    rise = _RISE if before.null_share else _COMMON_SHARE
+    if rows >= _LEAST_ROWS and now.null_share > before.null_share + max(rise, 4 / rows):
         return f"its share of NULL rose from {before.null_share:.1%} to {now.null_share:.1%}"
+    return None
+
+
+def _swing(column: Column, shares: np.ndarray, codes: np.ndarray) -> str | None:
+    now = np.bincount(codes, minlength=len(shares)) / max(len(codes), 1)
+    rises = (now - shares)[FIRST_LEVEL:]
+    if len(codes) < _LEAST_ROWS or rises.max(initial=0) <= _SWING:
+        return None
+    code = FIRST_LEVEL + rises.argmax()
+    value = column.show(column.code_values[[code]])[0].as_py()
+    return f"the share of '{value}' went from {shares[code]:.0%} to {now[code]:.0%}"
+
+
+def _fault(
+    column: Column, now: Profile, before: Profile, gone: np.ndarray, vanished: list[str]
+) -> str | None:
+    if column.continuous and before.mode and now.mode_share > before.mode_share + _RISE:
+        return f"{now.mode_share:.0%} of its values are {now.mode}"
     if column.continuous and now.spread is not None and before.spread:
         ratio = now.spread / before.spread
         if not 1 / _SPREAD_FACTOR < ratio < _SPREAD_FACTOR:

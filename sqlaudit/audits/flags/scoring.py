@@ -64,14 +64,14 @@ _COUNT_KEYS = "SELECT COUNT(*) AS n FROM (SELECT DISTINCT $key FROM $rows AS t W
 
 
 class Scored:
-    """A source's rows with their flags. `found` maps the checker's inputs to its columns."""
+    """A source's rows with their flags. `found` maps the model's names to its columns."""
 
     def __init__(
         self, source: Source, checker: Checker, found: Mapping[str, str], key: Sequence[str]
     ) -> None:
         carried = list(key or source.types)
         alias = {name: f"c{i}" for i, name in enumerate(dict.fromkeys([*carried, *found.values()]))}
-        self._inputs = {name: alias[found[name]] for name in checker.inputs}
+        self._inputs = {name: alias[column] for name, column in found.items()}
         self._floats = [n for n in checker.inputs if pa.types.is_floating(source.types[found[n]])]
         ours = {ROW_NUMBER, *_ROW, *(CELL.names if key else ())}
         self._carried = dict(
@@ -83,7 +83,7 @@ class Scored:
         columns = [sql.named(sql.column(name), short) for name, short in alias.items()]
         if not key:
             columns.append(sql.named(sql.fill("ROW_NUMBER() OVER ()"), ROW_NUMBER))
-        inputs = list(self._inputs.values())
+        inputs = [self._inputs[name] for name in checker.inputs]
         self._all = source.engine.map_batches(
             source.select(*columns), inputs, checker.verdicts, VERDICTS, source.local
         )
@@ -151,7 +151,7 @@ class Scored:
         return {tally.pop("name"): tally for tally in found.to_pylist()}
 
     def sample(self, rows: int) -> pa.Table:
-        """About that many rows of the checker's inputs. Keys are unique, so their hash is fair."""
+        """About that many rows of the `found` columns. Keys are unique, so their hash is fair."""
         code = self.engine.row_hash([sql.column(name) for name in self._key], 0)
         chosen = sql.fill("$code % $step = 0", code=code, step=max(1, self._total // rows))
         columns = [sql.column(short) for short in self._inputs.values()]

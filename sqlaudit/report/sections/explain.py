@@ -41,7 +41,7 @@ def describe(findings: Findings) -> Section:
 
 
 def _line(cell: dict[str, Any]) -> list[str]:
-    ends = [words.number(cell[end]) for end in ("low", "high") if cell[end] is not None]
+    ends = [f"{cell[end]:,.7g}" for end in ("low", "high") if cell[end] is not None]
     expected, score = cell["expected"] or "", f"{cell['score']:.1f}"
     return [cell["column_name"], _value(cell["value"]), expected, " to ".join(ends), score]
 

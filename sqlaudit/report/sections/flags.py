@@ -12,10 +12,11 @@ from sqlaudit.results.findings import Findings
 
 _TITLE = "Cells that disagree with their row"
 _GRAPH = "Which columns bear on which"
-_READ = 500  # cells, from which the examples are picked
+_READ = 2_000  # cells, from which the examples are picked
 _EXAMPLES = 6
 _PER_COLUMN = 2
 _COLUMNS = 8
+_BOUNDARIES = 20
 
 
 def describe(findings: Findings) -> Section:
@@ -45,6 +46,10 @@ def _batch(findings: Findings) -> Section:
         count = f"{words.joined(list(faults), 4)} changed. {count}"
     elif faults:
         count += f". Look at {words.joined(list(faults), 4)}"
+    raised = flagged > summary["expected_rows"] * 2 + 5
+    [worst] = findings.records("columns", 1)
+    if raised and summary["passed"]:
+        count += f". That is within the tolerance, but look at {worst['column_name']}"
     blocks: list[Block] = []
     if faults:
         blocks += [Heading("Columns that changed")]
@@ -58,7 +63,6 @@ def _batch(findings: Findings) -> Section:
             quiet=True,
         )
     )
-    raised = flagged > summary["expected_rows"] * 2 + 5
     level = Level.PROBLEM if not summary["passed"] else Level.WARNING if raised else Level.FINE
     return Section(_TITLE, f"{verdict}: {count}.", level, blocks)
 
@@ -110,7 +114,9 @@ def _causes(findings: Findings, suspect: bool) -> list[dict[str, Any]]:
             distinct.setdefault((cell["column_name"], cell["value"]), cell)
     shown: Counter[str] = Counter()
     chosen = []
-    for cell in distinct.values():
+    worst = findings.records("columns", 1)[0]["column_name"]
+    typical = [cell for cell in distinct.values() if cell["column_name"] == worst][:1]
+    for cell in [*typical, *(cell for cell in distinct.values() if cell not in typical)]:
         # Values that the model never saw top the scores, and would crowd out the rest.
         kinds = [cell["column_name"]] + [""] * (not suspect and cell["score"] == CERTAIN)
         if all(shown[kind] < _PER_COLUMN for kind in kinds):
@@ -176,7 +182,12 @@ def _model(findings: Findings) -> Section:
         f"{words.counted(summary['sampled_rows'], 'row')}{' drawn at random' if sampled else ''}. "
         f"It flags about {_percent(summary['alpha'])} of rows like those."
     )
-    rows = [[row["column_name"], row["boundary"] or "(nothing else)"] for row in boundaries]
+    rows = [
+        [row["column_name"], words.joined(row["boundary"].split(", "), 4) or "(nothing else)"]
+        for row in boundaries[:_BOUNDARIES]
+    ]
+    if len(boundaries) > _BOUNDARIES:
+        rows.append([f"and {len(boundaries) - _BOUNDARIES} more", ""])
     edges = [(edge["cause"], edge["effect"]) for edge in findings.records("edges")]
     blocks = [Table(["column", "judged by"], rows), Graph(edges), *_not_finite(summary)]
     return Section("Model", answer, Level.FINE, blocks)

@@ -67,6 +67,7 @@ class NoveltyJudge:
         scores = np.full(len(rows), -np.log(max(column.novelty, 1 / column.counts.sum())))
         if column.kind != "text":
             numbers = rows.numbers(self.column)
+            scores /= 2  # the next count up is no finding; one far beyond it is
             scores += np.abs(numbers - numbers.clip(*column.seen)) / column.spread
         return scores * (rows.codes(self.column) == OTHER)
 
