@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 
 import duckdb
 import numpy as np
@@ -89,7 +91,10 @@ def test_a_part_that_cannot_run_says_why(db):
 def test_a_reference_goes_to_flag_and_gaps(db, loans):
     whole = pd.read_csv(loans)
     batch = whole.query("a1 != 'v0'").drop(columns="y")
-    result = db.audit(batch, reference=whole, key="id")
+    lost = db.audit(whole.drop(columns="y"), reference=whole, key="id").summary
+    assert "'y'" in lost["skipped"]["flag"]
+    assert not lost["passed"]
+    result = db.audit(batch, reference=whole, key="id", exclude="y")
     assert result["gaps"].description[0] == "a1 = v0"
     assert not result.summary["flag"]["passed"]
 
@@ -144,3 +149,11 @@ def test_count_and_names_with_commas(cli, tmp_path):
     assert cli("count", "t.csv", "a,b=x", "c=NULL").out == "1\n"
     printed = cli("gaps", "t.csv", "--columns", '"a,b"', "--format", "json").out
     assert json.loads(printed)["summary"]["columns"] == ["a,b"]
+
+
+def test_a_closed_pipe_is_no_failure():
+    command = [sys.executable, "-m", "sqlaudit", "sql", "FROM range(200000)", "--format", "csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)

@@ -11,7 +11,7 @@ from sqlaudit.api.critiquing import Critiquing
 from sqlaudit.api.flagging import Flagging
 from sqlaudit.api.result import Result
 from sqlaudit.counting.columns import Bins, Names
-from sqlaudit.errors import AuditError, LimitError
+from sqlaudit.errors import AuditError, LimitError, find_name
 from sqlaudit.results.findings import Findings
 from sqlaudit.results.parts import combine
 
@@ -51,9 +51,12 @@ class Auditing(Counting, Critiquing, Flagging):
 
         def run() -> Findings:
             source = self._source(table, weight)
-            keys, excluded = source.find_all(key), source.find_all(exclude)
-            check_key(source, keys)
             other = None if reference is None else self._source(reference)
+            known = dict.fromkeys([*source.types, *(other.types if other else ())])
+            listed = [exclude] if isinstance(exclude, str) else exclude or ()
+            given_exclude = [find_name(name, known) for name in listed]
+            keys, excluded = source.find_all(key), [n for n in given_exclude if n in source.types]
+            check_key(source, keys)
             shared: dict[str, Any] = {"bins": bins, "weight": weight}
             depths = _DEPTHS[len(source.types) - len(excluded) > _WIDEST_FOR_TRIPLES :]
 
@@ -87,9 +90,9 @@ class Auditing(Counting, Critiquing, Flagging):
             excluded += [name for name, of in restating.items() if of["restates"] == "predicted"]
             if weight is None:
                 unjudged = excluded
-                if other:
-                    absent = (name for name in other.types if name not in source.types)
-                    unjudged = [*absent, *(name for name in excluded if name in other.types)]
+                if other:  # the model is of the reference's columns
+                    folded = {name.casefold() for name in [*excluded, *given_exclude]}
+                    unjudged = [name for name in other.types if name.casefold() in folded]
                 flag = partial(self.flag, table, reference=reference, key=keys, exclude=unjudged)
                 attempt("flag", flag, [{}], AuditError)
             else:
@@ -101,7 +104,13 @@ class Auditing(Counting, Critiquing, Flagging):
             attempt("label", partial(self.label, table, **shared), _LABELS, AuditError)
             if not parts:
                 raise AuditError(f"No part of the audit could run. {skipped['flag']}")
-            return combine(parts, {"table": source.name, "rows": source.size, "skipped": skipped})
+            findings = combine(
+                parts, {"table": source.name, "rows": source.size, "skipped": skipped}
+            )
+            # A check that was asked for, and did not run, was not passed.
+            if "groups" in skipped or (other and weight is None and "flag" in skipped):
+                findings.summary["passed"] = False
+            return findings
 
         return self._run(run)
 

@@ -1,6 +1,5 @@
 """`connect`, and the Database that it returns."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
@@ -32,7 +31,7 @@ def connect(
     Results and models are saved in its `schema`, or in that of the database `save_to`.
     `reading` options, such as `encoding` and `sheet`, apply to every file that it reads.
     """
-    options = ReadOptions(**reading)
+    options = ReadOptions().changed(reading)
     return Database(Workspace(open_engine(target, dialect, read_only), save_to, schema), options)
 
 
@@ -41,7 +40,7 @@ class Database(Auditing, Comparing):
 
     def register(self, name: str, source: Any, **reading: Any) -> None:
         """Name a path, a glob or a frame for this connection; or a Result, as `name_<table>`."""
-        options = replace(self._resolver.options, **reading)
+        options = self._resolver.options.changed(reading)
         with self._workspace.run():
             if isinstance(source, Result):
                 for part, table in source.findings.tables.items():

@@ -1,6 +1,7 @@
 """The exact size of one group."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sqlglot import exp
@@ -17,10 +18,12 @@ def count(source: Source, pattern: Mapping[str, Any]) -> float:
         name = source.find(given)
         column = text_key(source, name) if source.kind(name) == "text" else comparable(source, name)
         choices = [exp.false()]
-        for value in wanted if isinstance(wanted, list | tuple | set) else [wanted]:
+        several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+        for value in wanted if several else [wanted]:
             try:
+                missing = value is None or (isinstance(value, float) and math.isnan(value))
                 choices.append(
-                    equals(column, None if value is None else as_type(value, source.types[name]))
+                    equals(column, None if missing else as_type(value, source.types[name]))
                 )
             except (ValueError, TypeError, ArithmeticError):
                 raise AuditError(

@@ -30,10 +30,6 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     try:
         status = app(arguments, prog_name="sqlaudit", standalone_mode=False) or 0
-        sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as head, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
     except (KeyboardInterrupt, typer.Abort):
         status = _fail("Interrupted.")
     except (AuditError, OSError) as error:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -56,6 +57,16 @@ class Format(StrEnum):
 
 def option(help: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help, **settings)
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """A reader that has seen enough, such as head, changes no exit code."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 Save = Annotated[str | None, option("Save the result's tables under this name.", metavar="NAME")]
@@ -145,12 +156,13 @@ class Output:
             print(
                 *(f"{text.literal(query)};" for query in result.queries), sep="\n", file=sys.stderr
             )
-        if self.format == Format.json:
-            data.write_json(findings, sys.stdout)
-        elif self.format == Format.csv:
-            data.write_csv(findings.fetch(name), sys.stdout)
-        else:
-            print(result)
+        with printing():
+            if self.format == Format.json:
+                data.write_json(findings, sys.stdout)
+            elif self.format == Format.csv:
+                data.write_csv(findings.fetch(name), sys.stdout)
+            else:
+                print(result)
         if self.fail_on_findings and not result.summary.get("passed", True):
             raise typer.Exit(1)
 
@@ -167,7 +179,8 @@ def command(*groups: type, name: str | None = None) -> Callable:
                 group(**{key: given.pop(key) for key in keys})
                 for group, keys in zip(groups, shared, strict=True)
             ]
-            function(*filled, **given)
+            with printing():
+                function(*filled, **given)
 
         own = list(inspect.signature(function).parameters.values())[len(groups) :]
         _declare(call, own + [parameter for keys in shared for parameter in keys.values()])

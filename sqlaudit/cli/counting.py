@@ -16,7 +16,7 @@ from sqlaudit.cli import options
 from sqlaudit.cli.app import Format, Opening, command, option, verb
 from sqlaudit.cli.options import names
 from sqlaudit.errors import AuditError
-from sqlaudit.report import data, words
+from sqlaudit.report import data, text, words
 
 Conditions = Annotated[
     list[str] | None,
@@ -151,11 +151,11 @@ def estimate(
         data.dump(answer, sys.stdout)
     elif format == Format.csv:
         data.write_csv(pa.Table.from_pylist([answer]), sys.stdout)
-    elif low == high:
-        print(f"Exactly {words.counted(low, 'row')}.")
     else:
         rows, least, most = (words.number(value, 4) for value in answer.values())
-        print(f"About {rows} rows: at least {least}, and at most {most}.")
+        about = f"About {rows} rows: at least {least}, and at most {most}"
+        exactly = f"Exactly {words.counted(low, 'row')}"
+        print(text.wrap(f"{exactly if low == high else about} ({stored.describe(pattern)})."))
 
 
 @command(Opening)
@@ -179,9 +179,9 @@ def _pattern(
     """`NULL` is no value, and 'NULL' in quotes is the text. Commas part values of a label's."""
     pattern: dict[str, list[Any]] = defaultdict(list)
     for condition in conditions or []:
-        name, equals, text = condition.partition("=")
-        if not equals:
+        name, equals, value = condition.partition("=")
+        if not equals or name.endswith(("<", ">", "!")):
             raise AuditError(f"A condition is column=value, not {condition!r}.")
-        parts = text.split(",") if is_listed and not is_listed(name, text) else [text]
+        parts = value.split(",") if is_listed and not is_listed(name, value) else [value]
         pattern[name] += [{"NULL": None, "'NULL'": "NULL"}.get(part, part) for part in parts]
     return pattern

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from sqlglot import exp
 
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.bitsets import Bitsets
@@ -19,8 +18,6 @@ from sqlaudit.counting.tallies import Tallies, Tally
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Relation
 from sqlaudit.sources.source import Source
-
-MOST_OVERLAPPING = 30
 
 _MOST_SETS_AHEAD = 10_000
 _LARGE_TABLE = 300_000
@@ -169,22 +166,18 @@ class Counter:
         cubes = sets * (300_000 + 2 * rows.count + min(rows.count, rows.budget) * 20)
         return bitsets < cubes
 
-    def overlaps(
-        self, patterns: np.ndarray, without: Sequence[np.ndarray] = ()
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Splits the rows by which of a few patterns they match, dropping those `without`.
+    def overlaps(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Splits the rows by which of at most 62 patterns they match.
 
         Gives, for each part, the patterns that it matches and its tallies.
         """
-        rows = self._rows
-
-        def bit(pattern: np.ndarray, value: int = 1) -> sql.Expr:
-            branch = exp.If(this=rows.matches(pattern[pattern != NO_ITEM]), true=sql.literal(value))
-            return exp.Case(ifs=[branch], default=sql.literal(0))
-
-        key = sql.total(bit(pattern, 2**position) for position, pattern in enumerate(patterns))
-        outside = sql.all_of(sql.fill("$bit = 0", bit=bit(pattern)) for pattern in without)
-        found = self.source.local.fetch(rows.grouped_by(key, outside).order_by("k"))
+        key = sql.total(
+            sql.cast(
+                sql.indicator(self._rows.matches(pattern[pattern != NO_ITEM]), 2**bit), "bigint"
+            )
+            for bit, pattern in enumerate(patterns)
+        )
+        found = self.source.local.fetch(self._rows.grouped_by(key).order_by("k"))
         keys = found["k"].cast("int64").to_numpy()
         return (keys[:, None] >> np.arange(len(patterns)) & 1).astype(bool), self._tallies.read(
             found

@@ -47,7 +47,7 @@ class Rows(Protocol):
     def packed(self, shifts: dict[int, int]) -> Expr:
         """The same with the codes as one `key`, in which each starts at its attribute's shift."""
 
-    def grouped_by(self, key: Expr, where: Expr) -> Expr:
+    def grouped_by(self, key: Expr) -> Expr:
         """A local query for each value `k` of a key made from `matches`, and its tallies."""
 
     def matches(self, pattern: Iterable[int]) -> Expr: ...
@@ -79,9 +79,9 @@ class EncodedRows:
         columns = [*map(code_column, attributes), *self.tallies.of_group(self.raw)]
         return sql.select(columns, self.table.copy(), group_by=map(code_column, attributes))
 
-    def grouped_by(self, key: Expr, where: Expr) -> Expr:
+    def grouped_by(self, key: Expr) -> Expr:
         columns = [sql.named(key, "k"), *self.tallies.of_group(self.raw)]
-        return sql.select(columns, self.table.copy(), where, group_by=[sql.column("k")])
+        return sql.select(columns, self.table.copy(), group_by=[sql.column("k")])
 
     def matches(self, pattern: Iterable[int]) -> Expr:
         items = self.items
@@ -106,9 +106,8 @@ class WarehouseRows:
         self._items = items
         self._tallies = tallies
 
-    def _query(self, keys: dict[str, Expr], where: Expr | None = None) -> exp.Select:
-        source = self._source if where is None else self._source.filter(where)
-        rows = source.select(*map(sql.named, keys.values(), keys), *self._tallies.of_row())
+    def _query(self, keys: dict[str, Expr]) -> exp.Select:
+        rows = self._source.select(*map(sql.named, keys.values(), keys), *self._tallies.of_row())
         columns = [*map(sql.column, keys), *self._tallies.of_group(of_rows=True)]
         return sql.select(columns, rows, group_by=map(sql.column, keys))
 
@@ -133,8 +132,8 @@ class WarehouseRows:
         columns = [_packed_key(shifts), *map(sql.column, self._tallies.names)]
         return sql.select(columns, self.grouped(list(shifts)))
 
-    def grouped_by(self, key: Expr, where: Expr) -> Expr:
-        return sql.select([exp.Star()], self._bring(self._query({"k": key}, where)))
+    def grouped_by(self, key: Expr) -> Expr:
+        return sql.select([exp.Star()], self._bring(self._query({"k": key})))
 
     def matches(self, pattern: Iterable[int]) -> Expr:
         return self._items.condition(pattern)

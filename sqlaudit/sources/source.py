@@ -90,8 +90,22 @@ class Source:
         if tree is None:
             return sql.column(self.find(text))
         return tree.transform(
-            lambda node: sql.column(self.find(node.name)) if isinstance(node, exp.Column) else node
+            lambda node: self._operand(node.name) if isinstance(node, exp.Column) else node
         )
+
+    def _operand(self, given: str) -> Expr:
+        """Most engines hold NaN to be larger than any number, so there it is made NULL."""
+        column = sql.column(name := self.find(given))
+        if not pa.types.is_floating(self.types[name]):
+            return column
+        number = sql.fill(self.engine.traits.nan_to_null, x=column)
+        has_nan = self.has(sql.fill("$x IS NOT NULL AND $number IS NULL", x=column, number=number))
+        return number if has_nan else column
+
+    def has(self, condition: Expr) -> bool:
+        """Whether any row meets a condition."""
+        first = self.filter(condition).select(sql.named(sql.literal(1), "x")).limit(1)
+        return self.engine.fetch(first).num_rows > 0
 
     def type_of(self, expression: Expr) -> pa.DataType:
         if isinstance(expression, exp.Column):
@@ -111,6 +125,16 @@ class Source:
         twin = replace(self, relation=relation, frame=None, dictionaries=dictionaries)
         vars(twin)["_totals"] = self._totals
         return twin
+
+    def named_like(self, other: "Source") -> "Source":
+        """This source, with names that differ from another's only in case spelled as there."""
+        theirs = {name.casefold(): name for name in other.types if name not in self.types}
+        names = [n if n in other.types else theirs.pop(n.casefold(), n) for n in self.types]
+        if names == list(self.types):
+            return self
+        rows = self.select(*map(sql.named, map(sql.column, self.types), names))
+        weight = self.weight and names[list(self.types).index(self.weight.name)]
+        return Source.of(self.engine, self.local, rows, self.name).weighted(weight)
 
     def filter(self, condition: Expr) -> "Source":
         where = condition if self.where is None else sql.all_of([self.where, condition])
@@ -164,27 +188,22 @@ class Source:
             raise AuditError(f"{self.name} has no rows, so there is nothing to audit.")
         return self
 
-    def sample(
-        self, columns: Sequence[str], rows: int, seed: int = 0, key: Sequence[str] = ()
-    ) -> pa.Table:
+    def sample(self, columns: Sequence[str], rows: int, seed: int = 0) -> pa.Table:
         """At most `rows` rows in a shuffled order. Both depend only on the values and the seed."""
-        aliases = {name: f"c{i}" for i, name in enumerate(dict.fromkeys([*columns, *key]))}
-        chosen: Expr = self.select(
-            *(sql.named(sql.column(n), alias) for n, alias in aliases.items())
-        )
-        values = [sql.column(alias) for alias in aliases.values()]
-        hashed = [sql.column(aliases[name]) for name in key or columns]
+        aliases = [f"c{position}" for position in range(len(columns))]
+        chosen: Expr = self.select(*map(sql.named, map(sql.column, columns), aliases))
+        values = [*map(sql.column, aliases)]
         if self.rows > rows:
             share = min(1.0, (rows + 5 * rows**0.5) / self.rows)
-            code = self.engine.row_hash(hashed, seed)
+            code = self.engine.row_hash(values, seed)
             chosen = sql.fill(_THIN, rows=chosen, values=values, hash=code, share=share)
         if self.engine is not self.local:
             chosen = self.local.attach(self.engine.fetch(chosen))
         shuffled = sql.fill(
             _SHUFFLE,
             rows=chosen,
-            values=values[: len(columns)],
-            hash=self.local.row_hash(hashed, seed + 1),
+            values=values,
+            hash=self.local.row_hash(values, seed + 1),
             limit=rows,
         )
         return self.local.fetch(shuffled).rename_columns(list(columns))

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from sqlaudit import AuditError
@@ -245,3 +246,60 @@ def test_two_classes_however_they_are_spelled(db, actual, predicted, positive):
 def test_mistakes_are_named(db, adult, settings, message):
     with pytest.raises(AuditError, match=message):
         db.groups(adult[:500], **settings)
+
+
+def test_a_class_may_have_several_spellings(db):
+    frame = simulated.noise(3, rows=300)
+    spelled = frame.assign(y=np.where(frame.y, ["yes", "Yes", "YES"] * 100, "no"))
+    assert (
+        db.groups(spelled, **MODEL).summary["overall"]
+        == db.groups(frame, **MODEL).summary["overall"]
+    )
+
+
+@pytest.mark.parametrize("actual", ["2 * y - 1", "y + 1"])
+def test_two_codings_of_two_classes_are_not_three_classes(db, actual):
+    frame = simulated.noise(3, rows=300)
+    with pytest.raises(AuditError, match="but predicted holds 0 and 1"):
+        db.groups(frame, actual=actual, predicted="p")
+    positive = 1 if "-" in actual else 2
+    named = db.groups(frame, actual=actual, predicted="p = 1", positive=positive)
+    assert named.summary["overall"]["accuracy"] == (frame.y == frame.p).mean()
+
+
+def test_nan_passes_no_threshold(warehouse):
+    scores = pa.array([0.9, 0.1, np.nan] * 20, from_pandas=False)
+    db = warehouse(t=pa.table({"g": list("ab") * 30, "y": [1, 0, 0] * 20, "s": scores}))
+    summary = db.groups("t", actual="y", predicted="s >= 0.5").summary
+    assert (summary["overall"]["accuracy"], summary["unjudged_rows"]) == (1, 20)
+
+
+def test_selection_by_one_attribute_is_a_lead(db):
+    frame = simulated.noise(0).assign(hired=lambda rows: rows.a0 == "v0")
+    result = db.groups(frame, predicted="hired")
+    assert {"a0": "v1"} in patterns(result["leads"])
+    assert not result.summary["passed"]
+
+
+def test_the_score_tells_which_class_is_positive(db, adult):
+    model = {"actual": "income", "predicted": "predicted"}
+    assert db.groups(adult[:900], **model, score="1 - score").summary["positive"] == "<=50K"
+    with pytest.raises(AuditError, match="probability of '<=50K', not of '>50K'"):
+        db.groups(adult[:900], **model, score="1 - score", positive=">50K")
+    alone = db.groups(adult[:900], actual="income", score="score", positive=">50K").summary
+    assert (
+        alone["overall"]["accuracy"]
+        == ((adult.score >= 0.5) == (adult.income == ">50K"))[:900].mean()
+    )
+
+
+def test_a_slope_is_one_lead_however_many_columns_measure_it(db):
+    random = np.random.default_rng(0)
+    size = random.lognormal(0, 0.6, 20_000)
+    frame = pd.DataFrame({name: size * random.lognormal(0, 0.02, 20_000) for name in "abc"})
+    assert len(db.groups(frame.assign(cost=random.exponential(size**2)), loss="cost")["leads"]) == 1
+
+
+def test_a_class_that_is_never_predicted_leads_the_text(db):
+    result = db.groups(simulated.noise(0).assign(p=0), **MODEL)
+    assert str(result).startswith("The model never predicts 1.")

@@ -70,7 +70,7 @@ def test_label_mistakes(label, tmp_path):
 
 def test_estimate_command(label, people, cli):
     assert cli("estimate", "label.json", "plan=paid, yearly", "plan=free").out == (
-        f"Exactly {people.plan.count():,} rows.\n"
+        f"Exactly {people.plan.count():,} rows (plan: free or paid, yearly).\n"
     )
     answer = json.loads(
         cli("estimate", "label.json", "age=20,70", "town=town 1", "--format", "json").out
@@ -110,7 +110,9 @@ def test_reasons_for_gaps(db):
     assert gaps.reason["city = 0, job = poet"] == "rare parts"
     assert gaps.reason["job = spy"] == "rare value"
     assert gaps.needed["job = spy"] == 30 - (frame.job == "spy").sum()
-    assert str(result).startswith("Too few rows have sex = F, job = pilot: 0, where")
+    assert str(result).startswith(
+        "Missing, unless it cannot occur: sex = F, job = pilot, with 0 rows"
+    )
     assert "state =" not in str(result).split("Rare because")[0]
 
 
@@ -151,5 +153,5 @@ def test_only_a_real_shortage_is_under_represented(warehouse):
 def test_a_reference_may_hold_whole_numbers_as_floats(db):
     reference = pd.DataFrame({"age": np.arange(4000) % 80})
     batch = reference.astype(float).query("age < 60")
-    first = db.gaps(batch, reference=reference)["gaps"].iloc[0]
+    first = db.gaps(batch, reference=reference.rename(columns=str.upper))["gaps"].iloc[0]
     assert (first.description, first["size"]) == ("age >= 55", 250)

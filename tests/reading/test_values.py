@@ -85,6 +85,9 @@ def test_the_decimal_mark_comes_from_other_columns_or_the_option(read):
     assert read("a;b\n1,234;0,5\n").columns["a"] == [1.234]
     assert read("a;b\n1.234;0,5\n").columns["a"] == [1234]
     assert read("a;b\n1,234;0.5\n").columns["a"] == [1234]
+    quoted = read('a,b\n3.125,"1,2"\n')
+    assert quoted.columns["a"] == [3.125] and "b holds '1,2'" in quoted.notes
+    assert "a holds '12.500'" in read("a;b\n12.500;5\n").notes
     unsettled = read("a;b\n1,234;5\n")
     assert unsettled.columns["a"] == ["1,234"] and "--decimal" in unsettled.notes
     assert read("a;b\n1,234;5\n", decimal=",").columns["a"] == [1.234]

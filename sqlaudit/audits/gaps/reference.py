@@ -1,6 +1,5 @@
 """The groups that a table has too few of, against a reference table."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -34,10 +33,8 @@ class _Both:
         own, other = (counter.count(patterns) for counter in self._counters)
         return np.hstack([own + other, own, other])
 
-    def overlaps(
-        self, patterns: np.ndarray, without: Sequence[np.ndarray] = ()
-    ) -> tuple[np.ndarray, np.ndarray]:
-        (matches, own), (others, other) = (c.overlaps(patterns, without) for c in self._counters)
+    def overlaps(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        (matches, own), (others, other) = (c.overlaps(patterns) for c in self._counters)
         return np.vstack([matches, others]), np.vstack([own * [1, 1, 0], other * [1, 0, 1]])
 
 
@@ -79,7 +76,7 @@ def _shared_columns(
     """Both tables' columns, cut alike. The reference decides: a column may be constant here
     just because a group is missing.
     """
-    numeric = {"integer", "number"}
+    numeric, reference = {"integer", "number"}, reference.named_like(source)
     wanted = source.find_all(columns) if columns is not None else list(source.types)
     unusable = dict.fromkeys(source.find_all(exclude), "excluded")
     for name in reference.types:

@@ -108,6 +108,7 @@ def groups(source: Source, settings: Settings) -> Findings:
         "model": outcome.kind,
         "classes": outcome.classes,
         "positive": outcome.positive,
+        "never_predicted": outcome.never_predicted[:100],
         "overall": {check.name: check.value(total) for check in checks},
         "baseline": {name: rate[0] for name, rate in tables.context(outcome, total[None]).items()},
         "measures": asked or outcome.defaults,

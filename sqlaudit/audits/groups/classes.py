@@ -58,10 +58,7 @@ class Side:
 
     def ever(self, source: Source, template: str) -> bool:
         """Whether any row's value `$x` meets a condition."""
-        rows = source.filter(sql.fill(template, x=self.value))
-        return (
-            source.engine.fetch(rows.select(sql.named(sql.literal(1), "x")).limit(1)).num_rows > 0
-        )
+        return source.has(sql.fill(template, x=self.value))
 
     def has_fractions(self, source: Source) -> bool:
         return self.kind == "number" and self.ever(source, "$x <> FLOOR($x)")
@@ -92,7 +89,11 @@ class Classes:
         pairs = pairs.order_by('"s0" DESC', '"a"', '"p"', dialect="duckdb").limit(_MOST_PAIRS)
         self._pairs = list(zip(*source.engine.fetch(pairs).to_pydict().values(), strict=True))
         self._mixed = self.sides[0].is_numeric != predicted.is_numeric
-        self.spellings = [{self._label(pair[i]): pair[i] for pair in self._pairs} for i in (0, 1)]
+        self.spellings: list[dict[str, list]] = [{}, {}]
+        """For each side, the values that stand for each class, commonest first."""
+        for side, spelled in enumerate(self.spellings):
+            for value in dict.fromkeys(pair[side] for pair in self._pairs):
+                spelled.setdefault(self._label(value), []).append(value)
         self.sizes: Counter[str] = Counter()
         for actual_value, _, size in self._pairs:
             self.sizes[self._label(actual_value)] += size
@@ -105,6 +106,10 @@ class Classes:
     def names(self) -> list[str]:
         return sorted(self.spellings[0] | self.spellings[1])
 
+    def held(self, side: int) -> str:
+        """A side's values, for a message."""
+        return listed(sorted(values[0] for values in self.spellings[side].values()), most=4)
+
     @property
     def agreement(self) -> float:
         agreeing = sum(size for a, p, size in self._pairs if self._label(a) == self._label(p))
@@ -113,7 +118,7 @@ class Classes:
     def shown(self, name: str) -> Any:
         """A class as the actual values spell it."""
         side = 0 if name in self.spellings[0] else 1
-        value = self.spellings[side].get(name, name)
+        value = self.spellings[side].get(name, [name])[0]
         return bool(int(value)) if self.sides[side].kind == "boolean" else value
 
     def find(self, positive: Any) -> str:
@@ -132,27 +137,31 @@ class Classes:
     def read_truth_as(self, positive: Any) -> None:
         """Lets a prediction of true or false stand for two named classes."""
         wanted, others = label(positive), set(self.spellings[0]) - {label(positive)}
+        is_boolean = self.sides[1].kind == "boolean"
         truths = set(self.spellings[1]) <= {"0", "1"} and not set(self.spellings[0]) & {"0", "1"}
-        if truths and wanted in self.spellings[0] and len(others) == 1:
-            self.spellings[1] = {wanted: 1, others.pop(): 0}
+        named = set(self.spellings[0]) != {"0", "1"} and wanted in self.spellings[0]
+        if (is_boolean or truths) and named and len(others) == 1:
+            self.spellings[1] = {wanted: [1], others.pop(): [0]}
 
     def require_overlap(self) -> None:
-        actual, predicted = (sorted(side.values()) for side in self.spellings)
-        both_classes = set(self.names) == {"0", "1"}  # a model may be wrong on every row
-        if not self.spellings[0].keys() & self.spellings[1].keys() and not both_classes:
+        """Two classes coded -1/1 on one side and 0/1 on the other are not three classes."""
+        actual, predicted = (set(side) for side in self.spellings)
+        is_binary = len(actual) == len(predicted) == 2
+        fits = actual == predicted if is_binary else bool(actual & predicted)
+        if not fits and actual | predicted != {"0", "1"}:  # a model may be wrong on every row
             raise AuditError(
-                f"actual holds {listed(actual, most=4)} but predicted holds "
-                f"{listed(predicted, most=4)}. Make them match with a SQL expression, "
-                "or give probabilities as score."
+                f"actual holds {self.held(0)} but predicted holds {self.held(1)}. "
+                "Make them match with a SQL expression; give positive for a true-or-false "
+                "prediction, or probabilities as score."
             )
 
     def is_class(self, side: int, name: str) -> Expr:
         if name not in self.spellings[side]:
             return sql.fill("1 = 0")
-        of, value = self.sides[side], self.spellings[side][name]
+        of, values = self.sides[side], self.spellings[side][name]
         if of.kind == "boolean":
-            return of.written if value else exp.not_(of.written)
-        return equals(of.value if of.kind == "date" else of.exact, value)
+            return of.written if values[0] else exp.not_(of.written)
+        return exp.or_(*(equals(of.value if of.kind == "date" else of.exact, v) for v in values))
 
     def is_wrong(self) -> Expr:
         if len(self.names) <= 2:

@@ -19,6 +19,8 @@ from sqlaudit.sources.source import Source
 _MOST_TALLIES = 32
 _MOST_SCREENED_CLASSES = 8
 _MOST_NUMBERED_CLASSES = 20
+_CLEAR_LEAN = 0.25
+_MEANS = "SELECT AVG(CASE WHEN $first THEN $p END) AS a, AVG(CASE WHEN NOT $first THEN $p END) AS b"
 _FLAG_COLUMNS = {"flagged", "flagged_cells", "cause", "p_value"}
 
 
@@ -39,6 +41,7 @@ class Outcome:
     """Selects the wrong rows, or for a loss, is that loss."""
     positive: Any = None
     classes: list[Any] = field(default_factory=list)
+    never_predicted: list[Any] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def count(self, *conditions: Expr) -> Form:
@@ -64,13 +67,18 @@ def read_outcome(
     measures: Sequence[str],
 ) -> Outcome:
     """`given` has the user's `actual`, `predicted`, `score` and `loss`."""
+    for role, text in given.items():
+        if not isinstance(text, str | None):
+            raise AuditError(f"{role} names a column or is SQL. Add the values to the table first.")
     sides = {role: Side.of(source, text) for role, text in given.items() if text is not None}
     if "loss" in sides and len(sides) > 1:
         raise AuditError("Give either loss, or actual and predicted, not both.")
+    if "score" in sides and "predicted" not in sides:
+        at_least_even = sql.fill("$p >= 0.5", p=sides["score"].written)
+        sides["predicted"] = Side.of(source, source.engine.render(at_least_even))
     if "loss" not in sides and "predicted" not in sides:
         raise AuditError(
-            "Say what to judge: predicted (with actual, if you have it), or a loss for each row. "
-            "To judge probabilities, add a threshold: predicted='p >= 0.5'."
+            "Say what to judge: predicted or score (with actual, if you have it), or a loss."
         )
     for role in sides.keys() & {"score", "loss"}:
         if not sides[role].is_numeric:
@@ -121,35 +129,56 @@ def _model(
         if actual and numeric and len(classes.spellings[0]) > 2:
             _regression(outcome, actual, predicted)
             return
-        held = (
-            f"actual holds {listed(sorted(classes.spellings[0].values()), most=4)} but "
-            if actual
-            else ""
-        )
+        held = f"actual holds {classes.held(0)} but " if actual else ""
         raise AuditError(
-            f"{held}predicted holds fractions: {listed(classes.spellings[1].values(), most=3)}. "
+            f"{held}predicted holds fractions: {classes.held(1)}. "
             f"Give probabilities as score, with predicted='{predicted.text} >= 0.5'."
         )
     many = len(classes.names) > _MOST_NUMBERED_CLASSES and classes.agreement < 0.3
     if actual and numeric and many and not measures and positive is None:
         _regression(outcome, actual, predicted)
         return
+    if actual and numeric and len(classes.names) > 4 and not measures and positive is None:
+        outcome.notes.append("The numbers are read as classes. As amounts: measure absolute_error.")
     if actual and positive is not None:
         classes.read_truth_as(positive)
     classes.require_overlap()
-    _classifier(outcome, classes, sides, _positive(classes, positive, measures, "score" in sides))
+    named = classes.usual_positive() if positive is None else classes.find(positive)
+    if "score" in sides and actual:
+        named = _scored_class(source, classes, sides["score"], named)
+    needed = "score" in sides or any(r.numerator != "right" for m in measures for r in MEASURES[m])
+    _classifier(outcome, classes, sides, named or _unnamed_positive(classes, needed))
 
 
-def _positive(classes: Classes, given: Any, measures: Sequence[str], scored: bool) -> str | None:
-    """The class that counts as yes. Two unnamed classes need one only for a measure by name."""
-    if given is not None:
-        return classes.find(given)
-    if usual := classes.usual_positive():
-        return usual
+def _scored_class(source: Source, classes: Classes, score: Side, named: str | None) -> str | None:
+    """The class whose probability the score is. Giving the other one's is a common slip."""
+    if score.ever(source, "$x < 0 OR $x > 1"):
+        raise AuditError(f"The score {score.text!r} must be a probability, from 0 to 1.")
+    if len(classes.names) != 2:
+        return named
+    first, second = classes.names
+    parts = {"p": sql.cast(score.value, "double"), "first": classes.is_class(1, first)}
+    with_first, with_second = source.engine.fetch_row(
+        source.select(*sql.fill(_MEANS, **parts).expressions)
+    )
+    # A model that always predicts one class puts that one's probability above a half.
+    lean = (0.5 if with_first is None else with_first) - (
+        0.5 if with_second is None else with_second
+    )
+    evident = None if abs(lean) < _CLEAR_LEAN else first if lean > 0 else second
+    if named and evident and named != evident:
+        raise AuditError(
+            f"The score {score.text!r} looks like the probability of {classes.shown(evident)!r}, "
+            f"not of {classes.shown(named)!r}. Change positive, or give 1 - {score.text}."
+        )
+    return named or evident
+
+
+def _unnamed_positive(classes: Classes, needed: bool) -> str | None:
+    """The default measures report both kinds of error, so either of two classes will do."""
     if classes.names == ["0"]:
         return "1"
-    two_sided = any(ratio.numerator != "right" for name in measures for ratio in MEASURES[name])
-    if two_sided or scored:
+    if needed:
         raise AuditError(
             f"Say which class is the positive one: positive is "
             f"{listed(map(classes.shown, classes.names), 'or')}."
@@ -193,11 +222,10 @@ def _classifier(
             ]
     if len(classes.spellings[0]) == 1:  # the predictions are then the errors themselves
         outcome.targets.clear()
-    for side, says in enumerate(
-        ("is never predicted", "is predicted, but is never the actual value")
-    ):
-        for name in sorted(classes.spellings[side].keys() - classes.spellings[1 - side].keys())[:3]:
-            outcome.notes.append(f"{classes.shown(name)!r} {says}.")
+    actual, predicted = (spelled.keys() for spelled in classes.spellings)
+    outcome.never_predicted = [classes.shown(name) for name in sorted(actual - predicted)]
+    if strays := [classes.shown(name) for name in sorted(predicted - actual)]:
+        outcome.notes.append(f"Predicted, but never the actual value: {listed(strays)}.")
 
 
 def _confusion(outcome: Outcome, classes: Classes, positive: str) -> None:
@@ -215,8 +243,6 @@ def _confusion(outcome: Outcome, classes: Classes, positive: str) -> None:
 
 
 def _calibration(outcome: Outcome, score: Side, is_positive: Expr) -> None:
-    if score.ever(outcome.source, "$x < 0 OR $x > 1"):
-        raise AuditError(f"The score {score.text!r} must be a probability, from 0 to 1.")
     outcome.average("residual", sql.fill("$y - $p", y=sql.indicator(is_positive), p=score.value))
     outcome.defaults.insert(0, "calibration")
 

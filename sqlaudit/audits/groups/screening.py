@@ -26,17 +26,19 @@ class Restating:
 
     def __init__(self, columns: Columns, outcome: Outcome) -> None:
         self._columns, self._outcome = columns, outcome
+        # With no truth to be wrong about, a category that decides the outcome is the finding.
+        self._has_actual = outcome.kind not in ("selection", "loss")
         self.found: dict[str, dict] = {}
 
     def screen_ordered(self) -> None:
         """Before they are cut: a few ranges would blur a score's threshold."""
         for column in self._columns.profiles:
-            if column.is_ordered:
+            if column.is_ordered and (self._has_actual or len(column.lows) > 2):
                 self._screen(column.name, _fine_cells(column))
 
     def screen_others(self, counter: Counter) -> None:
         for position, column in enumerate(self._columns.profiles):
-            if not column.is_ordered:
+            if not column.is_ordered and self._has_actual:
                 self._screen(column.name, counter.singles[counter.items.attribute == position])
 
     def _screen(self, name: str, cells: np.ndarray) -> None:

@@ -4,7 +4,7 @@ import datetime
 import json
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,17 @@ class Label:
             draft.unlink(missing_ok=True)
             raise AuditError(f"Cannot write {str(target)!r}: {error.strerror}.") from None
 
+    def describe(self, pattern: Mapping[str, Any]) -> str:
+        """The stored values and ranges that a pattern stands for."""
+        parts = []
+        for name, share in self._shares(pattern).items():
+            values = [
+                self._columns[name]["values"][code]["value"] for code in np.flatnonzero(share)
+            ]
+            shown = " or ".join("NULL" if value is None else str(value) for value in values)
+            parts.append(f"{name}: {shown or 'no such value'}")
+        return "; ".join(parts) or "all rows"
+
     def lists(self, name: str, value: Any) -> bool:
         """Whether an attribute has this very value."""
         column = self._columns[find_name(name, self._columns, "attribute")]
@@ -97,7 +108,7 @@ class Label:
             name = find_name(given, self._columns, "attribute")
             values = self._columns[name]["values"]
             share = np.zeros(len(values))
-            several = isinstance(wanted, Sequence | set) and not isinstance(wanted, str)
+            several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
             for value in dict.fromkeys(wanted if several else [wanted]):
                 if (code := self._code(name, value)) is not None:
                     share[code] = 1

@@ -19,9 +19,7 @@ class Counts(Protocol):
 
     def count(self, patterns: np.ndarray) -> np.ndarray: ...
 
-    def overlaps(
-        self, patterns: np.ndarray, without: Sequence[np.ndarray] = ()
-    ) -> tuple[np.ndarray, np.ndarray]: ...
+    def overlaps(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 @dataclass(frozen=True)

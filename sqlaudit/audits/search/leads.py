@@ -6,12 +6,13 @@ from operator import and_
 import numpy as np
 
 from sqlaudit.audits.search.finder import Found, Search
-from sqlaudit.counting.counter import MOST_OVERLAPPING
 from sqlaudit.counting.items import NO_ITEM
 
 MOST_LEADS = 10
 
+_PER_SCAN = 30
 _MOST_SCANS = 6
+_CONTAINS = 0.9
 
 
 def leads(search: Search, found: Found) -> Found:
@@ -62,15 +63,23 @@ def _distinct(search: Search, found: Found, candidates: np.ndarray) -> np.ndarra
     if len(queue) < 2:
         return queue
     chosen: list[int] = []
-    for start in range(0, len(queue), MOST_OVERLAPPING)[:_MOST_SCANS]:
-        batch = queue[start : start + MOST_OVERLAPPING]
-        matches, sums = search.counter.overlaps(found.patterns[batch], [*found.patterns[chosen]])
-        left = np.ones(len(sums), dtype=bool)
-        for row, inside in zip(batch, matches.T, strict=True):
-            own = sums[left & inside].sum(axis=0, keepdims=True)
-            if search.qualifies(check, found.patterns[[row]], own, sums[left].sum(axis=0))[0]:
+    for start in range(0, len(queue), _PER_SCAN)[:_MOST_SCANS]:
+        rows = [*chosen, *queue[start : start + _PER_SCAN]]
+        matches, sums = search.counter.overlaps(found.patterns[rows])
+        inside = dict(zip(rows, matches.T, strict=True))
+        for row in rows[len(chosen) :]:
+            left = ~matches[:, np.isin(rows, chosen)].any(axis=1)
+            own = sums[left & inside[row]].sum(axis=0, keepdims=True)
+            if not search.qualifies(check, found.patterns[[row]], own, sums[left].sum(axis=0))[0]:
+                continue
+            # Along a smooth slope every wider range still qualifies, and says nothing new.
+            held = (np.average(inside[row], weights=sums[:, 0] * inside[lead]) for lead in chosen)
+            if not (_is_ranges(search, found.patterns[row]) and any(s >= _CONTAINS for s in held)):
                 chosen.append(row)
-                left &= ~inside
             if len(chosen) == MOST_LEADS:
                 return np.array(chosen)
     return np.array(chosen, dtype=int)
+
+
+def _is_ranges(search: Search, pattern: np.ndarray) -> bool:
+    return all(search.counter.items.value(item).is_range for item in pattern if item != NO_ITEM)

@@ -39,10 +39,11 @@ def describe(findings: Findings) -> Section:
     blocks: list[Block] = []
     if few:
         blocks += _listing(f"Under-represented against {summary['reference']}", few, summary)
-    elif "reference" in summary:
-        blocks.append(
-            Paragraph(f"No group is clearly under-represented against {summary['reference']}.")
-        )
+    if unused := {
+        k: v for k, v in summary.get("not_compared", {}).items() if k not in summary["left_out"]
+    }:
+        text = words.left_out(unused).replace("Left out", "Not compared", 1)
+        blocks.append(Paragraph(text, quiet=True))
     if surprising:
         blocks += _listing("Far rarer than their parts suggest", surprising, summary)
     if values:
@@ -57,12 +58,17 @@ def describe(findings: Findings) -> Section:
 
 
 def _answer(summary: dict, few: list[dict], surprising: list[dict], rare: list[dict]) -> str:
-    if few or surprising:
-        gap = (few or surprising)[0]
-        basis = f"{summary['reference']} suggests" if few else "the parts suggest"
+    if few:
         return (
-            f"Too few rows have {gap['description']}: {words.number(gap['size'])}, "
-            f"where {basis} {words.number(round(gap['expected']))}."
+            f"Under-represented: {few[0]['description']}, with {_sizes(few[0])} from "
+            f"{summary['reference']}."
+        )
+    if "reference" in summary:
+        return f"No group is clearly under-represented against {summary['reference']}."
+    if surprising:
+        return (
+            f"Missing, unless it cannot occur: {surprising[0]['description']}, with "
+            f"{_sizes(surprising[0])} from its parts."
         )
     least = words.counted(summary["min_size"], "row")
     if summary["rows"] < summary["min_size"]:
@@ -71,6 +77,11 @@ def _answer(summary: dict, few: list[dict], surprising: list[dict], rare: list[d
         return f"Some groups have fewer than {least}, but none is far rarer than its parts suggest."
     depth = summary["max_depth"] and words.counted(summary["max_depth"], "condition")
     return f"Every possible group{f' of up to {depth}' * bool(depth)} has at least {least}."
+
+
+def _sizes(gap: dict) -> str:
+    expected = words.number(round(gap["expected"]))
+    return f"{words.counted(gap['size'], 'row')} where {expected} would follow"
 
 
 def _varied(gaps: list[dict], most: int, merit: Callable[[dict, dict], float]) -> list[dict]:

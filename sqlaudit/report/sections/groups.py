@@ -51,10 +51,19 @@ def describe(findings: Findings) -> Section:
         blocks += _leads(summary, leads)
     else:
         answer = _nothing(summary)
+        if restating := words.joined(list(summary["restating"])):
+            answer += f" That is without {restating}, which all but restates the outcome."
         blocks += [Paragraph(text) for text in _detectable(summary)]
     if "by" in findings.tables:
-        blocks += _named(summary, findings.records("by"))
-    return Section("Whom the model fails", answer, Level.PROBLEM if leads else Level.FINE, blocks)
+        named = findings.records("by")
+        answer += _starkest(summary, named)
+        blocks += _named(summary, named)
+    if never := summary.get("never_predicted"):
+        answer = f"The model never predicts {words.joined([*map(repr, never)], 3)}. {answer}"
+    level = (
+        Level.PROBLEM if leads else Level.WARNING if summary["restating"] or never else Level.FINE
+    )
+    return Section("Whom the model fails", answer, level, blocks)
 
 
 def _name(summary: dict, rate: str) -> str:
@@ -80,7 +89,7 @@ def _worst(summary: dict, lead: dict) -> str:
 
 def _against(summary: dict, lead: dict) -> str:
     rate = lead["rate"]
-    if rate == "calibration":
+    if rate == "calibration" and "base_rate" in lead:
         expected = words.percent(lead["base_rate"] - lead["value"])
         observed = f"{words.percent(lead['base_rate'])} {_positive(summary)}"
         return f"{observed} where its scores expect {expected}"
@@ -146,7 +155,7 @@ def _leads(summary: dict, leads: list[dict]) -> list[Block]:
     tested = (
         "Nothing was tested for chance."
         if summary["alpha"] is None
-        else f"Noise alone would give any in at most {summary['alpha']:.0%} of tables."
+        else f"Noise alone would give any in at most {summary['alpha'] * 100:g}% of tables."
     )
     counts = "In square brackets are the whole table's figures. " * bool(
         _context(summary, leads[0])
@@ -222,9 +231,24 @@ def _detectable(summary: dict) -> list[str]:
     ]
 
 
+def _starkest(summary: dict, records: list[dict]) -> str:
+    clear = [
+        record
+        for record in records
+        if record["measure"] in summary["overall"]
+        and record["p_value"] <= (summary["alpha"] or 0.05)
+    ]
+    if not clear:
+        return " None of the groups that you named stands out."
+    record = max(clear, key=lambda record: abs(record["value"] - record["overall"]))
+    against = _against(summary, record | {"rate": record["measure"]})
+    return f" Of the groups that you named, {record['description']} has {against}."
+
+
 def _named(summary: dict, records: list[dict]) -> list[Block]:
-    rates = [rate for rate in _SHORT if any(record["measure"] == rate for record in records)]
-    rates = [rate for rate in rates if rate != "calibration" or len(rates) < 6]
+    usual = [*summary["overall"], "selection_rate", "predictive_parity"]
+    measured = {record["measure"] for record in records}
+    rates = [rate for rate in dict.fromkeys(usual) if rate in measured][:5]
     groups: dict[str, dict] = defaultdict(dict)
     for record in records:
         groups[record["description"]][record["measure"]] = record
@@ -235,8 +259,11 @@ def _named(summary: dict, records: list[dict]) -> list[Block]:
         stars = [value + "*" * star for value, star in zip(values, clear, strict=True)]
         rows.append([name, words.number(cells[rates[0]]["size"]), *stars])
         marked += [(row, column + 2) for column, star in enumerate(clear) if star]
-    note = "* Clearly worse than the other rows (for selected, clearly different)."
+    note = "* Clearly worse than the other rows"
+    note += " (for selected, clearly different)." if "selection_rate" in rates else "."
     if len(groups) > _MOST_NAMED:
         note += f" The table by has all {len(groups):,} groups."
-    table = Table(["group", "rows", *(_SHORT[rate] for rate in rates)], rows, marked)
+    table = Table(
+        ["group", "rows", *(_SHORT.get(rate, _name(summary, rate)) for rate in rates)], rows, marked
+    )
     return [Heading("The groups you named"), table, Paragraph(note, quiet=True)]

@@ -1,8 +1,9 @@
 """What a user can say about a file, where the file does not settle it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from sqlaudit.errors import AuditError
+from sqlaudit.errors import AuditError, find_name
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,9 @@ class ReadOptions:
     """The number of rows above the table."""
     decimal: str | None = None
     day_first: bool | None = None
+
+    def changed(self, given: dict[str, Any]) -> "ReadOptions":
+        return replace(self, **{find_name(k, vars(self), "option"): v for k, v in given.items()})
 
     def __post_init__(self) -> None:
         if self.separator in ("tab", r"\t"):

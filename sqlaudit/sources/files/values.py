@@ -25,7 +25,8 @@ class Typist:
         self.surveys = survey_columns(local, rows)
         numeric = [survey for survey in self.surveys.values() if survey.shapes <= NUMBERS]
         marks = {mark for survey in numeric for mark in survey.marks}
-        self.decimal = marks.pop() if len(marks) == 1 else decimal
+        self._usual = decimal
+        self.decimal = decimal or (marks.pop() if len(marks) == 1 else None)
         """The decimal mark for a column that does not settle its own."""
 
     def is_empty(self, column: str) -> bool:
@@ -52,9 +53,23 @@ class Typist:
             typed = None
         if typed is None:
             return self._text(value, survey)
+        if example := self._read_two_ways(survey):
+            self.notes.append(
+                f"{name} holds {example!r}, read with {self._mark(survey) or '.'!r} as its decimal mark."
+            )
         if survey.units == {"%"}:
             self.notes.append(f"{name} is read in percent: 12% is 12.")
         return typed
+
+    def _mark(self, survey: Survey) -> str | None:
+        return next(iter(survey.marks), self.options.decimal or self.decimal)
+
+    def _read_two_ways(self, survey: Survey) -> str | None:
+        """A number whose reading neither the option, its column nor the file's format settles."""
+        if self.options.decimal or (survey.marks and self._usual in (None, *survey.marks)):
+            return None
+        doubtful = ["1,5"] if self._usual else ["1.234", "1,234"]
+        return next((survey.examples[shape] for shape in doubtful if shape in survey.shapes), None)
 
     def _convert(self, value: Expr, survey: Survey) -> Expr | None:
         shapes = survey.shapes
@@ -91,7 +106,7 @@ class Typist:
             raise _Unsettled(f"its numbers have different units ({units})")
         if len(survey.marks) > 1:
             raise _Unsettled("some of its numbers have a decimal point, and some a decimal comma")
-        mark = next(iter(survey.marks), self.options.decimal or self.decimal)
+        mark = self._mark(survey)
         if not mark and "1,234" in shapes:
             raise _Unsettled(
                 "no row says whether its commas mark decimals or thousands (--decimal)"
