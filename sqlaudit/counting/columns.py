@@ -150,10 +150,21 @@ def _numbers_rows(source: Source, column: Profile, present: float) -> bool:
     ends = zip(column.lows, column.highs, column.sizes, strict=True)
     at_most = sum(min(float(high - low + 1), size) for low, high, size in ends)
     packed = column.highs[-1] - column.lows[0] < 2 * present
-    if not packed and column.kind != "integer":
+    if not packed and (column.kind != "integer" or _is_amount(column, present)):
         return False
     needed = 0.95 * present if packed else present
     return at_most >= needed and (column.is_exact or _distinct(source, column) >= needed)
+
+
+def _is_amount(column: Profile, present: float) -> bool:
+    """A few hundred incomes may all differ by chance; but they bunch, and ids spread evenly."""
+    first, span = column.lows[0], float(column.highs[-1] - column.lows[0])
+    places = np.array([float(high - first) / span for high in column.highs])
+    uneven = np.abs(np.cumsum(column.sizes) / present - places).max()
+    could_all_differ = present**2 / (2 * span) < 3
+    return (
+        could_all_differ and abs(column.highs[-1]) < 1e9 and uneven > max(0.12, 1.4 / present**0.5)
+    )
 
 
 def _distinct(source: Source, column: Profile) -> int:

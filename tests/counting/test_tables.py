@@ -217,15 +217,18 @@ def test_columns_are_left_out_by_their_values_not_their_names(db):
         "email": [f"{i}@example.org" for i in n],
         "remark": [f"came in at {i} past" for i in n],
         "height": n / 7,
+        "pay": np.round(30_000 * 1.01**n).astype(int),
+        "token": np.random.default_rng(0).choice(10**8, 300, replace=False),
         "same": ["a"] * 300,
         "nothing": pa.nulls(300, pa.string()),
         "tags": [[1]] * 300,
     }
     summary = db.gaps(pa.table(table)).summary
-    assert summary["columns"] == ["school_id", "height"]
+    assert summary["columns"] == ["school_id", "height", "pay"]
     assert summary["left_out"] == {
         "weight": "identifier",
         "email": "identifier",
+        "token": "identifier",
         "remark": "free text",
         "same": "constant",
         "nothing": "all NULL",
