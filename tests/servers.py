@@ -24,6 +24,11 @@ from sqlaudit.engines.storage import sql_type
 
 REQUIRED = ("postgres", "spark")
 PASSWORD = "p@ss'w0rd/#?"
+# Types that users declare, and that we do not save in because they hold too little.
+USERS_TYPES = {
+    "sqlite": {"decimal": "DECIMAL({precision},{scale})"},
+    "mysql": {"timestamptz": "TIMESTAMP(6)", "text": "VARCHAR(200)"},
+}
 SPARK_SETTINGS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
@@ -89,9 +94,8 @@ class Warehouse:
 
     def __call__(self, **tables):
         with closing(open_engine(self.owner)) as engine, engine.transaction():
-            if self.name == "sqlite":  # as its users declare them, though it keeps them as floats
-                types = {**engine.traits.types, "decimal": "DECIMAL({precision},{scale})"}
-                engine.column_types = lambda schema: {x.name: sql_type(x, types) for x in schema}
+            types = {**engine.traits.types, **USERS_TYPES.get(self.name, {})}
+            engine.column_types = lambda schema: {x.name: sql_type(x, types) for x in schema}
             for name, rows in tables.items():
                 engine.drop_table(sql.table(name))
                 engine.write(sql.table(name), pa.table(rows).to_reader())

@@ -100,7 +100,7 @@ class WarehouseRows:
 
     def __init__(self, source: Source, items: Items, tallies: Tallies) -> None:
         self.count = source.rows
-        self.budget = min(max(self.count // 32, FEWEST_CELLS), MOST_CELLS_RETURNED)
+        self.budget = min(max(self.count // 32, 4096), MOST_CELLS_RETURNED)
         self.spans = items.sizes.tolist()
         self._source = source
         self._items = items

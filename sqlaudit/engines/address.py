@@ -10,7 +10,7 @@ from sqlaudit.errors import AuditError
 
 _URL = re.compile(r"\s*(?:jdbc:)?([A-Za-z][A-Za-z0-9]*)(?:\+\w+)?://(.*)", re.DOTALL)
 # People paste passwords unescaped, so the last @ ends one, unless it is in an option's value.
-_NO_LOGIN = re.compile(r"[\w.-]*(:\d+)?(/[^@?]*)?[?;][\w-]+=")
+_HOST_AND_OPTIONS = re.compile(r"(\[[\w:]+\]|[\w.-]*)(:\d+)?(/[^@?]*)?[?;][\w-]+=")
 _PLACE = re.compile(r"(\[[^\]]*\]|[^:/?;]*)(?::(\d+))?(?:/([^?;]*))?(?:[?;](.*))?", re.DOTALL)
 _SECRET_OPTION = re.compile("pass|pwd|token|secret", re.IGNORECASE)
 
@@ -33,9 +33,10 @@ class Address:
         if not url:
             return None
         scheme, rest = url[1].lower(), url[2]
-        login, _, where = ("", "", rest) if _NO_LOGIN.match(rest) else rest.rpartition("@")
-        user, _, password = login.partition(":")
-        place = _PLACE.fullmatch(where)
+        starts = [0, *(at.end() for at in re.finditer("@", rest))]
+        start = next((i for i in starts if _HOST_AND_OPTIONS.match(rest, i)), starts[-1])
+        user, _, password = rest[:start].removesuffix("@").partition(":")
+        place = _PLACE.fullmatch(rest, start)
         if not place:
             raise AuditError(f"Cannot read the URL. Write {scheme}://user:password@host:port/name.")
         host, port, path, query = place.groups("")

@@ -39,12 +39,12 @@ class Findings:
         return table.slice(0, limit).to_pylist()
 
     def flagged(self, name: str) -> pa.Table:
-        """A table without the rows that it marks as not flagged."""
+        """A table; of `flag`'s rows and cells, only the flagged ones."""
         table = self.tables[name]
+        if name not in ("rows", "cells"):
+            return self.fetch(name)
         if isinstance(table, pa.Table):
-            return table.filter(table["flagged"]) if "flagged" in table.column_names else table
-        if "flagged" not in table.engine.schema(table.query).names:
-            return table.fetch()
+            return table.filter(table["flagged"])
         return table.engine.fetch(table.query.where(sql.column("flagged")))
 
 

@@ -26,7 +26,7 @@ def people(lower_case):
 
     team = pick(["a", "A", "á", "a ", None])
     weak = np.array([value == "A" for value in team.to_pylist()])
-    side = np.where(random.random(ROWS) < np.where(weak, 0.85, 0.3), "x", "X")
+    side = np.where(random.random(ROWS) < np.where(weak, 0.85, 0.3), "x", "y")
     actual = random.random(ROWS) < 0.5
     cents = random.integers(100, 90_000, ROWS)
     height = cents / 1000 + random.normal(size=ROWS)

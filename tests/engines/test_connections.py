@@ -54,6 +54,8 @@ def closed_port():
         ("postgresql://u:p@ss'w/0#r?d@h:5/db", ("u", "p@ss'w/0#r?d", "h", 5, "db", {})),
         ("postgresql+psycopg://u:a%40b@[::1]/db", ("u", "a@b", "::1", None, "db", {})),
         ("postgresql://h:5/db?user=me@x", (None, None, "h", 5, "db", {"user": "me@x"})),
+        ("postgresql://me@h/db?password=p@w", ("me", None, "h", None, "db", {"password": "p@w"})),
+        ("postgresql://u:p@w@h/db?x=a@b", ("u", "p@w", "h", None, "db", {"x": "a@b"})),
         ("postgresql:///db", (None, None, None, None, "db", {})),
         ("sc://h:1/;token=t", (None, None, "h", 1, "", {"token": "t"})),
     ],
