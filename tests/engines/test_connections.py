@@ -95,7 +95,7 @@ def test_the_right_password_is_in_no_output(postgres, cli):
     )
     db = postgres.connect(postgres.owner)
     with open("r.html") as page:
-        shown = [run.out, run.err, page.read(), db.sql("SELECT * FROM sqlaudit.runs").to_json()]
+        shown = [run.out, run.err, page.read(), db.sql("SELECT * FROM sqlaudit.runs").to_csv()]
     shown += [repr(db), repr(vars(db._workspace.home)), repr(db.load("q").findings)]
     assert run.status == 0 and not any("w0rd" in text for text in shown)
 
