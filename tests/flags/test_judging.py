@@ -75,6 +75,7 @@ def test_columns_that_would_flag_every_later_row_are_left_out(db, reference):
     day = (reference.placed - reference.placed.min()).dt.days
     extra = reference.assign(day=day, note=reference.id.map("note {}".format), unit="kg", gap=None)
     extra["epoch"] = (1.7e9 + 1_000 * reference.volume).round()
+    extra["year"] = 2021 + reference.id % 3
     extra["revenue"] = 1.1e9 + 1e7 * reference.volume
     assert db.fit(extra).summary["left_out"] == {
         "id": "identifier",
@@ -83,6 +84,7 @@ def test_columns_that_would_flag_every_later_row_are_left_out(db, reference):
         "gap": "always NULL",
         "placed": "advances with time",
         "epoch": "advances with time",
+        "year": "advances with time",
         "day": "advances with time",
     }
 

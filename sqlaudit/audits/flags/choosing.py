@@ -95,10 +95,14 @@ def _is_serial(numbers: np.ndarray, sampled_share: float) -> bool:
 
 
 def _is_stamp(column: Column) -> bool:
-    """Times written as numbers: 202401, 20240131, or a few years of seconds since 1970."""
-    if column.kind != "number" or column.step not in (0, 1):
+    """Times written as numbers: 202401, 20240131, a few years, or seconds since 1970."""
+    if column.kind != "number":
         return False
     (low, high), values = column.seen, column.knots
+    if 1990 <= low <= high <= 2050:
+        return high - low < 10
+    if column.step not in (0, 1):
+        return False
     if 199001 <= low <= high <= 210012:
         return bool(np.all((values % 100 >= 1) & (values % 100 <= 12)))
     if 19900101 <= low <= high <= 21001231:

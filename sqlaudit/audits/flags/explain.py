@@ -29,6 +29,7 @@ def explain(model: Fitted, row: pa.Table, reference: Source | None) -> Findings:
     [verdict] = scorer.verdicts(row).drop_columns("suspect").to_pylist()
     focus = cells["column_name"][0].as_py()
     summary = verdict | {
+        "table": "one row",
         "reference": model.summary["table"],
         "cause": focus if verdict["flagged"] else None,
         "column": focus,

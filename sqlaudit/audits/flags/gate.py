@@ -133,7 +133,8 @@ def blame(
     for entry in entries.values():
         if entry["causes"] >= least and entry.get("new_share", 0) >= _COMMON_SHARE:
             entry["fault"] = entry["fault"] or f"{entry['new_share']:.0%} of its values are new"
-    involved = unexplained()
+    most = max((entry["flagged_cells"] for entry in unexplained()), default=0)
+    involved = [entry for entry in unexplained() if 2 * entry["flagged_cells"] >= most]
     furthest = max(map(moved, involved), default=0)
     for entry in involved:
         if moved(entry) > max(0.1, furthest / 2):

@@ -1,5 +1,6 @@
 """One explained row, in plain words."""
 
+import math
 from typing import Any
 
 from sqlaudit.report import words
@@ -37,13 +38,21 @@ def describe(findings: Findings) -> Section:
             Heading(f"The rows most like it, {summary['column']} aside", row_level=True),
             Table(["", *names], lines, [(0, 1)], row_level=True),
         ]
-    return Section("One row", answer, Level.WARNING if summary["flagged"] else Level.FINE, blocks)
+    return Section(
+        "The verdict", answer, Level.WARNING if summary["flagged"] else Level.FINE, blocks
+    )
 
 
 def _line(cell: dict[str, Any]) -> list[str]:
-    ends = [f"{cell[end]:,.7g}" for end in ("low", "high") if cell[end] is not None]
+    passes = "" if cell["low"] is None else _range(cell["low"], cell["high"])
     expected, score = cell["expected"] or "", f"{cell['score']:.1f}"
-    return [cell["column_name"], _value(cell["value"]), expected, " to ".join(ends), score]
+    return [cell["column_name"], _value(cell["value"]), expected, passes, score]
+
+
+def _range(low: float, high: float) -> str:
+    """To three digits of its width, so that a narrow range's ends still differ."""
+    decimals = max(0, 2 - math.floor(math.log10(high - low))) if high > low else 2
+    return f"{low:,.{decimals}f} to {high:,.{decimals}f}"
 
 
 def _value(value: Any) -> str:
