@@ -1,4 +1,4 @@
-"""How well labels estimate group sizes, beside independence and a sample: python -m benchmarks.labels
+"""Labels beside independence and a random sample: python -m benchmarks.labels
 
 The sample has as many rows as the label has counts, those of single values included. Every
 estimate is scored on the groups of two or three conditions that occur.

@@ -36,7 +36,8 @@ WORKLOADS = [
     ("gaps: Adult", "adult", "gaps", {"min_size": 30}, ["pandas_gaps"], 10),
     ("gaps: credit", "credit", "gaps", {"min_size": 30}, ["pandas_gaps"], 10),
     ("fit: Adult", "adult_as_is", "fit", {}, ["ours.pc_and_cqr"], 10),
-    ("flag: 1M rows, linear", "linear", "flag", {"reference_rows": 10_000}, ["isolation_forest"], 2),
+    ("flag: 1M rows, linear", "linear", "flag", {"reference_rows": 10_000},
+     ["isolation_forest"], 2),
     *((f"flag: 1M rows, {name}", table, "flag", {"reference_rows": rows}, [peer], target)
       for name, table, rows in [("MLP", "mlp", 10_000), ("Adult", "adult_repeated", 48_842)]
       for peer, target in [("isolation_forest", 0.5), ("ours.cqr", 5)]),

@@ -18,7 +18,7 @@ VERBS = ["groups", "critique", "gaps", "label", "flag"]
 
 def pick(n, values):
     """SQL for a seeded draw among so many values."""
-    return f"(hash(hash(i), {n}) % {values})::INT"
+    return f"(hash(i * 1009 + {n}) % {values})::INT"
 
 
 def text(n, values):

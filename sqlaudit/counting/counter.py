@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from sqlglot import exp
 
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.bitsets import Bitsets
@@ -54,6 +55,7 @@ class Counter:
         self._given = list(tallies)
         self._tallies = Tallies(tallies, source.weight)
         self._depth = min(depth, len(attributes))
+        self._heads: dict[int, Counter] = {}
         self._bitsets: Bitsets | None = None
 
     @cached_property
@@ -111,8 +113,27 @@ class Counter:
         patterns = stack([part.patterns for part in parts])
         return Cells(which[order], patterns[order], np.vstack([p.sums for p in parts])[order])
 
-    def distinct(self, sets: Sequence[AttributeSet]) -> np.ndarray:
-        """How many combinations occur in each set."""
+    def at_most(self, sets: Sequence[AttributeSet], combinations: int) -> np.ndarray:
+        """Whether no more than so many combinations occur in each set."""
+        within = np.ones(len(sets), dtype=bool)
+        # Most sets that have too many show it in a few rows.
+        heads = [self._first_rows(times * combinations) for times in (6, 60)]
+        for counter in filter(None, (*heads, self)):
+            left = [sets[position] for position in np.flatnonzero(within).tolist()]
+            within[within] = counter._distinct(left) <= combinations
+        return within
+
+    def _first_rows(self, count: int) -> "Counter | None":
+        rows = self._rows
+        if not isinstance(rows, EncodedRows) or rows.count < 3 * count:
+            return None
+        if count not in self._heads:
+            head = rows.local.keep(sql.select([exp.Star()], rows.table.copy()).limit(count))
+            self._heads[count] = Counter(self.source, self.items.attributes, self._given)
+            self._heads[count]._rows = replace(rows, table=head, count=count)
+        return self._heads[count]
+
+    def _distinct(self, sets: Sequence[AttributeSet]) -> np.ndarray:
         if sets and all(map(self._cubes.fits, sets)):
             return self._cubes.distinct(sets)
         return np.bincount(self.cells(sets).which, minlength=len(sets))
@@ -159,7 +180,9 @@ class Counter:
         candidates, depth = patterns.shape
         if not (rows.raw and self._tallies.are_bits):
             return False
-        bitsets = candidates * (rows.count / 64) * 0.5 ** (depth - 1) * 20
+        # Sorting the rows clusters only the first dozen or so attributes.
+        filled = 1 - 0.5 * min(1, 14 / len(self.items.attributes))
+        bitsets = candidates * (rows.count / 64) * filled ** (depth - 1) * 20
         if self._bitsets is None:  # the levels below share the cost of building them
             building = rows.count * len(self.items.attributes) * 60
             bitsets += building / (1 if depth >= self._depth else 4)

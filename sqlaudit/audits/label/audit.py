@@ -107,7 +107,7 @@ def _within(counter: Counter, max_size: int) -> Candidates:
                 f"There are {len(unsure):,} sets of {level.depth} attributes to count, past the "
                 f"limit of {MAX_COUNTED_SETS:,}. {_WAY_OUT}"
             )
-        fits[unsure] = counter.distinct([*map(tuple, level.patterns[unsure].tolist())]) <= max_size
+        fits[unsure] = counter.at_most([*map(tuple, level.patterns[unsure].tolist())], max_size)
         levels.append(level.patterns[fits])
         return fits
 

@@ -54,9 +54,8 @@ class Typist:
         if typed is None:
             return self._text(value, survey)
         if example := self._read_two_ways(survey):
-            self.notes.append(
-                f"{name} holds {example!r}, read with {self._mark(survey) or '.'!r} as its decimal mark."
-            )
+            mark = self._mark(survey) or "."
+            self.notes.append(f"{name} holds {example!r}, read with {mark!r} as its decimal mark.")
         if survey.units == {"%"}:
             self.notes.append(f"{name} is read in percent: 12% is 12.")
         return typed
