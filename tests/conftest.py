@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,6 +24,12 @@ def data():
     if "SQLAUDIT_TEST_DATA" not in os.environ:
         pytest.skip("SQLAUDIT_TEST_DATA is not set")
     return Path(os.environ["SQLAUDIT_TEST_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def _ctrl_c_works():
+    """A test run that was started in the background inherits an order to ignore it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

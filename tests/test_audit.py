@@ -36,7 +36,7 @@ def loans(tmp_path):
 def test_audit_saves_what_another_client_can_read(cli, loans):
     ran = cli(
         "audit",
-        loans,
+        loans.name,
         "--actual",
         "y",
         "--predicted",
@@ -70,14 +70,15 @@ def test_critiques_share_tables(tmp_path, students):
         result = db.audit(students, queries=queries)
         alone = [db.critique(query) for query in queries]
         result.save("both")
-        assert str(db.load("both")) == str(result)
+        printed = str(result)
+        assert str(db.load("both")) == printed
     assert [part["score"] for part in result.summary["critique"]] == [
         a.summary["score"] for a in alone
     ]
     assert list(result["refinements"].groupby("query_number").size()) == [
         len(a["refinements"]) for a in alone
     ]
-    assert all(str(critique) in str(result) for critique in alone)
+    assert all(str(critique) in printed for critique in alone)
 
 
 def test_a_part_that_cannot_run_says_why(db):

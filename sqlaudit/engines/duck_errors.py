@@ -41,6 +41,9 @@ def interruptibly(call: Callable[[], Any], worker: Executor, stop: Callable[[], 
     """DuckDB does not look for Ctrl-C while it works, so this thread waits for it instead."""
     running = worker.submit(call)
     try:
+        # In turns, since libraries such as Polars make a signal resume an endless wait.
+        while not wait([running], timeout=0.1).done:
+            pass
         return running.result()
     finally:
         while not running.done():

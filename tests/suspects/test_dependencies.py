@@ -44,7 +44,8 @@ def test_expected_values_survive_json_and_a_change_of_type(number):
     loaded = Dependency(**json.loads(json.dumps(asdict(found))))
     zips = [number(10), number(1), number(2), number(77), None]
     batch = pa.record_batch({"zip": zips, "city": ["Avon", "Avon", None, "Avon", "Avon"]})
-    assert loaded.expected(batch).to_pylist() == ["Avon", "Bristol", "Cardiff", None, None]
+    expected = [loaded.values[entry] if entry >= 0 else None for entry in loaded.entries(batch)]
+    assert expected == ["Avon", "Bristol", "Cardiff", None, None]
     assert loaded.broken(batch).tolist() == [False, True, True, False, False]
 
 
@@ -66,3 +67,12 @@ def test_row_order_does_not_matter():
     table = addresses(wrong=30)
     shuffled = table.take(np.random.default_rng(2).permutation(1000))
     assert find_dependencies(shuffled) == find_dependencies(table) != []
+
+
+def test_null_is_no_break_where_the_column_never_applies():
+    wind = np.append(np.arange(2000) % 4, [9] * 50 + [0, 1])
+    status = ["hurricane"] * 2000 + ["extratropical"] * 51 + ["hurricane"]
+    category = [f"grade {speed}" for speed in wind[:2000]] + [None] * 52
+    table = pa.table({"wind": wind, "status": status, "category": category})
+    (found,) = (found for found in find_dependencies(table) if found.dependent == "category")
+    assert np.flatnonzero(found.broken(table)).tolist() == [2051]

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlaudit.audits.flags.levels import Batch, as_text, plain
+from sqlaudit.counting.profiles import FEW_VALUES
 from sqlaudit.sources.source import kind_of
 
 Kind = Literal["text", "number", "date", "timestamp"]
 
 OTHER, NULL, FIRST_LEVEL = 0, 1, 2  # the codes of a column's values
 UNSEEN = -1.0  # text that is not among the levels
-FEW_VALUES = 12
 KNOTS = 16
 FAR = 1e6  # in spreads: no sum with a number from beyond here means anything
 

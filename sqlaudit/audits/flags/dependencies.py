@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlaudit.audits.flags.levels import NULL, Batch, encode, is_text, positions
+from sqlaudit.audits.flags.levels import MISSING, Batch, encode, is_text, positions
 from sqlaudit.audits.flags.spellings import are_near
 
 MAX_ERROR_RATE = 0.1
@@ -35,30 +35,25 @@ class Dependency:
     unless: dict[str, list[str]] = field(default_factory=dict)
 
     def entries(self, batch: Batch) -> np.ndarray:
-        """The position of each row's key, or `NULL` if it is not listed or the row is exempt."""
+        """The position of each row's key, or `MISSING` if it is not listed or the row is exempt."""
         entries = positions(batch[self.determinant], self.keys)
         for column, values in self.unless.items():
-            entries[positions(batch[column], values) != NULL] = NULL
+            entries[positions(batch[column], values) != MISSING] = MISSING
         return entries
-
-    def expected(self, batch: Batch) -> pa.Array:
-        """Each row's value as text, or null if its key is not listed."""
-        entries = self.entries(batch)
-        return pa.array(self.values, pa.string()).take(pa.array(entries, mask=entries == NULL))
 
     def broken(self, batch: Batch) -> np.ndarray:
         """Whether each row has a listed key, and another value than its own or none."""
         entries = self.entries(batch)
         wanted = pa.array(self.values, pa.string()).dictionary_encode()
         found = positions(batch[self.dependent], wanted.dictionary)
-        return (entries != NULL) & (found != wanted.indices.to_numpy()[entries])
+        return (entries != MISSING) & (found != wanted.indices.to_numpy()[entries])
 
 
 class _Column:
     def __init__(self, name: str, values: pa.ChunkedArray) -> None:
         self.name = name
         self.codes, self.levels = encode(values)
-        self.counts = np.bincount(self.codes[self.codes != NULL], minlength=1)
+        self.counts = np.bincount(self.codes[self.codes != MISSING], minlength=1)
         self.repeated_rows = int(self.counts[self.counts >= MIN_AGREEING].sum())
         # Unrelated rows share a measurement such as 0.25 by coincidence, so it is no key.
         fractions = pc.match_substring_regex(self.levels, r"^-?\d+\.\d")
@@ -86,17 +81,17 @@ def find_dependencies(sample: pa.Table) -> list[Dependency]:
 def _promising(key: np.ndarray, codes: np.ndarray, commonest: np.ndarray) -> np.ndarray:
     """A quick, lenient screen of all columns at once: do rows that share a key agree?"""
     order = np.argsort(key)
-    pairs = np.flatnonzero((key[order[1:]] == key[order[:-1]]) & (key[order[1:]] != NULL))
+    pairs = np.flatnonzero((key[order[1:]] == key[order[:-1]]) & (key[order[1:]] != MISSING))
     pairs = pairs[:: len(pairs) // SCREENED_PAIRS + 1]
     first, second = codes[order[pairs]], codes[order[pairs + 1]]
-    known = (first != NULL) & (second != NULL)
+    known = (first != MISSING) & (second != MISSING)
     disagree = (known & (first != second)).sum(axis=0)
     uncommon = (known & ((first != commonest) | (second != commonest))).sum(axis=0)
     return disagree < 0.35 * uncommon
 
 
 def _look_up(key: _Column, value: _Column) -> Dependency | None:
-    known = (key.codes != NULL) & (value.codes != NULL)
+    known = (key.codes != MISSING) & (value.codes != MISSING)
     width = len(value.levels)
     cells, counts = np.unique(
         key.codes[known].astype(np.int64) * width + value.codes[known], return_counts=True
@@ -143,13 +138,17 @@ def _look_up(key: _Column, value: _Column) -> Dependency | None:
 
 
 def _with_exemptions(found: Dependency, sample: pa.Table, columns: list[_Column]) -> Dependency:
-    """Exempt a group that mostly breaks the look-up: it follows a rule of its own."""
+    """Exempt a group that mostly breaks the look-up, or to which its column does not apply."""
     broken = np.flatnonzero(found.broken(sample))
+    blank = sample[found.dependent].is_null().to_numpy()
     unless = {}
-    for column in columns if len(broken) >= MIN_AGREEING else ():
+    for column in columns if len(broken) else ():
         codes = column.codes[broken]
-        codes, counts = np.unique(codes[codes != NULL], return_counts=True)
-        apart = codes[(counts >= MIN_AGREEING) & (2 * counts > column.counts[codes])]
+        codes, counts = np.unique(codes[codes != MISSING], return_counts=True)
+        sizes, unfilled = column.counts[codes], column.codes[blank & (column.codes != MISSING)]
+        blanks = np.bincount(unfilled, minlength=len(column.counts))[codes]
+        differs = (counts >= MIN_AGREEING) & (2 * counts > sizes)
+        apart = codes[differs | ((blanks >= MIN_EVIDENCE) & (blanks == sizes))]
         if len(apart) and column.name != found.dependent:
             unless[column.name] = sorted(column.levels.take(apart).to_pylist())
             broken = broken[~np.isin(column.codes[broken], apart)]

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 Batch = pa.Table | pa.RecordBatch
-NULL = -1
+MISSING = -1
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -26,23 +26,23 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def encode(column: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
-    """Each row's code, `NULL` for NULL and NaN, and the text of each code."""
+    """Each row's code, `MISSING` for NULL and NaN, and the text of each code."""
     values = plain(column)
     if pa.types.is_floating(values.type):
         values = values.cast(pa.float64())
         values = pc.if_else(pc.is_nan(values), None, pc.add(values, 0.0))  # -0.0 + 0.0 is 0.0
     try:
         encoded = values.dictionary_encode()
-        return encoded.indices.fill_null(NULL).to_numpy(), as_text(encoded.dictionary)
+        return encoded.indices.fill_null(MISSING).to_numpy(), as_text(encoded.dictionary)
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and raw bytes
-        return np.full(len(values), NULL), pa.array([], pa.string())
+        return np.full(len(values), MISSING), pa.array([], pa.string())
 
 
 def positions(column: pa.Array | pa.ChunkedArray, known: Sequence[str] | pa.Array) -> np.ndarray:
-    """Where each row's text is in `known`, or `NULL`."""
+    """Where each row's text is in `known`, or `MISSING`."""
     codes, levels = encode(column)
     found = pc.index_in(levels, value_set=pa.array(known, pa.string()))
-    return np.append(found.fill_null(NULL).to_numpy(), NULL)[codes]
+    return np.append(found.fill_null(MISSING).to_numpy(), MISSING)[codes]
 
 
 def as_text(values: pa.Array) -> pa.Array:

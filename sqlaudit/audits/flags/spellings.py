@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cdist, cpdist
 
-from sqlaudit.audits.flags.levels import NULL, encode, is_text
+from sqlaudit.audits.flags.levels import MISSING, encode, is_text
 
 COMMON = 10  # rows of a form that others may misspell
 ESTABLISHED = 3
@@ -44,7 +44,7 @@ class Common:
     def reason(self) -> str:
         if self.has_one_value:
             return f"it looks like a misspelling of {self.example!r}, which {self.rows:,} rows have"
-        return f"it just misses the form of {self.example!r}, which {self.rows:,} rows have"
+        return f"it just misses a form that {self.rows:,} rows have, as in {self.example!r}"
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def find_spellings(column: pa.ChunkedArray) -> Spellings | None:
     if not is_text(column.type):
         return None
     codes, levels = encode(column)
-    level_rows = np.bincount(codes[codes != NULL], minlength=len(levels))
+    level_rows = np.bincount(codes[codes != MISSING], minlength=len(levels))
     form_codes, form_levels = encode(_forms(levels))
     form_rows = np.bincount(form_codes, level_rows, len(form_levels)).astype(int)
     total = int(form_rows.sum())

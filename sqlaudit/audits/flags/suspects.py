@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from sqlaudit.audits.flags.dependencies import Dependency, find_dependencies
-from sqlaudit.audits.flags.levels import NULL, Batch, positions
+from sqlaudit.audits.flags.levels import MISSING, Batch, positions
 from sqlaudit.audits.flags.spellings import Spellings, find_spellings
 from sqlaudit.audits.flags.tails import Tails, find_tails
 
@@ -64,7 +64,7 @@ class Suspects:
         confirmed = np.zeros(batch.num_rows, dtype=bool)
         for dependency in self.dependencies:
             if dependency.dependent == column:
-                confirmed |= (dependency.entries(batch) != NULL) & ~dependency.broken(batch)
+                confirmed |= (dependency.entries(batch) != MISSING) & ~dependency.broken(batch)
         return confirmed
 
     def _contradicted(self, batch: Batch, others: Cells) -> Cells:
