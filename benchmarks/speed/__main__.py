@@ -5,6 +5,7 @@ and SQLAUDIT_TEST_POSTGRES a server on which a table may be created. The peers a
 .venv-peers on the first run.
 """
 
+import compileall
 import json
 import os
 import subprocess
@@ -14,17 +15,17 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from benchmarks.speed import machine, tables
+from benchmarks.speed.machine import ROOT
 
-ROOT = Path(__file__).parents[2]
 PEERS = ROOT / ".venv-peers"
-PEER_PACKAGES = ["pyfim==6.28", "pysubgroup==0.9.0", "mlxtend", "numpy<2", "pyarrow==21.*"]
+PEER_PACKAGES = ["pyfim==6.28", "pysubgroup==0.9.0", "scikit-learn", "numpy<2", "pyarrow==21.*"]
 
 # name, table, our function, its settings, the fastest peer and then others, the speed-up aimed for
 WORKLOADS = [
     ("groups: Adult, min_size 489, any depth", "adult", "groups",
-     {"min_size": 489, "delta": 0.1, "max_depth": None}, ["pyfim", "pysubgroup", "mlxtend"], 1),
+     {"min_size": 489, "delta": 0.1, "max_depth": None}, ["pyfim", "pysubgroup"], 1),
     ("groups: Adult, min_size 50, depth 3", "adult", "groups",
-     {"min_size": 50, "delta": 0.1, "max_depth": 3}, ["pyfim", "pysubgroup", "mlxtend"], 1),
+     {"min_size": 50, "delta": 0.1, "max_depth": 3}, ["pyfim", "pysubgroup"], 1),
     ("groups: Adult, min_size 50, any depth", "adult", "groups",
      {"min_size": 50, "delta": 0.1, "max_depth": None}, ["pyfim"], 2),
     ("groups: 1M rows, 15 attributes", "skewed", "groups",
@@ -51,7 +52,8 @@ def timed(contender, path, settings):
     contender = contender if "." in contender else f"peers.{contender}"
     python = PEERS / "bin/python" if contender.startswith("peers.") else sys.executable
     command = [python, "-m", "benchmarks.speed.timer", contender, path, json.dumps(settings)]
-    return json.loads(subprocess.check_output(command, cwd=ROOT).splitlines()[-1])
+    _, megabytes, printed = machine.run(*command)
+    return json.loads(printed) | {"megabytes": megabytes}
 
 
 def row(name, ours, peer, theirs, target):
@@ -63,7 +65,7 @@ def row(name, ours, peer, theirs, target):
         next(figures),
         peer,
         next(figures),
-        f"{ratio:.2g}" if ratio < 10 else f"{ratio:.0f}",
+        f"{ratio:.2f}" if ratio < 10 else f"{ratio:.0f}",
         verdict,
     )
     print(f"| {' | '.join(cells)} |", flush=True)
@@ -89,6 +91,7 @@ def against_peers(folder, word):
 
 
 def start_up():
+    compileall.compile_dir(ROOT / "sqlaudit", quiet=1)  # as an installation does
     model = ["--actual", "result", "--predicted", "prediction", "--min-size", "4"]
     students = ROOT / "fixtures/students16.csv"
     ours = machine.process(sys.executable, "-m", "sqlaudit", "groups", students, *model, repeats=9)

@@ -3,7 +3,7 @@
 import os
 import platform
 import subprocess
-import time
+import sys
 from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +12,8 @@ import pyarrow.parquet as pq
 
 from sqlaudit.engines import sql
 from sqlaudit.engines.connect import open_engine
+
+ROOT = Path(__file__).parents[2]
 
 
 def describe():
@@ -25,17 +27,24 @@ def describe():
     )
 
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.check_call(sys.argv[1:])
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+def run(*command):
+    """A whole process's seconds, its peak memory in MB, and the last line that it printed."""
+    measured = subprocess.check_output([sys.executable, "-S", "-c", _MEASURE, *command], cwd=ROOT)
+    *printed, cost = measured.splitlines()
+    return *map(float, cost.split()), printed[-1] if printed else ""
+
+
 def process(*command, repeats=1):
-    """The best time of a whole process, and its peak memory in MB."""
-    runs = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            raise SystemExit(f"Failed: {command}")
-        runs.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
-    return min(runs)
+    return min(run(*command)[:2] for _ in range(repeats))
 
 
 @contextmanager

@@ -47,23 +47,6 @@ def pyfim(frame, min_size, delta, max_depth):
     return groups
 
 
-def mlxtend(frame, min_size, delta, max_depth):
-    from mlxtend.frequent_patterns import fpgrowth
-
-    wrong = (frame.y != frame.p).to_numpy()
-    threshold = _threshold(wrong, delta)
-    items = pd.get_dummies(frame.drop(columns=["y", "p"]), prefix_sep="\t")
-
-    def mine(rows, least):
-        found = fpgrowth(rows, (least - 0.5) / len(rows), max_len=max_depth)
-        return dict(zip(found.itemsets, (found.support * len(rows)).round(), strict=True))
-
-    errors = mine(items[wrong], math.ceil(min_size * threshold))
-    sizes = mine(items, min_size).items()
-    found = [tuple(sorted(s)) for s, n in sizes if int(errors.get(s, 0)) >= threshold * int(n)]
-    return [dict(items.columns[i].split("\t") for i in group) for group in _most_general(found)]
-
-
 def pandas_sums(frame, sides):
     """Only the sums that a critique needs: no score, verdict or counterexample."""
     rows = frame[frame.carrier.isin(sides)]

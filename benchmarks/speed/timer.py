@@ -6,7 +6,6 @@ was its preparation. The first call warms up imports; the best of the next few c
 
 import hashlib
 import json
-import resource
 import sys
 import time
 from functools import partial
@@ -14,7 +13,7 @@ from importlib import import_module
 
 import pandas as pd
 
-LONG_ENOUGH = 8  # seconds, after which more repeats tell little
+LONG_ENOUGH = 4  # seconds, after which more repeats tell little
 
 
 def digest(answer):
@@ -39,8 +38,7 @@ def main(contender, path, settings):
         start = time.perf_counter()
         answer = work()
         times.append(time.perf_counter() - start)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps({"seconds": min(times), "megabytes": megabytes, "answer": digest(answer)}))
+    print(json.dumps({"seconds": min(times), "answer": digest(answer)}))
 
 
 if __name__ == "__main__":

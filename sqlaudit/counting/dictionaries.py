@@ -1,6 +1,7 @@
 """A frame's text as integers. Arrow encodes a column several times faster than SQL compares it."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -15,17 +16,20 @@ def with_dictionaries(source: Source, names: Iterable[str]) -> Source:
     frame = source.frame
     if frame is None or len(frame) < _WORTHWHILE_ROWS:
         return source
+    repeating = [name for name in names if _repeats(frame[name])]
+    with ThreadPoolExecutor() as threads:
+        encoded = list(threads.map(_encoded, map(frame.column, repeating)))
     prefix = "_" * max(map(len, source.types))  # longer than any name of the user's
     dictionaries: dict[str, tuple[str, list[str]]] = {}
-    for name in names:
-        values = frame[name]
-        is_text = values.type in (pa.string(), pa.large_string(), pa.string_view())
-        if is_text and len(values[:_WORTHWHILE_ROWS].unique()) < _WORTHWHILE_ROWS / 5:
-            hidden = f"{prefix}{len(dictionaries)}"
-            texts, positions = _encoded(values)
-            frame, dictionaries[name] = frame.append_column(hidden, positions), (hidden, texts)
-    relation = source.local.attach(frame)
-    return source.reading(relation, dictionaries) if dictionaries else source
+    for name, (texts, positions) in zip(repeating, encoded, strict=True):
+        hidden = f"{prefix}{len(dictionaries)}"
+        frame, dictionaries[name] = frame.append_column(hidden, positions), (hidden, texts)
+    return source.reading(source.local.attach(frame), dictionaries) if dictionaries else source
+
+
+def _repeats(values: pa.ChunkedArray) -> bool:
+    is_text = values.type in (pa.string(), pa.large_string(), pa.string_view())
+    return is_text and len(values[:_WORTHWHILE_ROWS].unique()) < _WORTHWHILE_ROWS / 5
 
 
 def _encoded(values: pa.ChunkedArray) -> tuple[list[str], pa.ChunkedArray]:
