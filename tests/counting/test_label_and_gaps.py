@@ -155,3 +155,14 @@ def test_a_reference_may_hold_whole_numbers_as_floats(db):
     batch = reference.astype(float).query("age < 60")
     first = db.gaps(batch, reference=reference.rename(columns=str.upper))["gaps"].iloc[0]
     assert (first.description, first["size"]) == ("age >= 55", 250)
+
+
+def test_columns_that_are_blank_together_are_no_gap(db):
+    cancelled = np.arange(3000) < 300
+    frame = pd.DataFrame(
+        {
+            "plane": np.where(cancelled & (np.arange(3000) % 2 == 0), None, list("ab") * 1500),
+            "gate": np.where(cancelled, None, list("xyz") * 1000),
+        }
+    )
+    assert db.gaps(frame)["gaps"].set_index("description").ruled_out["plane is NULL, gate = x"]

@@ -28,11 +28,12 @@ def bonds(counter: Counter) -> tuple[np.ndarray, np.ndarray]:
         else []
         for a in items.attributes
     ]
+    has_null = [attribute.values[-1].shown is None for attribute in items.attributes]
     bound, correlated = np.zeros((2, len(items.sizes) + 1, len(items.sizes) + 1), dtype=bool)
     for (a, b), start, end in zip(pairs, starts, starts[1:], strict=False):
         table = np.zeros(items.sizes[[a, b]])
         table[tuple(items.code[cells.patterns[start:end]].T)] = cells.sums[start:end, 0]
-        bound[a, b] = _is_bound(table)
+        bound[a, b] = _is_bound(table) or (has_null[a] and has_null[b] and _blank_together(table))
         if ordered[a] and ordered[b]:
             correlated[a, b] = (
                 abs(_correlation(table[np.ix_(ordered[a], ordered[b])])) >= _CORRELATED
@@ -45,6 +46,12 @@ def _is_bound(table: np.ndarray) -> bool:
     holes = (table <= _HOLE * expected) & (expected >= _LEAST_EVIDENCE)
     in_no_one_line = holes.any(axis=0).sum() > 1 and holes.any(axis=1).sum() > 1
     return in_no_one_line or _predicts(table) or _predicts(table.T)
+
+
+def _blank_together(table: np.ndarray) -> bool:
+    """Whether one column's NULL, its last value, all but brings the other's."""
+    both = table[-1, -1]
+    return both >= max(_LEAST_EVIDENCE, (1 - _HOLE) * min(table[-1].sum(), table[:, -1].sum()))
 
 
 def _predicts(table: np.ndarray) -> bool:
