@@ -27,6 +27,12 @@ def by(method, name, **how):
     return save
 
 
+def with_empty_columns(frame, folder):
+    path = as_csv(lineterminator="\n")(frame, folder)
+    path.write_bytes(path.read_bytes().replace(b"\n", b",,\n"))
+    return path
+
+
 def in_parts(frame, folder):
     as_csv("1.csv")(frame[:10], folder)
     as_csv("2.csv", sep=";")(frame[10:].iloc[:, ::-1], folder)
@@ -58,7 +64,7 @@ FORMS = {
     "gzip": as_csv("t.csv.gz"),
     "quoted": as_csv(quoting=csv.QUOTE_ALL),
     "title and empty rows": as_csv(above="People\n\n", lineterminator="\n\n"),
-    "empty columns": as_csv(lineterminator=",,\n"),
+    "empty columns": with_empty_columns,
     "odd path": as_csv("Ana's größe (1).CSV"),
     "as typed": as_typed,
     "glob": in_parts,

@@ -47,7 +47,7 @@ def refine(
     `absent` is the value of a side that has no rows, or NaN if it has none.
     """
     padded = cells.patterns == NO_ITEM
-    attributes = np.append(attribute_of, filters)[cells.patterns]
+    attributes = np.append(attribute_of, np.int32(filters))[cells.patterns]
     conditions = np.where(attributes < filters, cells.patterns, NO_ITEM)
     is_plain = (padded | (attributes < filters)).all(axis=1)
     keys, firsts, slice_of = np.unique(_keys(conditions), return_index=True, return_inverse=True)

@@ -42,7 +42,7 @@ def positions(column: pa.Array | pa.ChunkedArray, known: Sequence[str] | pa.Arra
     """Where each row's text is in `known`, or `MISSING`."""
     codes, levels = encode(column)
     found = pc.index_in(levels, value_set=pa.array(known, pa.string()))
-    return np.append(found.fill_null(MISSING).to_numpy(), MISSING)[codes]
+    return np.append(found.fill_null(MISSING).to_numpy(), np.int64(MISSING))[codes]
 
 
 def as_text(values: pa.Array) -> pa.Array:

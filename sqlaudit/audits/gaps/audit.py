@@ -107,7 +107,7 @@ def _mark_rules(
     if patterns.shape[1] == 1:
         return []
     bound, correlated = bonds(counter)
-    attributes = np.append(counter.items.attribute, -1)[patterns]
+    attributes = np.append(counter.items.attribute, np.int32(-1))[patterns]
     pairs = list(combinations(attributes.T, 2))
     surprising = reasons == "rarer than its parts"
     reasons[surprising & np.any([correlated[pair] for pair in pairs], axis=0)] = "correlated"
