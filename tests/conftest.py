@@ -29,7 +29,8 @@ def data():
 @pytest.fixture(autouse=True)
 def _ctrl_c_works():
     """A test run that was started in the background inherits an order to ignore it."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    handler = signal.getsignal(signal.SIGINT)  # Spark installs one that cancels its jobs
+    signal.signal(signal.SIGINT, handler if callable(handler) else signal.default_int_handler)
 
 
 @pytest.fixture
