@@ -63,12 +63,12 @@ class Auditing(Counting, Critiquing, Flagging):
             parts: list[Findings] = []
             skipped: dict[str, str] = {}
 
-            def attempt(name: str, verb: Callable, ways: Sequence[dict], allowed: type) -> None:
+            def attempt(
+                name: str, verb: Callable, ways: Sequence[dict], allowed: type[AuditError]
+            ) -> None:
                 try:
                     parts.append(_within_limits(verb, ways).findings)
-                except AuditError as error:
-                    if not isinstance(error, allowed):
-                        raise
+                except allowed as error:
                     skipped[name] = str(error)
 
             if any(given is not None for given in (actual, predicted, score, by)):

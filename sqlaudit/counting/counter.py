@@ -34,10 +34,6 @@ class Cells:
     """Its items, padded with NO_ITEM. `Items.code` gives an item's code."""
     sums: np.ndarray
 
-    def of(self, position: int) -> slice:
-        """Where one set's cells are."""
-        return slice(*np.searchsorted(self.which, [position, position + 1]))
-
 
 class Counter:
     """Every answer has a row per group: its size in units of weight, then the tallies."""

@@ -104,7 +104,7 @@ class _Profiler:
 
     def _value(self, name: str) -> Expr:
         if self.source.kind(name) == "boolean":
-            return sql.fill("CASE WHEN $x THEN 1 WHEN NOT $x THEN 0 END", x=sql.column(name))
+            return sql.zero_or_one(sql.column(name))
         if name in self.source.dictionaries:
             return sql.column(self.source.dictionaries[name][0])
         is_text = self.source.kind(name) == "text"

@@ -132,6 +132,11 @@ def indicator(condition: Expr, value: Any = 1) -> Expr:
     return fill("CASE WHEN $condition THEN $value ELSE 0 END", condition=condition, value=value)
 
 
+def zero_or_one(boolean: Expr) -> Expr:
+    """A boolean as a number, which every engine can group and add. NULL stays NULL."""
+    return fill("CASE WHEN $x THEN 1 WHEN NOT $x THEN 0 END", x=boolean)
+
+
 def is_finite(number: Expr) -> Expr:
     """False for NaN and the infinities, whichever way an engine orders NaN."""
     return fill("$x BETWEEN $low AND $high", x=number, low=-LARGEST_DOUBLE, high=LARGEST_DOUBLE)

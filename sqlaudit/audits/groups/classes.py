@@ -40,7 +40,7 @@ class Side:
         if kind == "other":
             raise AuditError(f"{text!r} must be text, a number or a boolean, not {type_}.")
         if kind == "boolean":
-            value = sql.fill("CASE WHEN $x THEN 1 WHEN NOT $x THEN 0 END", x=written)
+            value = sql.zero_or_one(written)
         elif kind in ("text", "date"):
             value = sql.fill(source.engine.traits.exact_text, x=sql.cast(written, "text"))
         exact = sql.fill(source.engine.traits.exact_text if kind == "text" else "$x", x=written)
