@@ -14,6 +14,7 @@ from sqlaudit.audits.flags.calibration import margin
 from sqlaudit.audits.flags.fitting import Settings
 
 EDGES = (10, 20, 30, 40)
+PAPER_SEEDS = 20
 TRAINING_ROWS, TEST_ROWS = 1_000, 10_000
 
 
@@ -72,8 +73,9 @@ def measure(flagged: np.ndarray | pd.Series) -> tuple[float, float]:
 
 
 def default(case: Case) -> Iterator[tuple[str, tuple[float, float]]]:
+    p_values = case.flags(alpha=0.01).p_value  # both levels hold out the same rows
     for alpha in (0.1, 0.01):
-        yield f"default, alpha {alpha}", measure(case.flags(alpha=alpha).flagged)
+        yield f"default, alpha {alpha}", measure(p_values <= alpha)
         yield f"true equations, alpha {alpha}", measure(case.true_equations(alpha))
 
 
@@ -116,6 +118,9 @@ def narrow(part: str, seeds: int) -> None:
         for name, values in results.items():
             by_edges = np.reshape(values, (len(EDGES), seeds, 2))[..., 0].mean(1).round(3)
             print(f"{kind}, {name}: {_mean(values)}; by edges {by_edges}", flush=True)
+            if seeds > PAPER_SEEDS:
+                first = np.reshape(values, (len(EDGES), seeds, 2))[:, :PAPER_SEEDS]
+                print(f"  the first {PAPER_SEEDS} seeds: {_mean(first.reshape(-1, 2))}")
 
 
 def _mean(values: list[tuple[float, float]]) -> str:
@@ -126,7 +131,7 @@ def _mean(values: list[tuple[float, float]]) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["default", "causes", "wide", "published"])
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=PAPER_SEEDS)
     arguments = parser.parse_args()
     print("F1 +- its standard error (share of clean rows flagged)")
     for part in arguments.parts:

@@ -6,6 +6,7 @@ SQLAUDIT_TEST_DATA names the folder that holds them.
 import os
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -99,37 +100,52 @@ def itself() -> None:
 
 def deferral() -> None:
     """The paper's section 4.4: training holds no women of one outcome, and the test has 5,000."""
-    from sklearn.ensemble import IsolationForest, RandomForestClassifier
-
     adult = read_adult()
     credit = pd.read_parquet(path("credit/credit_default.parquet")).drop(columns="ID")
     tables = {
         "Adult": (adult.iloc[:, :-1], adult.income == ">50K", adult.sex == "Female"),
         "credit": (credit.iloc[:, :-1], credit.iloc[:, -1] == 1, credit.SEX == 2),
     }
-    for title, (features, outcome, women) in tables.items():
-        numbers, results = as_codes(features), {0.1: [], 0.01: []}
-        for seed in range(SEEDS):
-            rng = np.random.default_rng(seed)
-            men = np.array_split(rng.permutation(np.flatnonzero(~women)), 2)
-            train = np.append(men[0], np.flatnonzero(women & outcome))
-            test = np.append(men[1], rng.permutation(np.flatnonzero(women & ~outcome))[:5_000])
-            known, new = numbers.iloc[train], numbers.iloc[test]
-            classifier = RandomForestClassifier(random_state=seed).fit(known, outcome.iloc[train])
-            right = classifier.predict(new) == outcome.iloc[test].to_numpy()
-            order = np.argsort(IsolationForest(random_state=seed).fit(known).score_samples(new))
-            for alpha, found in results.items():
-                with sqlaudit.connect() as db:
-                    model = db.fit(features.iloc[train], alpha=alpha, seed=seed)
-                    deferred = db.flag(features.iloc[test], model)["rows"].flagged.to_numpy()
-                kept = (right, right[~deferred], right[order[deferred.sum() :]])
-                found.append([deferred.mean(), *(rows.mean() for rows in kept)])
-        for alpha, found in results.items():
-            share, everyone, ours, forest = np.mean(found, axis=0)
-            print(
-                f"{title}, alpha {alpha}: {share:.1%} deferred; accuracy {everyone:.3f} on all "
-                f"rows, {ours:.3f} after flag, {forest:.3f} after Isolation Forest"
-            )
+    for title, table in tables.items():
+        runs = pd.DataFrame(run for seed in range(SEEDS) for run in _defer(*table, seed))
+        print(title, runs.groupby("by").mean().round(3).to_string(), sep="\n")
+
+
+def _defer(
+    features: pd.DataFrame, outcome: pd.Series, women: pd.Series, seed: int
+) -> Iterator[dict[str, object]]:
+    """Accuracy on the rows kept, and the share of the training set's own women that would go."""
+    from sklearn.ensemble import IsolationForest, RandomForestClassifier
+
+    rng, numbers = np.random.default_rng(seed), as_codes(features)
+    men = np.array_split(rng.permutation(np.flatnonzero(~women)), 2)
+    usual = np.flatnonzero(women & outcome)
+    train = np.append(men[0], usual)
+    test = np.append(men[1], rng.permutation(np.flatnonzero(women & ~outcome))[:5_000])
+    classifier = RandomForestClassifier(random_state=seed)
+    classifier.fit(numbers.iloc[train], outcome.iloc[train])
+    right = classifier.predict(numbers) == outcome.to_numpy()
+    commonness = IsolationForest(random_state=seed).fit(numbers.iloc[train]).score_samples(numbers)
+    with sqlaudit.connect() as db:
+        choices = {}
+        for alpha in (0.1, 0.01):
+            model = db.fit(features.iloc[train], alpha=alpha, seed=seed)
+            choices[f"flag at {alpha}"] = db.flag(features, model)["rows"].flagged
+        gaps = db.gaps(features.iloc[train], reference=features.iloc[test])["gaps"]
+        db.register("everyone", features)
+        choices["the first gap"] = db.sql(f"SELECT {gaps.condition[0]} AS x FROM everyone").x
+    for name, chosen in choices.items():
+        ours = chosen.fillna(False).to_numpy(bool)
+        forest = commonness < np.sort(commonness[test])[ours[test].sum()]
+        yield {
+            "by": name,
+            "deferred": ours[test].mean(),
+            "accuracy on all": right[test].mean(),
+            "after ours": right[test][~ours[test]].mean(),
+            "after the forest": right[test][~forest[test]].mean(),
+            "usual women, ours": ours[usual].mean(),
+            "usual women, forest": forest[usual].mean(),
+        }
 
 
 if __name__ == "__main__":

@@ -156,12 +156,11 @@ class _Shown:
             given = pc.if_else(expected.judge == position, clause, given)
         actual = self.rows.values[column.name][self.index]
         beyond = "out of the range that the model saw"
-        if column.continuous and not column.since and (scores == CERTAIN).any():
+        if column.kind != "text" and not column.since:
             beyond += " ({} to {})".format(*column.show(np.array(column.seen)).to_pylist())
         unseen = pa.array(["which the model never saw", "which is not a finite number", beyond])
-        unseen = unseen.take(
-            np.select([np.isinf(actual), column.continuous & ~np.isnan(actual)], [1, 2])
-        )
+        outside = column.kind != "text" and (actual < column.seen[0]) | (actual > column.seen[1])
+        unseen = unseen.take(np.select([np.isinf(actual), outside], [1, 2]))
         new = (self.rows.codes(column.name)[self.index] == OTHER) & (not column.continuous)
         verdict = pc.if_else(new | (scores == CERTAIN), unseen, _join(unusual, given))
         sentence = _join(column.name, " is ", self._actual(column.name), ", ", verdict, ".")

@@ -1,6 +1,7 @@
 """A batch as a model reads it, with the encodings that several judges share."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 
 import numpy as np
@@ -59,9 +60,19 @@ class Rows:
         ranges = (self.values[name] >= column.knots[1:, None]).sum(0, dtype=np.uint8)
         return np.where(codes == OTHER, ranges.astype(np.intp) + len(column.counts), codes)
 
-    def bin_count(self, name: str) -> int:
+    def _bin_count(self, name: str) -> int:
         column = self.columns[name]
         return len(column.counts) + (len(column.knots) if column.continuous else 0)
+
+    def keys(self, names: Sequence[str]) -> np.ndarray:
+        """A number below `key_count` for each combination of these columns' bins."""
+        keys = self.bins(names[0])
+        for name in names[1:]:
+            keys = keys * self._bin_count(name) + self.bins(name)
+        return keys
+
+    def key_count(self, names: Sequence[str]) -> int:
+        return math.prod(map(self._bin_count, names))
 
     @_cached
     def numbers(self, name: str) -> np.ndarray:

@@ -116,7 +116,10 @@ def _causes(findings: Findings, suspect: bool) -> list[dict[str, Any]]:
     chosen = []
     worst = findings.records("columns", 1)[0]["column_name"]
     typical = [cell for cell in distinct.values() if cell["column_name"] == worst][:1]
-    for cell in [*typical, *(cell for cell in distinct.values() if cell not in typical)]:
+    ordered = [*typical, *(cell for cell in distinct.values() if cell not in typical)]
+    if not findings.summary["reference"]:  # there, a value that a model never saw is merely rare
+        ordered.sort(key=lambda cell: not suspect and cell["score"] == CERTAIN)
+    for cell in ordered:
         # Values that the model never saw top the scores, and would crowd out the rest.
         kinds = [cell["column_name"]] + [""] * (not suspect and cell["score"] == CERTAIN)
         if all(shown[kind] < _PER_COLUMN for kind in kinds):

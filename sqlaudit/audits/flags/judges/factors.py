@@ -26,7 +26,7 @@ class Factor:
     table: np.ndarray  # keys by outcomes
 
     def __call__(self, rows: Rows) -> np.ndarray:
-        return self.table.take(_keys(rows, self.columns), axis=0)
+        return self.table.take(rows.keys(self.columns), axis=0)
 
 
 def multiply(base: np.ndarray, factors: Sequence[Factor], rows: Rows) -> np.ndarray:
@@ -66,7 +66,7 @@ def fit_factors(
     admit([[name] for name in context], needed)
     strongest = [candidate.factor.columns[0] for candidate in kept[:_PAIRED]]
     pairs = combinations(list(dict.fromkeys([*strongest, *context]))[:_PAIRED], 2)
-    admit([pair for pair in pairs if _key_count(rows, pair) <= _MOST_PAIR_KEYS], 4 * needed)
+    admit([pair for pair in pairs if rows.key_count(pair) <= _MOST_PAIR_KEYS], 4 * needed)
     return [candidate.factor for candidate in kept]
 
 
@@ -74,8 +74,8 @@ class _Candidate:
     """A factor while it is being fitted."""
 
     def __init__(self, rows: Rows, columns: list[str], observed: np.ndarray) -> None:
-        self.keys = _keys(rows, columns)
-        size, count = len(rows), _key_count(rows, columns)
+        self.keys = rows.keys(columns)
+        size, count = len(rows), rows.key_count(columns)
         self.by_key = csc_array((np.ones(size), self.keys, np.arange(size + 1)), (count, size))
         self.observed = self.by_key @ observed
         self.factor = Factor(columns, np.ones_like(self.observed))
@@ -96,14 +96,3 @@ class _Candidate:
         new = (self.observed + self.strength) / (self.by_key @ fitted / old + self.strength)
         fitted *= (new / old).take(self.keys, axis=0)
         self.factor.table = new
-
-
-def _keys(rows: Rows, columns: Sequence[str]) -> np.ndarray:
-    keys = rows.bins(columns[0])
-    for name in columns[1:]:
-        keys = keys * rows.bin_count(name) + rows.bins(name)
-    return keys
-
-
-def _key_count(rows: Rows, columns: Sequence[str]) -> int:
-    return int(np.prod([rows.bin_count(name) for name in columns]))

@@ -7,6 +7,7 @@ import numpy as np
 from sqlaudit.audits.flags.columns import FIRST_LEVEL, OTHER
 from sqlaudit.audits.flags.judges import Expectation, regression
 from sqlaudit.audits.flags.judges.factors import Factor, fit_factors, multiply
+from sqlaudit.audits.flags.judges.patches import add_patches
 from sqlaudit.audits.flags.judges.tails import Tail, fit_tails
 from sqlaudit.audits.flags.judges.terms import Term, by_strength, predict
 from sqlaudit.audits.flags.rows import Rows
@@ -46,7 +47,7 @@ class NumberJudge:
             log_loss = _scatter(rows, context, logs.residuals, log_floor)[2] - np.log(slopes).mean()
             if log_loss < _scatter(rows, context, fit.residuals, floor)[2]:
                 fit, target, floor, warped = logs, rows.log(name)[0], log_floor, True
-        fit = regression.add_bends(rows, fit, target, floor)
+        fit = add_patches(rows, regression.add_bends(rows, fit, target, floor), floor)
         scatter, widths, _ = _scatter(rows, context, fit.residuals, floor)
         tails = fit_tails(fit.residuals / widths, floor / float(np.quantile(widths, 0.1)))
         used = by_strength(rows, fit.terms)

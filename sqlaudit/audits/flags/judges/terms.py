@@ -8,7 +8,7 @@ import numpy as np
 
 from sqlaudit.audits.flags.rows import Rows
 
-Kind = Literal["line", "log", "curve", "levels", "offsets", "product", "slopes", "network"]
+Kind = Literal["line", "log", "curve", "levels", "offsets", "product", "slopes", "network", "patch"]
 
 _NETWORK_LEVELS = 10
 
@@ -19,6 +19,7 @@ class Term:
 
     `levels` and `offsets` both give each value of a column its own weight; offsets are for columns
     with too many values for indicators. `slopes` gives a number one slope for each such value.
+    A `patch` has a weight for each combination of its columns' bins.
     """
 
     kind: Kind
@@ -47,6 +48,8 @@ class Term:
                 return rows.line(first)[0] * self.weights[0]
             case "levels" | "offsets":
                 return self.weights.take(rows.codes(first))
+            case "patch":
+                return self.weights.take(rows.keys(self.columns))
             case "slopes":
                 return self.weights.take(rows.codes(self.columns[1])) * rows.line(first)[0]
         return self.weights.dot(self.features(rows))
