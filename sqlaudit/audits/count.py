@@ -1,12 +1,12 @@
 """The exact size of one group."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from sqlglot import exp
 
-from sqlaudit.counting.attributes import as_type, equals
+from sqlaudit.counting.attributes import as_type, equals, one_or_several
 from sqlaudit.counting.profiles import comparable, text_key
 from sqlaudit.errors import AuditError
 from sqlaudit.sources.source import Source
@@ -18,8 +18,7 @@ def count(source: Source, pattern: Mapping[str, Any]) -> float:
         name = source.find(given)
         column = text_key(source, name) if source.kind(name) == "text" else comparable(source, name)
         choices = [exp.false()]
-        several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-        for value in wanted if several else [wanted]:
+        for value in one_or_several(wanted):
             try:
                 missing = value is None or (isinstance(value, float) and math.isnan(value))
                 choices.append(

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -256,3 +256,10 @@ def as_type(value: Any, type_: pa.DataType) -> Any:
         whole = exact == exact.to_integral_value() and not getattr(type_, "scale", 0)
         return int(exact) if whole else exact
     return str(value)
+
+
+def one_or_several(wanted: Any) -> list[Any]:
+    """What a user gave for a column, as a list."""
+    return (
+        list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    )

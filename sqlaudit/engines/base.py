@@ -45,6 +45,8 @@ class Traits:
     """Its names for the types that we save. A type that it lacks is saved as text."""
     rewrite: Callable[[Expr], Expr] | None = None
     """Applied to each node of a tree before it is rendered."""
+    standardise: Callable[[Expr], Expr] = lambda node: node
+    """Applied to each node of a user's query, to give aggregates their standard names."""
 
 
 @dataclass

@@ -28,6 +28,8 @@ _SETTINGS = {
     "enable_progress_bar": "false",
 }
 
+_SYNONYMS = {"mean": exp.Avg, "favg": exp.Avg, "fsum": exp.Sum}
+
 _TABLES = """
 SELECT table_name FROM information_schema.schemata LEFT JOIN information_schema.tables
   ON table_catalog = catalog_name AND table_schema = schema_name
@@ -35,8 +37,23 @@ WHERE catalog_name = CURRENT_DATABASE() AND LOWER(schema_name) = LOWER($schema)
 """
 
 
+def _standardise(node: Expr) -> Expr:
+    """Its QUANTILE picks a value, unlike Spark's."""
+    if isinstance(node, exp.Anonymous) and node.name.lower() in _SYNONYMS:
+        return _SYNONYMS[node.name.lower()](this=node.expressions[0])
+    if type(node) is exp.Quantile:
+        return exp.PercentileDisc(this=node.this, expression=node.args["quantile"])
+    return node
+
+
 class DuckDB(Engine):
-    traits = Traits("duckdb", name_length=255, transactional_ddl=True, keeps_order=True)
+    traits = Traits(
+        "duckdb",
+        name_length=255,
+        transactional_ddl=True,
+        keeps_order=True,
+        standardise=_standardise,
+    )
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, owned: bool = False) -> None:
         super().__init__()

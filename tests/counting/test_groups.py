@@ -185,6 +185,14 @@ class TestKindsOfModel:
         assert self.only_lead(result, "accuracy") == pytest.approx((y == p)[self.bad].mean())
         assert list(result.summary["restating"]) == ["leak"]
 
+    def test_a_category_that_decides_the_prediction_fails(self, db, frame):
+        y, sex = self.random.integers(2, size=(2, 6000))
+        table = frame.assign(y=y, p=sex, sex=np.where(sex, "M", "F"))
+        result = db.groups(table, **MODEL)
+        assert not result.summary["passed"]
+        assert str(result).startswith("The prediction all but follows sex alone.")
+        assert db.groups(table, **MODEL, exclude="sex").summary["passed"]
+
     def test_regression(self, db, frame):
         y, miss = self.random.normal(50, 9, 6000), self.random.normal(0, 1 + self.bad)
         result = db.groups(frame.assign(y=y, p=y + miss), **MODEL)

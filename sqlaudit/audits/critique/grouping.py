@@ -13,8 +13,6 @@ from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError
 from sqlaudit.sources.resolver import UserQuery
 
-_SYNONYMS = {"mean": exp.Avg, "favg": exp.Avg, "fsum": exp.Sum}
-
 
 @dataclass(frozen=True)
 class Output:
@@ -42,7 +40,7 @@ class Grouping:
 
     @classmethod
     def read(cls, user: UserQuery) -> "Grouping":
-        standard = user.written.transform(_standard_name, user.engine.traits.dialect)
+        standard = user.written.transform(user.engine.traits.standardise)
         select, wrappers = find_grouped(standard)
         user.engine.schema(user.runnable(user.written.unnest()))  # its faults, in its own terms
         columns = row_columns(user, select)
@@ -146,17 +144,6 @@ def _outputs(select: exp.Select, columns: dict[str, Expr]) -> list[Output]:
         expression = _expand(item.unalias(), earlier)
         outputs.append(Output(item.alias or title(expression), expression))
     return outputs
-
-
-def _standard_name(node: Expr, dialect: str) -> Expr:
-    """DuckDB's other names for its aggregates. Its QUANTILE picks a value, unlike Spark's."""
-    if dialect != "duckdb":
-        return node
-    if isinstance(node, exp.Anonymous) and node.name.lower() in _SYNONYMS:
-        return _SYNONYMS[node.name.lower()](this=node.expressions[0])
-    if type(node) is exp.Quantile:
-        return exp.PercentileDisc(this=node.this, expression=node.args["quantile"])
-    return node
 
 
 def _keys(select: exp.Select, outputs: list[Output], aliases: dict[str, Expr]) -> list[Output]:

@@ -121,7 +121,7 @@ def groups(source: Source, settings: Settings) -> Findings:
         "groups": results["groups"].num_rows,
         "leads": results["leads"].num_rows,
         "detectable": _detectable(search, checks, depth),
-        "passed": not results["leads"].num_rows,
+        "passed": not (results["leads"].num_rows or restating.decides),
         "notes": [*source.notes, *outcome.notes],
     }
     return Findings("groups", summary, results)

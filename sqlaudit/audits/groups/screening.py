@@ -30,21 +30,29 @@ class Restating:
         self._has_actual = outcome.kind not in ("selection", "loss")
         self.found: dict[str, dict] = {}
 
+    @property
+    def decides(self) -> bool:
+        """Whether one category all but settles what the model predicts."""
+        return any(about["decides"] for about in self.found.values())
+
     def screen_ordered(self) -> None:
         """Before they are cut: a few ranges would blur a score's threshold."""
         for column in self._columns.profiles:
             if column.is_ordered and (self._has_actual or len(column.lows) > 2):
-                self._screen(column.name, _fine_cells(column))
+                self._screen(column, _fine_cells(column))
 
     def screen_others(self, counter: Counter) -> None:
         for position, column in enumerate(self._columns.profiles):
             if not column.is_ordered and self._has_actual:
-                self._screen(column.name, counter.singles[counter.items.attribute == position])
+                self._screen(column, counter.singles[counter.items.attribute == position])
 
-    def _screen(self, name: str, cells: np.ndarray) -> None:
+    def _screen(self, column: Profile, cells: np.ndarray) -> None:
         if not self._columns.named and (repeats := _restated(cells, self._outcome)):
-            self.found[name] = {"restates": repeats[0], "share": repeats[1]}
-            self._columns.leave_out(name, f"restates the {repeats[0]} value")
+            role, share = repeats
+            # A number that gives the prediction is the model's score. A category may be its bias.
+            decides = role == "predicted" and not (column.is_ordered and len(column.lows) > 2)
+            self.found[column.name] = {"restates": role, "share": share, "decides": decides}
+            self._columns.leave_out(column.name, f"restates the {role} value")
 
 
 def _restated(cells: np.ndarray, outcome: Outcome) -> tuple[str, float] | None:

@@ -4,14 +4,14 @@ import datetime
 import json
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sqlaudit.counting.attributes import Value
+from sqlaudit.counting.attributes import Value, one_or_several
 from sqlaudit.errors import AuditError, find_name
 
 FORMAT = "sqlaudit label"
@@ -108,8 +108,7 @@ class Label:
             name = find_name(given, self._columns, "attribute")
             values = self._columns[name]["values"]
             share = np.zeros(len(values))
-            several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-            for value in dict.fromkeys(wanted if several else [wanted]):
+            for value in dict.fromkeys(one_or_several(wanted)):
                 if (code := self._code(name, value)) is not None:
                     share[code] = 1
                 elif value is not None:

@@ -1,6 +1,5 @@
 """Each verb's findings in plain words, from their summary and tables alone."""
 
-import re
 from importlib import import_module
 
 from sqlaudit.report import words
@@ -8,7 +7,6 @@ from sqlaudit.report.blocks import Paragraph, Section
 from sqlaudit.results.findings import Findings
 
 _MODULES = {"flag": "flags", "fit": "flags"}
-_QUOTES_A_VALUE = re.compile(r"""['"]\.$""")
 
 
 def sections(findings: Findings) -> list[Section]:
@@ -18,10 +16,10 @@ def sections(findings: Findings) -> list[Section]:
     if not isinstance(described, Section):
         return described
     summary = findings.summary
-    asides = [words.left_out(summary.get("left_out", {})), *summary.get("notes", [])]
+    if left_out := words.left_out(summary.get("left_out", {})):
+        described.blocks.append(Paragraph(left_out, quiet=True))
+    # A note may quote a cell.
     described.blocks += [
-        Paragraph(text, quiet=True, row_level=bool(_QUOTES_A_VALUE.search(text)))
-        for text in asides
-        if text
+        Paragraph(note, quiet=True, row_level=True) for note in summary.get("notes", [])
     ]
     return [described]

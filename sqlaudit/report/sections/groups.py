@@ -60,9 +60,10 @@ def describe(findings: Findings) -> Section:
         blocks += _named(summary, named)
     if never := summary.get("never_predicted"):
         answer = f"The model never predicts {words.joined([*map(repr, never)], 3)}. {answer}"
-    level = (
-        Level.PROBLEM if leads else Level.WARNING if summary["restating"] or never else Level.FINE
-    )
+    if deciding := [name for name, about in summary["restating"].items() if about["decides"]]:
+        answer = f"The prediction all but follows {words.joined(deciding)} alone. {answer}"
+    doubtful = Level.WARNING if summary["restating"] or never else Level.FINE
+    level = doubtful if summary["passed"] else Level.PROBLEM
     return Section("Whom the model fails", answer, level, blocks)
 
 
@@ -121,8 +122,9 @@ def _restating(name: str, about: dict) -> str:
     return (
         f"{name} all but restates the {about['restates']} value "
         f"({words.percent(about['share'], 0)} of its variance), so it was left out."
-        + " If the model is given it, the outcome leaks."
-        * (about["restates"] == "actual")
+        + " If the model is given it, the outcome leaks." * (about["restates"] == "actual")
+        + " If the model is given it, it decides by that; if the model made it, exclude it."
+        * about["decides"]
     )
 
 

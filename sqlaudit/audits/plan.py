@@ -1,0 +1,100 @@
+"""How `audit` runs its parts: which columns each sees, and what to do when one cannot run."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeAlias
+
+from sqlglot import exp
+
+from sqlaudit.counting.attributes import one_or_several
+from sqlaudit.counting.columns import Names
+from sqlaudit.errors import AuditError, LimitError, find_name
+from sqlaudit.results.findings import Findings
+from sqlaudit.results.parts import combine
+from sqlaudit.sources.source import Source
+
+# What to try in turn while a table is too wide for a search.
+_DEPTHS = [{"max_depth": depth} for depth in (3, 2, 1)]
+_LABELS: list[dict[str, Any]] = [
+    {"objective": "groups"},
+    {"objective": "groups", "max_size": 10},
+    {"attributes": []},
+]
+_WIDEST_FOR_TRIPLES = 40
+
+
+class _Answer(Protocol):
+    findings: Findings
+
+
+Verb: TypeAlias = Callable[..., _Answer]
+
+
+class Plan:
+    """Each part is given its verb, with the user's own arguments already bound."""
+
+    def __init__(
+        self, source: Source, reference: Source | None, key: Names, exclude: Names
+    ) -> None:
+        self._source, self._reference = source, reference
+        known = dict.fromkeys([*source.types, *(reference.types if reference else ())])
+        self._excluded = [find_name(name, known) for name in one_or_several(exclude or ())]
+        self.keys = source.find_all(key)
+        width = len(source.types.keys() - self._excluded)
+        self._depths = _DEPTHS[width > _WIDEST_FOR_TRIPLES :]
+        self.parts: list[Findings] = []
+        self._skipped: dict[str, str] = {}
+
+    @property
+    def _uncounted(self) -> list[str]:
+        return [name for name in self._excluded if name in self._source.types] + self.keys
+
+    def groups(self, verb: Verb) -> None:
+        """The user described the model, so only a limit excuses this part."""
+        self._attempt("groups", verb, self._depths, LimitError, exclude=self._uncounted)
+
+    def leave_out_outputs(self, *outputs: str | None) -> None:
+        """A model's output describes the model, not the people in the table."""
+        trees = [self._source.expression(text) for text in outputs if text is not None]
+        self._excluded += [tree.name for tree in trees if isinstance(tree, exp.Column)]
+        for part in self.parts:
+            for name, about in part.summary.get("restating", {}).items():
+                if about["restates"] == "predicted" and not about["decides"]:
+                    self._excluded.append(name)
+
+    def flag(self, verb: Verb) -> None:
+        if self._source.weight is not None:
+            self._skipped["flag"] = "It judges single rows, and these rows are counts."
+            return
+        folded = {name.casefold() for name in self._excluded}
+        modelled = (self._reference or self._source).types
+        unjudged = [name for name in modelled if name.casefold() in folded]
+        self._attempt("flag", verb, [{}], AuditError, key=self.keys, exclude=unjudged)
+
+    def gaps(self, verb: Verb) -> None:
+        self._attempt("gaps", verb, self._depths, AuditError, exclude=self._uncounted)
+
+    def label(self, verb: Verb) -> None:
+        self._attempt("label", verb, _LABELS, AuditError, exclude=self._uncounted)
+
+    def _attempt(
+        self, name: str, verb: Verb, ways: Sequence[dict], excuse: type[AuditError], **shared: Any
+    ) -> None:
+        for way in ways:
+            try:
+                self.parts.append(verb(**way, **shared).findings)
+                return
+            except excuse as error:
+                if way is ways[-1] or not isinstance(error, LimitError):
+                    self._skipped[name] = str(error)
+                    return
+
+    def findings(self) -> Findings:
+        source, skipped = self._source, self._skipped
+        if not self.parts:
+            raise AuditError(f"No part of the audit could run. {skipped['flag']}")
+        whole = combine(self.parts, {"table": source.name, "rows": source.size, "skipped": skipped})
+        # A check that was asked for, and did not run, was not passed.
+        gated = self._reference is not None and source.weight is None
+        if "groups" in skipped or (gated and "flag" in skipped):
+            whole.summary["passed"] = False
+        return whole
