@@ -19,7 +19,7 @@ _LABELS: list[dict[str, Any]] = [
     {"objective": "groups", "max_size": 10},
     {"attributes": []},
 ]
-_WIDEST_FOR_TRIPLES = 40
+_WIDE = 40  # columns, past which sets of three are too many
 
 
 class _Answer(Protocol):
@@ -39,8 +39,9 @@ class Plan:
         known = dict.fromkeys([*source.types, *(reference.types if reference else ())])
         self._excluded = [find_name(name, known) for name in one_or_several(exclude or ())]
         self.keys = source.find_all(key)
-        width = len(source.types.keys() - self._excluded)
-        self._depths = _DEPTHS[width > _WIDEST_FOR_TRIPLES :]
+        wide = len(source.types.keys() - self._excluded) > _WIDE
+        self._depths = _DEPTHS[1:] if wide else _DEPTHS
+        self._labels = _LABELS[-1:] if wide else _LABELS
         self.parts: list[Findings] = []
         self._skipped: dict[str, str] = {}
 
@@ -74,7 +75,7 @@ class Plan:
         self._attempt("gaps", verb, self._depths, AuditError, exclude=self._uncounted)
 
     def label(self, verb: Verb) -> None:
-        self._attempt("label", verb, _LABELS, AuditError, exclude=self._uncounted)
+        self._attempt("label", verb, self._labels, AuditError, exclude=self._uncounted)
 
     def _attempt(
         self, name: str, verb: Verb, ways: Sequence[dict], excuse: type[AuditError], **shared: Any

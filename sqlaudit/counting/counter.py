@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from sqlglot import exp
 
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.bitsets import Bitsets
@@ -51,7 +50,6 @@ class Counter:
         self._given = list(tallies)
         self._tallies = Tallies(tallies, source.weight)
         self._depth = min(depth, len(attributes))
-        self._heads: dict[int, Counter] = {}
         self._bitsets: Bitsets | None = None
 
     @cached_property
@@ -113,25 +111,16 @@ class Counter:
         """Whether no more than so many combinations occur in each set."""
         within = np.ones(len(sets), dtype=bool)
         # Most sets that have too many show it in a few rows.
-        heads = [self._first_rows(times * combinations) for times in (6, 60)]
-        for counter in filter(None, (*heads, self)):
-            left = [sets[position] for position in np.flatnonzero(within).tolist()]
-            within[within] = counter._distinct(left) <= combinations
+        local = self._rows.count if isinstance(self._rows, EncodedRows) else 0
+        heads = [rows for rows in (6 * combinations, 60 * combinations) if 3 * rows <= local]
+        for first in (*heads, None):
+            if left := [sets[position] for position in np.flatnonzero(within).tolist()]:
+                within[within] = self._distinct(left, first) <= combinations
         return within
 
-    def _first_rows(self, count: int) -> "Counter | None":
-        rows = self._rows
-        if not isinstance(rows, EncodedRows) or rows.count < 3 * count:
-            return None
-        if count not in self._heads:
-            head = rows.local.keep(sql.select([exp.Star()], rows.table.copy()).limit(count))
-            self._heads[count] = Counter(self.source, self.items.attributes, self._given)
-            self._heads[count]._rows = replace(rows, table=head, count=count)
-        return self._heads[count]
-
-    def _distinct(self, sets: Sequence[AttributeSet]) -> np.ndarray:
-        if sets and all(map(self._cubes.fits, sets)):
-            return self._cubes.distinct(sets)
+    def _distinct(self, sets: Sequence[AttributeSet], first: int | None) -> np.ndarray:
+        if all(map(self._cubes.fits, sets)):
+            return self._cubes.distinct(sets, first)
         return np.bincount(self.cells(sets).which, minlength=len(sets))
 
     def combinations(self) -> Relation:

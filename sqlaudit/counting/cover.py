@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from itertools import combinations
 from typing import TypeAlias
 
@@ -52,30 +51,3 @@ def cover(sets: Sequence[AttributeSet], sizes: Sequence[int], budget: float) -> 
                     completing[members[:i] + members[i + 1 :]].discard(attribute)
         blocks.append(block)
     return blocks
-
-
-def pack(sets: Sequence[AttributeSet], widths: Sequence[int], most: int) -> list[AttributeSet]:
-    """Few blocks of at most `most` bits, for tables so small that a block's cells do not matter.
-
-    Attributes form runs, so narrow that the runs of any one set fit in a block together.
-    """
-    used = sorted({attribute for members in sets for attribute in members})
-    room = most if sum(widths[a] for a in used) <= most else most // max(map(len, sets))
-    runs: list[list[int]] = []
-    for attribute in used:
-        if not runs or sum(widths[a] for a in runs[-1]) + widths[attribute] > room:
-            runs.append([])
-        runs[-1].append(attribute)
-    run_of = {attribute: number for number, run in enumerate(runs) for attribute in run}
-
-    @cache
-    def joined(numbers: frozenset[int]) -> AttributeSet | None:
-        block = tuple(attribute for number in sorted(numbers) for attribute in runs[number])
-        return block if sum(widths[a] for a in block) <= most else None
-
-    blocks = {joined(frozenset(map(run_of.__getitem__, members))) or members for members in sets}
-    kept: list[AttributeSet] = []
-    for block in sorted(blocks, key=lambda block: (-len(block), block)):
-        if not any(set(block).issubset(wider) for wider in kept if len(wider) > len(block)):
-            kept.append(block)
-    return kept

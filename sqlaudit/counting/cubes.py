@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.counting.cover import AttributeSet, cover, pack
+from sqlaudit.counting.cover import AttributeSet, cover
 from sqlaudit.counting.items import NO_ITEM, Items
 from sqlaudit.counting.rows import EncodedRows, Rows
 from sqlaudit.counting.tallies import Tallies
@@ -24,7 +24,8 @@ from sqlaudit.errors import LimitError
 KEY_BITS = 62
 
 _BLOCKS_PER_QUERY = 16
-_CHEAP_ROLL_UP = 1_000_000  # rows x sets, below which one block beats planning several
+_FEW_ROWS = 4000  # no block has so much fewer cells that it pays to roll it up
+_CHEAP = 1_000_000  # rows x sets, below which blocks are not worth another statement
 
 _ROLL_UP = """
 SELECT w.wanted, c.key & w.mask AS part, $totals
@@ -59,79 +60,85 @@ class Cubes:
         blocks = reduce(and_, (self._holding[a] for a in members), 2 ** len(self._blocks) - 1)
         return (blocks & -blocks).bit_length() - 1
 
+    def _is_direct(self, sets: Sequence[AttributeSet]) -> bool:
+        """Whether to count these sets straight from the rows."""
+        rows = self._rows
+        few = rows.count <= _FEW_ROWS or rows.count * len(sets) < _CHEAP
+        return few and isinstance(rows, EncodedRows)
+
     def scan(self, sets: Sequence[AttributeSet]) -> None:
         """Runs the GROUP BYs that these sets still need."""
         wanted = [members for members in sets if self._block_of(members) < 0]
-        rows = self._rows
-        cheap = rows.count * len(wanted) < _CHEAP_ROLL_UP or rows.count <= rows.budget
-        if cheap and isinstance(rows, EncodedRows):
-            planned = pack(wanted, self._widths, KEY_BITS)
-        else:
-            planned = cover(wanted, rows.spans, rows.budget)
+        planned = cover(wanted, self._rows.spans, self._rows.budget)
         for start in range(0, len(planned), _BLOCKS_PER_QUERY):
             self._add(planned[start : start + _BLOCKS_PER_QUERY])
 
     def _add(self, blocks: list[AttributeSet]) -> None:
-        queries, layouts = [], []
-        for number, members in enumerate(blocks, start=len(self._blocks)):
-            if not self.fits(members):
-                raise LimitError(
-                    f"Groups of {len(members)} conditions are too wide. Lower max_depth."
-                )
-            shifts, width = {}, 0
-            for attribute in reversed(members):
-                shifts[attribute] = width
-                width += self._widths[attribute]
+        starts = self._layout(blocks)[1].tolist()
+        layouts = [dict(zip(*pair, strict=False)) for pair in zip(blocks, starts, strict=True)]
+        queries = []
+        for number, shifts in enumerate(layouts, start=len(self._blocks)):
+            for attribute in shifts:
                 self._holding[attribute] |= 1 << number
             block = sql.named(sql.literal(number), "block")
             queries.append(self._rows.packed(shifts).select(block, copy=False))
-            layouts.append(shifts)
         table = self._local.keep(sql.union_all(queries))
         self._blocks += [_Block(shifts, table) for shifts in layouts]
 
-    def _roll_up(self, sets: Sequence[AttributeSet]) -> tuple[Expr, np.ndarray]:
+    def _layout(self, sets: Sequence[AttributeSet]) -> tuple[np.ndarray, np.ndarray]:
+        """The sets padded with -1, and the bit at which each member starts in a key of its set."""
+        members = _padded(sets)
+        widths = np.append(self._widths, 0)[members]
+        if widths.sum(axis=1).max() > KEY_BITS:
+            raise LimitError(
+                f"Groups of {members.shape[1]} conditions are too wide. Lower max_depth."
+            )
+        return members, widths.sum(axis=1, keepdims=True) - widths.cumsum(axis=1)
+
+    def _roll_up(
+        self, sets: Sequence[AttributeSet], first: int | None = None
+    ) -> tuple[Expr, np.ndarray]:
         """The query for the sets' cells, and the shift of each member in its set's keys."""
+        members, shifts = self._layout(sets)
+        if isinstance(self._rows, EncodedRows) and (first or self._is_direct(sets)):
+            return self._rows.crossed(members, shifts, first), shifts
         self.scan(sets)
-        numbers = [self._block_of(members) for members in sets]
-        shifts = np.zeros((len(sets), max(map(len, sets))), dtype=np.int64)
-        masks = []
-        for row, (members, number) in enumerate(zip(sets, numbers, strict=True)):
-            starts = [self._blocks[number].shifts[attribute] for attribute in members]
-            shifts[row, : len(members)] = starts
-            widths = (self._widths[attribute] for attribute in members)
-            masks.append(sum((2**w - 1) << s for w, s in zip(widths, starts, strict=True)))
-        wanted = np.arange(len(sets), dtype=np.int32)
-        listing = pa.table(
-            {
-                "wanted": wanted,
-                "block": pa.array(numbers, pa.int32()),
-                "mask": pa.array(masks, pa.int64()),
-            }
-        )
+        numbers = [self._block_of(given) for given in sets]
+        for row, (given, number) in enumerate(zip(sets, numbers, strict=True)):
+            shifts[row, : len(given)] = [self._blocks[number].shifts[a] for a in given]
+        listing = {
+            "wanted": np.arange(len(sets), dtype=np.int32),
+            "block": np.array(numbers, dtype=np.int32),
+            "mask": (self._masks(members) << shifts).sum(axis=1),
+        }
         tables = dict.fromkeys(self._blocks[number].table.name for number in numbers)
         cells = sql.union_all([sql.select([exp.Star()], sql.table(name)) for name in tables])
         rolled = sql.fill(
-            _ROLL_UP, cells=cells, sets=self._local.keep(listing), totals=self._tallies.of_group()
+            _ROLL_UP,
+            cells=cells,
+            sets=self._local.keep(pa.table(listing)),
+            totals=self._tallies.of_group(),
         )
         return rolled, shifts
+
+    def _masks(self, members: np.ndarray) -> np.ndarray:
+        return 2 ** np.append(self._widths, 0).astype(np.int64)[members] - 1
 
     def cells(self, sets: Sequence[AttributeSet]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each cell that occurs, in order: its set's position, its pattern and its tallies."""
         rolled, shifts = self._roll_up(sets)
         found = self._local.fetch(rolled.order_by("wanted", "part", copy=False))
         which, keys = found["wanted"].to_numpy(), found["part"].to_numpy()
-        members = np.full(shifts.shape, -1)
-        for row, given in enumerate(sets):
-            members[row, : len(given)] = given
-        first = np.append(self._items.first, NO_ITEM)[members]
-        masks = 2 ** np.append(self._widths, 0).astype(np.int64)[members] - 1
+        members = _padded(sets)
+        first, masks = np.append(self._items.first, NO_ITEM)[members], self._masks(members)
         patterns = np.empty((len(which), shifts.shape[1]), dtype=np.int32)
         for i in range(shifts.shape[1]):
             patterns[:, i] = first[which, i] + (keys >> shifts[which, i] & masks[which, i])
         return which, patterns, self._tallies.read(found)
 
-    def distinct(self, sets: Sequence[AttributeSet]) -> np.ndarray:
-        rolled, _ = self._roll_up(sets)
+    def distinct(self, sets: Sequence[AttributeSet], first: int | None = None) -> np.ndarray:
+        """How many combinations each set has; with `first`, in so many of the local rows."""
+        rolled, _ = self._roll_up(sets, first)
         counted = sql.fill(
             "SELECT COUNT(*) FROM $cells AS c GROUP BY wanted ORDER BY wanted", cells=rolled
         )
@@ -154,3 +161,8 @@ class Cubes:
         sums = self._tallies.empty(len(patterns))
         sums[found["position"].to_numpy()] = self._tallies.read(found)
         return sums
+
+
+def _padded(sets: Sequence[AttributeSet]) -> np.ndarray:
+    width = max(1, *map(len, sets))
+    return np.array([(*members, *[-1] * (width - len(members))) for members in sets])

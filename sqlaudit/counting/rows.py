@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.counting.items import Items
@@ -74,6 +76,30 @@ class EncodedRows:
     def packed(self, shifts: dict[int, int]) -> Expr:
         columns = [_packed_key(shifts), *self.tallies.of_group(self.raw)]
         return sql.select(columns, self.table.copy(), group_by=[sql.column("key")])
+
+    def crossed(self, sets: np.ndarray, shifts: np.ndarray, first: int | None = None) -> Expr:
+        """Many GROUP BYs as one, whose keys are data: slower for each row, but planned only once.
+
+        A row of `sets` lists attributes, padded with -1. A cell has `wanted`, the position of its
+        set, and `part`, its packed codes. With `first`, only so many rows are counted.
+        """
+        listing = {"wanted": np.arange(len(sets), dtype=np.int32)}
+        for i, (members, starts) in enumerate(zip(sets.T, shifts.T, strict=True)):
+            listing |= {f"a{i}": np.maximum(members, 0) + 1, f"m{i}": (members >= 0) << starts}
+        terms = (sql.fill(f"LIST_EXTRACT(codes, a{i}) * m{i}") for i in range(sets.shape[1]))
+        codes = exp.Array(expressions=[*map(code_column, range(len(self.spans)))])
+        columns = [
+            sql.named(sql.cast(codes, "bigint[]"), "codes"),
+            *map(sql.column, self.tallies.names),
+        ]
+        rows = sql.select(columns, self.table.copy())
+        return sql.fill(
+            "SELECT wanted, $key AS part, $totals FROM $rows AS t, $sets AS s GROUP BY ALL",
+            key=sql.total(terms),
+            totals=self.tallies.of_group(self.raw),
+            rows=rows if first is None else rows.limit(first, copy=False),
+            sets=self.local.keep(pa.table(listing)),
+        )
 
     def grouped(self, attributes: Sequence[int]) -> Expr:
         columns = [*map(code_column, attributes), *self.tallies.of_group(self.raw)]

@@ -26,7 +26,7 @@ def plan(request, monkeypatch):
         monkeypatch.setattr(Counter, "_bitsets_win", lambda *_: False)
         monkeypatch.setattr(encoding.WarehouseRows, "compressed", lambda _: None)
         monkeypatch.setattr(encoding, "FEWEST_CELLS", 10)
-        monkeypatch.setattr(cubes, "_CHEAP_ROLL_UP", 0)
+        monkeypatch.setattr(cubes.Cubes, "_is_direct", lambda *_: False)
     return 100 * request.param_index
 
 

@@ -18,6 +18,7 @@ from sqlaudit.audits.flags.suspects import Suspect, Suspects
 
 _FOLDS = 5
 _PLENTY = 5_000  # with this many rows, half of them train a model nearly as well as most
+_COSTLY_CELLS = 100_000  # and with this many cells, each further model takes seconds
 
 
 @dataclass
@@ -69,7 +70,8 @@ def cross_fit(
 ) -> list[Scorer]:
     """One scorer for each fold, or none if there are too few rows."""
     needed = settings.rows_needed(len(readings))
-    count = 2 if len(sample) >= max(_PLENTY, 3 * needed) else _FOLDS
+    plenty = min(_PLENTY, _COSTLY_CELLS // len(readings))
+    count = 2 if len(sample) >= max(plenty, 3 * needed) else _FOLDS
     hashes = _hashes(sample, readings, settings.seed)
     # Copies of a row share a fold. Only one of them is held out, to stand for the one judged:
     # without the others, a common row would look new.
