@@ -1,8 +1,10 @@
-"""Every verb as a whole command, on tables of many shapes: python -m benchmarks.speed.survey [WORD]
+"""Every verb on tables of many shapes: python -m benchmarks.speed.survey [WORD]
 
-Prints seconds and peak megabytes. PostgreSQL needs SQLAUDIT_TEST_POSTGRES.
+Prints the seconds and peak megabytes of whole commands; for a frame and for Spark, the seconds of a
+Python call. PostgreSQL needs SQLAUDIT_TEST_POSTGRES.
 """
 
+import json
 import os
 import sys
 import tempfile
@@ -12,6 +14,7 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.speed import machine
+from benchmarks.speed.in_python import QUERY
 
 VERBS = ["groups", "critique", "gaps", "label", "flag"]
 
@@ -39,9 +42,9 @@ SHAPES = {
         *(f"if({pick(n + 99, 10)} = 0, {x}, NULL)" for n, x in enumerate(USUAL[1:])),
     ],
 }
+SOURCES = ["Parquet", "CSV", "frame", "PostgreSQL", "Spark"]
 CASES = [
-    *(("usual", rows, "Parquet") for rows in (1000, 1_000_000, 10_000_000)),
-    *(("usual", rows, source) for source in ("CSV", "PostgreSQL") for rows in (1000, 1_000_000)),
+    *(("usual", rows, source) for source in SOURCES for rows in (1000, 1_000_000, 10_000_000)),
     *((shape, 100_000, "Parquet") for shape in SHAPES if shape != "usual"),
 ]
 
@@ -54,28 +57,35 @@ def write(path, shape, rows):
 
 def arguments(verb, table, in_query):
     if verb == "critique":
-        return [f"SELECT a0, avg(abs(y - p)) FROM {in_query} GROUP BY a0"]
+        return [QUERY.format(table=in_query)]
     return [table, *(["--actual", "y", "--predicted", "p"] if verb == "groups" else [])]
+
+
+def commands(path, url):
+    table = ("sqlaudit_benchmark",) * 2 if url else (path, f"'{path}'")
+    command, options = [sys.executable, "-m", "sqlaudit"], ["--db", url] if url else []
+    with machine.loaded(path, table[0]) if url else nullcontext():
+        costs = [machine.process(*command, v, *arguments(v, *table), *options) for v in VERBS]
+    return [f"{seconds:.1f} s, {megabytes:,.0f}" for seconds, megabytes in costs]
+
+
+def calls(path, source):
+    command = [sys.executable, "-m", "benchmarks.speed.in_python", source, path, *VERBS]
+    return [f"{seconds:.1f} s" for seconds in json.loads(machine.run(*command)[2])]
 
 
 def main(word=""):
     print(machine.describe(), end="\n\n")
     print(f"| Table | {' | '.join(VERBS)} |\n" + "|---" * (len(VERBS) + 1) + "|")
-    url = os.environ.get("SQLAUDIT_TEST_POSTGRES")
     for shape, rows, source in CASES:
         name, remote = f"{source}, {rows:,} rows, {shape}", source == "PostgreSQL"
+        url = os.environ.get("SQLAUDIT_TEST_POSTGRES") if remote else None
         if word not in name or (remote and not url):
             continue
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "t.csv" if source == "CSV" else "t.parquet")
             write(path, shape, rows)
-            table = ("sqlaudit_benchmark",) * 2 if remote else (path, f"'{path}'")
-            command, options = [sys.executable, "-m", "sqlaudit"], ["--db", url] if remote else []
-            with machine.loaded(path, table[0]) if remote else nullcontext():
-                costs = [
-                    machine.process(*command, v, *arguments(v, *table), *options) for v in VERBS
-                ]
-        cells = (f"{seconds:.1f} s, {megabytes:,.0f}" for seconds, megabytes in costs)
+            cells = calls(path, source) if source in ("frame", "Spark") else commands(path, url)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

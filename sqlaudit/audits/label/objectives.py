@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from sqlglot import exp
@@ -47,6 +48,7 @@ class RowErrors:
         self._counter, self._shares = counter, shares
         self._rows = counter.combinations()
         self._codes = [code_column(a) for a in range(len(counter.items.attributes))]
+        self._scores: dict[AttributeSet, _Score] = {}
 
     def best(self, candidates: Candidates) -> AttributeSet:
         """A few rows bound each candidate's error from below.
@@ -56,8 +58,8 @@ class RowErrors:
         """
         errors, exact = np.zeros(len(candidates)), np.zeros(len(candidates), dtype=bool)
         while not exact[best := _first_least(errors)]:
-            rows, counts, errors[best] = self._worst_rows(candidates[best])
-            exact[best] = True
+            rows, counts, scored = self._score(candidates[best])
+            errors[best], exact[best] = scored["max_error"], True
             running = ~exact & (errors <= errors[exact].min() * (1 + _TIE) + _TIE)
             for sets, start in zip(candidates.levels, candidates.starts, strict=False):
                 if sets.shape[1] and len(
@@ -90,26 +92,43 @@ class RowErrors:
         columns = [*(code.copy() for code in self._codes), sql.column("s0")]
         return sql.select([*columns, estimate.as_("e", copy=False)], self._rows.query.copy())
 
-    def _worst_rows(self, members: AttributeSet) -> tuple[np.ndarray, np.ndarray, float]:
-        query = sql.fill(_WORST, codes=self._codes, rows=self._estimates(members), n=_WITNESSES)
-        *codes, counts, errors = (c.to_numpy() for c in self._rows.engine.fetch(query).columns)
-        return np.column_stack(codes).astype(int) + self._counter.items.first, counts, errors[0]
+    def _score(self, members: AttributeSet) -> "_Score":
+        if members not in self._scores:
+            rows = self._estimates(members)
+            query = sql.fill(_WORST, codes=self._codes, rows=rows, n=_WITNESSES)
+            *codes, counts, most, mean, square, mean_q, most_q = (
+                values.cast("double").to_numpy()
+                for values in self._rows.engine.fetch(query).columns
+            )
+            spread = math.sqrt(max(square[0] - mean[0] ** 2, 0))
+            errors = map(float, (most[0], mean[0], spread, mean_q[0], most_q[0]))
+            patterns = np.column_stack(codes).astype(int) + self._counter.items.first
+            self._scores[members] = _Score(
+                patterns, counts, dict(zip(_ERRORS, errors, strict=True))
+            )
+        return self._scores[members]
 
     def errors(self, members: AttributeSet) -> dict[str, float]:
-        row = self._rows.engine.fetch_row(sql.fill(_STATISTICS, rows=self._estimates(members)))
-        most, mean, square, *q_errors = map(float, row)
-        values = (most, mean, math.sqrt(max(square - mean**2, 0)), *q_errors)
-        return dict(zip(_ERRORS, values, strict=True))
+        return self._score(members).errors
 
 
-_WORST = 'SELECT $codes, "s0", ABS(e - "s0") AS miss FROM $rows AS t ORDER BY miss DESC LIMIT $n'
+class _Score(NamedTuple):
+    """A label's worst rows with their counts, and its errors over all rows."""
 
-_STATISTICS = """
-SELECT MAX(miss) AS a, AVG(miss) AS b, AVG(miss * miss) AS c, AVG(q) AS d, MAX(q) AS e FROM (
-  SELECT miss, CASE WHEN e > n THEN e / n ELSE n / e END AS q FROM (
-    SELECT ABS(e - "s0") AS miss, "s0" AS n, CASE WHEN e < 1 THEN 1 ELSE e END AS e FROM $rows AS t
+    rows: np.ndarray
+    counts: np.ndarray
+    errors: dict[str, float]
+
+
+_WORST = """
+SELECT $codes, "s0", miss, AVG(miss) OVER () AS a, AVG(miss * miss) OVER () AS b,
+  AVG(q) OVER () AS c, MAX(q) OVER () AS d
+FROM (
+  SELECT $codes, "s0", miss, CASE WHEN e > "s0" THEN e / "s0" ELSE "s0" / e END AS q FROM (
+    SELECT $codes, "s0", ABS(e - "s0") AS miss, CASE WHEN e < 1 THEN 1 ELSE e END AS e
+    FROM $rows AS t
   ) AS t
-) AS t
+) AS t ORDER BY miss DESC LIMIT $n
 """
 
 
