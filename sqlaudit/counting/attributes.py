@@ -242,7 +242,8 @@ def as_type(value: Any, type_: pa.DataType) -> Any:
             raise ValueError(value)
         return words[str(value).lower()]
     if types.is_timestamp(type_) or types.is_date(type_):
-        moment = datetime.datetime.fromisoformat(str(value))
+        is_moment = isinstance(value, datetime.datetime)  # pandas' kind has nanoseconds too
+        moment = value if is_moment else datetime.datetime.fromisoformat(str(value))
         if types.is_date(type_):
             return moment.date()
         return moment.replace(tzinfo=datetime.UTC) if type_.tz and not moment.tzinfo else moment

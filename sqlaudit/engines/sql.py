@@ -47,6 +47,8 @@ def literal(value: Any) -> Expr:
         return exp.Literal.number(format(value, "f"))
     if isinstance(value, datetime.datetime):
         kind = "timestamptz" if value.tzinfo else "timestamp"
+        if getattr(value, "nanosecond", 0):  # only DuckDB gives such values
+            kind += "_ns"
         return cast(exp.Literal.string(value.isoformat(" ")), kind)
     if isinstance(value, datetime.date):
         return cast(exp.Literal.string(value.isoformat()), "date")
@@ -82,7 +84,7 @@ def cast(expression: Expr, to: str) -> exp.Cast:
 
 @cache
 def _type(name: str) -> exp.DataType:
-    return exp.DataType.build(name)
+    return exp.DataType.build(name, "duckdb" if name.endswith("_ns") else None, udt=True)
 
 
 def fill(template: str, **parts: Any) -> Expr:

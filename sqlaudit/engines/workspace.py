@@ -1,11 +1,13 @@
 """The two tiers that an audit runs on, and the log of what it asked of them."""
 
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from sqlaudit.engines.base import Engine, Query
+from sqlaudit.engines.base import CLOSED, Engine, Query
 from sqlaudit.engines.duck import DuckDB
+from sqlaudit.errors import AuditError
 
 
 class Workspace:
@@ -18,6 +20,9 @@ class Workspace:
         self.local = home if isinstance(home, DuckDB) else DuckDB.open()
         self.watcher: Callable[[Query], None] | None = None
         """Told of each statement as it starts, to show progress."""
+        self.readers: weakref.WeakSet[object] = weakref.WeakSet()
+        """The results whose tables are still in `local`."""
+        self._closed = False
         self._logs: list[list[Query]] = []
         self.home.on_query = self.local.on_query = self._record
 
@@ -30,6 +35,8 @@ class Workspace:
     @contextmanager
     def run(self) -> Iterator[list[Query]]:
         """One audit: one snapshot, with scratch tables removed at its end. Runs may nest."""
+        if self._closed:
+            raise AuditError(CLOSED)
         with ExitStack() as stack:
             if not self._logs:
                 for engine in dict.fromkeys([self.local, self.home]):
@@ -39,5 +46,12 @@ class Workspace:
             yield self._logs[-1]
 
     def close(self) -> None:
-        self.local.close()
-        self.home.close()
+        """A database in memory locks nothing, so it lasts as long as results that read from it."""
+        self._closed = True
+        if self.home is not self.local:
+            self.home.close()
+        if self.local.in_memory and self.readers:
+            self.local.on_query = lambda query: None  # or it would keep this workspace alive
+            weakref.finalize(self, self.local.close)
+        else:
+            self.local.close()

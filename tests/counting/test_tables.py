@@ -304,3 +304,11 @@ def test_dates_that_never_end(warehouse, kind, days):
     ]
     assert counts == list(values["size"])
     assert 2000 in counts
+
+
+def test_conditions_on_nanoseconds_select_their_rows(db):
+    moments = pd.Timestamp("2024-01-01 00:00:00.123456789") + pd.to_timedelta([0, 0, 1], "ns")
+    db.register("ticks", pd.DataFrame({"at": moments}))
+    conditions = db.label("ticks")["values"]["condition"]
+    assert [len(db.sql(f"SELECT * FROM ticks WHERE {c}")) for c in conditions] == [2, 1]
+    assert db.count("ticks", {"at": moments[0]}) == 2

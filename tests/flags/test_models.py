@@ -1,5 +1,6 @@
 """A model saved, loaded, called from SQL and asked to explain."""
 
+import gc
 import json
 import pickle
 import subprocess
@@ -119,3 +120,17 @@ def test_groups_says_where_flagged_rows_gather(db, model, batch):
     db.register("f", db.flag(batch, model))
     leads = db.groups("f_rows", loss="flagged", exclude=["store", "volume"])["leads"]
     assert json.loads(leads.pattern[0]) == {"city": "Exeter"}
+
+
+def test_flags_in_memory_outlast_their_connection_and_no_longer(reference):
+    with sqlaudit.connect() as db:
+        result = db.flag(reference[:600])
+    assert len(result["rows"]) == 600
+    assert "most unusual" in str(result)
+    with pytest.raises(sqlaudit.AuditError, match="closed"):
+        db.count(reference, {})
+    engine = db._workspace.local
+    del db, result
+    gc.collect()
+    with pytest.raises(sqlaudit.AuditError, match="closed"):
+        engine.fetch("SELECT 1")
