@@ -1,6 +1,6 @@
 """The failures that a user can cause, and the words that help with them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -33,7 +33,10 @@ def find_name(name: str, known: Iterable[str], what: str = "column") -> str:
 
 def listed(values: Iterable[object], joiner: str = "and", most: int = 8) -> str:
     """Values for a message: `'a', 'b' and 'c'`."""
-    shown = [repr(value) for value in values]
-    if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most} more"]
+    return joined([repr(value) for value in values], most, joiner)
+
+
+def joined(parts: Sequence[str], most: int = 8, joiner: str = "and") -> str:
+    """`a, b and c`."""
+    shown = [*parts[:most], f"{len(parts) - most} more"] if len(parts) > most else list(parts)
     return f" {joiner} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -158,3 +158,20 @@ def test_a_closed_pipe_is_no_failure():
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_critique_gets_the_options_of_its_audit(db, fixtures):
+    db.register("b", fixtures / "berkeley.csv")
+    query = "SELECT gender, sum(admitted) / sum(applied) FROM b GROUP BY gender"
+    [weighted] = db.audit("b", queries=query, weight="applied").summary["critique"]
+    assert weighted["verdict"] == "reversed"
+    [blind] = db.audit("b", queries=query, weight="applied", exclude="department").summary[
+        "critique"
+    ]
+    assert blind["left_out"]["department"] == "excluded"
+
+
+@pytest.mark.parametrize("bins", [{"grde": [10]}, {"grade": "65"}, 1])
+def test_a_mistake_in_bins_skips_no_part(db, students, bins):
+    with pytest.raises(sqlaudit.AuditError):
+        db.audit(students, bins=bins)

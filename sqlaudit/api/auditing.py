@@ -8,10 +8,10 @@ from sqlaudit.api.counting import Counting
 from sqlaudit.api.critiquing import Critiquing
 from sqlaudit.api.flagging import Flagging
 from sqlaudit.api.result import Result
-from sqlaudit.audits.plan import Plan
-from sqlaudit.counting.attributes import one_or_several
+from sqlaudit.audits.combined import Combined
 from sqlaudit.counting.columns import Bins, Names
 from sqlaudit.results.findings import Findings
+from sqlaudit.sources.names import one_or_several
 
 
 class Auditing(Counting, Critiquing, Flagging):
@@ -43,16 +43,17 @@ class Auditing(Counting, Critiquing, Flagging):
         def run() -> Findings:
             source = self._source(table, weight)
             other = None if reference is None else self._source(reference)
-            plan = Plan(source, other, key, exclude)
-            check_key(source, plan.keys)
+            parts = Combined(source, other, key, exclude, bins)
+            check_key(source, parts.keys)
             counted: dict[str, Any] = {"table": table, "bins": bins, "weight": weight}
             if any(given is not None for given in model.values()):
-                plan.groups(partial(self.groups, **counted, **model, positive=positive))
-            plan.parts += [self.critique(query).findings for query in one_or_several(queries)]
-            plan.leave_out_outputs(predicted, score)
-            plan.flag(partial(self.flag, table, reference=reference))
-            plan.gaps(partial(self.gaps, **counted, reference=reference))
-            plan.label(partial(self.label, **counted))
-            return plan.findings()
+                parts.groups(partial(self.groups, **counted, **model, positive=positive))
+            for query in one_or_several(queries):
+                parts.critique(partial(self.critique, query), self._resolver.query(query))
+            parts.leave_out_outputs(predicted, score)
+            parts.flag(partial(self.flag, table, reference=reference))
+            parts.gaps(partial(self.gaps, **counted, reference=reference))
+            parts.label(partial(self.label, **counted))
+            return parts.findings()
 
         return self._run(run)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import betainc
 
+from sqlaudit.audits.ties import TIE
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, LimitError, listed
@@ -16,8 +17,8 @@ from sqlaudit.sources.source import Source
 
 MAX_ROWS = 1_000_000  # of scores, and of pairs
 
-_WIN = """CAST(CASE
-  WHEN ABS($ours - $theirs) <= 1e-9 * GREATEST(ABS($ours), ABS($theirs)) THEN 0.5
+_WIN = f"""CAST(CASE
+  WHEN ABS($ours - $theirs) <= {TIE} * GREATEST(ABS($ours), ABS($theirs)) THEN 0.5
   WHEN $ours > $theirs THEN 1 WHEN $ours < $theirs THEN 0 END AS DOUBLE)"""
 
 # Rounded, so that equal means tie whatever the order of the sum.

@@ -9,7 +9,7 @@ import typer
 
 from sqlaudit.cli.app import app
 from sqlaudit.errors import AuditError
-from sqlaudit.report.text import literal
+from sqlaudit.report.text import escaped
 
 # In the order that --help lists them.
 for _module in (
@@ -45,5 +45,5 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _fail(message: str) -> int:
-    print(f"sqlaudit: {literal(message)}", file=sys.stderr)
+    print(f"sqlaudit: {escaped(message)}", file=sys.stderr)
     return 2

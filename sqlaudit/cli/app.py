@@ -135,6 +135,8 @@ class Output:
     row_values: Annotated[bool, option("Whether --html shows values of single rows.")] = True
 
     def __post_init__(self) -> None:
+        if self.print_table and self.format != Format.csv:
+            raise AuditError("--table chooses what CSV prints. Add --format csv.")
         if self.html:
             from sqlaudit.report import page
 
@@ -154,7 +156,7 @@ class Output:
             print(text.wrap(f"Saved in {store}: {tables}"), file=sys.stderr)
         if self.show_sql:
             print(
-                *(f"{text.literal(query)};" for query in result.queries), sep="\n", file=sys.stderr
+                *(f"{text.escaped(query)};" for query in result.queries), sep="\n", file=sys.stderr
             )
         with printing():
             if self.format == Format.json:

@@ -19,7 +19,8 @@ Score = Annotated[str | None, option("The model's probability of the positive cl
 Positive = Annotated[str | None, option("The positive class. [default: 1, true or yes]")]
 By = Annotated[list[str] | None, option("Always show the measures for these columns.")]
 Bins = Annotated[
-    list[str] | None, option("Ranges for numbers: a count (8), or per column (age=18,40,65).")
+    list[str] | None,
+    option("Ranges for numbers: a count (8 or age=4), or edges (age=18,65 or age=65,)."),
 ]
 
 
@@ -46,6 +47,8 @@ def bins(given: list[str] | None) -> int | dict | None:
     for part in given:
         name, equals, cuts = part.rpartition("=")
         if not equals:
-            raise AuditError(f"--bins is a count, or column=edges such as age=18,65; not {part!r}.")
+            raise AuditError(
+                f"--bins is one count, or each names a column, as age=18,65 does; not {part!r}."
+            )
         chosen[name] = int(cuts) if cuts.isdecimal() else [cut for cut in cuts.split(",") if cut]
     return chosen

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -245,6 +245,8 @@ def as_type(value: Any, type_: pa.DataType) -> Any:
         is_moment = isinstance(value, datetime.datetime)  # pandas' kind has nanoseconds too
         moment = value if is_moment else datetime.datetime.fromisoformat(str(value))
         if types.is_date(type_):
+            if moment.time() != datetime.time():
+                raise ValueError(value)
             return moment.date()
         return moment.replace(tzinfo=datetime.UTC) if type_.tz and not moment.tzinfo else moment
     if types.is_integer(type_) or types.is_floating(type_) or types.is_decimal(type_):
@@ -257,10 +259,3 @@ def as_type(value: Any, type_: pa.DataType) -> Any:
         whole = exact == exact.to_integral_value() and not getattr(type_, "scale", 0)
         return int(exact) if whole else exact
     return str(value)
-
-
-def one_or_several(wanted: Any) -> list[Any]:
-    """What a user gave for a column, as a list."""
-    return (
-        list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    )

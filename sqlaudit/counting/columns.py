@@ -113,7 +113,7 @@ def choose_columns(
         check_depth(len(names), max_depth)
     source = with_dictionaries(source, names)
     profiles = profile(source, names, tallies)
-    chosen = Columns(source, profiles, left_out, named, _bins(source, profiles, bins))
+    chosen = Columns(source, profiles, left_out, named, read_bins(source, profiles, bins))
     for column in [] if named else profiles:
         if column.name not in required and (reason := _unfit(source, column)):
             chosen.leave_out(column.name, reason)
@@ -172,7 +172,9 @@ def _distinct(source: Source, column: Profile) -> int:
     return source.engine.fetch_row(source.select(counted))[0]
 
 
-def _bins(source: Source, profiles: list[Profile], bins: Bins) -> dict[str, int | Sequence[Any]]:
+def read_bins(
+    source: Source, profiles: list[Profile], bins: Bins
+) -> dict[str, int | Sequence[Any]]:
     if not isinstance(bins, Mapping):
         many = [p.name for p in profiles if p.is_ordered and not attributes.is_discrete(p)]
         return {} if bins is None else dict.fromkeys(many, _range_count(bins))
@@ -181,7 +183,7 @@ def _bins(source: Source, profiles: list[Profile], bins: Bins) -> dict[str, int 
         name = source.find(given)
         if source.kind(name) not in ("integer", "number", "date"):
             raise AuditError(f"Only numbers and dates have bins, and {name!r} holds neither.")
-        if not isinstance(cuts, Iterable):
+        if isinstance(cuts, str) or not isinstance(cuts, Iterable):
             chosen[name] = _range_count(cuts)
             continue
         try:

@@ -43,7 +43,9 @@ def open_engine(target: Any = None, dialect: str | None = None, read_only: bool 
         if read_only and not path.exists():
             raise AuditError(f"There is no database at {str(path)!r}.")
         options = {"mode": "ro"} if read_only else {}
-        engine = _load(_DRIVERS[-1]).open(Address("sqlite", path=str(path), options=options))
+        engine = _load(_driver_for("sqlite")).open(
+            Address("sqlite", path=str(path), options=options)
+        )
     elif isinstance(target, str) and (address := Address.parse(target)):
         engine = _load(_driver_for(address.scheme)).open(address)
     else:

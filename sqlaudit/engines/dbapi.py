@@ -134,3 +134,9 @@ def with_booleans(schema: pa.Schema, query: exp.Select) -> pa.Schema:
         if isinstance(shown.unalias().unnest(), exp.Predicate | exp.Connector | exp.Not):
             schema = schema.set(i, schema[i].with_type(pa.bool_()))
     return schema
+
+
+def row_text(columns: Sequence[Expr], seed: int) -> Expr:
+    """A seed and a row's values as one text, for engines that can hash only text."""
+    texts = [sql.fill("COALESCE(CAST($x AS TEXT), '')", x=column) for column in columns]
+    return sql.joined([sql.literal(str(seed)), *texts])

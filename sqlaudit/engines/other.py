@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlaudit.engines import sql, storage
 from sqlaudit.engines.base import Traits
-from sqlaudit.engines.dbapi import DbApi
+from sqlaudit.engines.dbapi import DbApi, row_text
 from sqlaudit.engines.mysql import MySQL
 from sqlaudit.engines.remote import name_parts
 from sqlaudit.engines.sql import Expr
@@ -67,7 +67,6 @@ class Other(DbApi):
             return None
 
     def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
-        texts = [sql.fill("COALESCE(CAST($x AS TEXT), '')", x=column) for column in columns]
-        digest = sql.fill("LOWER(MD5($text))", text=sql.joined([sql.literal(str(seed)), *texts]))
+        digest = sql.fill("LOWER(MD5($text))", text=row_text(columns, seed))
         digit = "CAST(STRPOS('123456789abcdef', SUBSTRING($digest, {}, 1)) AS BIGINT) * {}"
         return sql.fill(" + ".join(digit.format(i + 1, 16**i) for i in range(12)), digest=digest)

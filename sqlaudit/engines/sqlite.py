@@ -98,11 +98,14 @@ class SQLite(DbApi):
 
     def _declared(self, query: Expr) -> list[list[tuple[pa.DataType, str]]]:
         """The types that each column's declaration suggests. Only a view reveals declarations."""
-        self._execute(f"CREATE TEMPORARY VIEW _sqlaudit_types AS {self.render(query)}")
+        locked = self._fetch("PRAGMA query_only")[0][0].as_py()  # which forbids even this view
+        self._execute("PRAGMA query_only = 0")
         try:
+            self._execute(f"CREATE TEMPORARY VIEW _sqlaudit_types AS {self.render(query)}")
             names = self._fetch("PRAGMA temp.table_info(_sqlaudit_types)")["type"].to_pylist()
         finally:
-            self._execute("DROP VIEW temp._sqlaudit_types")
+            self._execute("DROP VIEW IF EXISTS temp._sqlaudit_types")
+            self._execute(f"PRAGMA query_only = {locked}")
         return [_suggested(name.upper()) for name in names]
 
     def fetch(self, query: Expr) -> pa.Table:
@@ -130,7 +133,7 @@ class SQLite(DbApi):
 
     def _holds(self, test: str, name: str, query: exp.Select) -> bool:
         fails = f"SELECT 1 FROM $rows AS t WHERE $x IS NOT NULL AND ({test}) IS NOT TRUE LIMIT 1"
-        return not self._fetch(self.render(sql.fill(fails, rows=query, x=sql.column(name))))
+        return not super().fetch(sql.fill(fails, rows=query, x=sql.column(name)))
 
     def find_table(self, name: str) -> exp.Table | None:
         known = "SELECT '', schema, name, 1 FROM pragma_table_list ORDER BY schema <> 'temp'"

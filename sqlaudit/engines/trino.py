@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlaudit.engines import sql, storage
 from sqlaudit.engines.address import Address
 from sqlaudit.engines.base import Traits
-from sqlaudit.engines.dbapi import DbApi
+from sqlaudit.engines.dbapi import DbApi, row_text
 from sqlaudit.engines.remote import name_parts
 from sqlaudit.engines.sql import Expr
 
@@ -95,9 +95,8 @@ class Trino(DbApi):
         return super().list_tables(schema.lower())
 
     def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
-        texts = [sql.fill("COALESCE(CAST($x AS TEXT), '')", x=column) for column in columns]
         digest = "FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8($text)))"
-        text = sql.joined([sql.literal(str(seed)), *texts])
+        text = row_text(columns, seed)
         return sql.fill(f"BITWISE_AND({digest}, 9223372036854775807)", text=text)
 
     def _insert_rows(self, table: exp.Table, schema: pa.Schema, rows: list[tuple]) -> str:

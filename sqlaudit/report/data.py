@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 import pyarrow as pa
 
-from sqlaudit.report.text import literal
+from sqlaudit.report.text import escaped
 from sqlaudit.results.findings import Findings, plain
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -24,7 +24,7 @@ def dump(value: Any, out: TextIO) -> None:
 
 
 def write_csv(table: pa.Table, out: TextIO) -> None:
-    shown = (lambda cell: literal(str(_cell(cell)))) if out.isatty() else _cell
+    shown = (lambda cell: escaped(str(_cell(cell)))) if out.isatty() else _cell
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(map(shown, table.column_names))
     for batch in table.to_batches(65_536):

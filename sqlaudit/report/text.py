@@ -17,7 +17,7 @@ _CODE_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|[^ ])+""")
 _LONGEST_WORD = 26
 
 
-def literal(text: str) -> str:
+def escaped(text: str) -> str:
     """Text with its control characters spelled out, so that a terminal obeys none."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
@@ -53,18 +53,18 @@ def _block(block: Block) -> str:
             title += f" ({aside})" if aside else ""
             return "\n".join([wrap(title, "", "   "), *(wrap(x, "   ", "   ") for x in lines)])
         case Code(text):
-            return "\n".join(_code(literal(line)) for line in text.split("\n"))
+            return "\n".join(_code(escaped(line)) for line in text.split("\n"))
         case Table(columns, rows):
-            return _table([[literal(cell) for cell in row] for row in [columns, *rows]])
+            return _table([[escaped(cell) for cell in row] for row in [columns, *rows]])
     return ""
 
 
 def wrap(text: str, first: str = "", rest: str = "") -> str:
     wrapper = textwrap.TextWrapper(WIDTH, first, rest, break_on_hyphens=False)
-    lines = wrapper.wrap(literal(text))
+    lines = wrapper.wrap(escaped(text))
     while any(_width(line) > WIDTH for line in lines):  # some characters take two columns
         wrapper.width -= 4
-        lines = wrapper.wrap(literal(text))
+        lines = wrapper.wrap(escaped(text))
     return "\n".join(lines)
 
 

@@ -1,7 +1,9 @@
 """Numbers and lists as people write them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+
+from sqlaudit.errors import joined as joined
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -21,12 +23,6 @@ def percent(share: float | None, decimals: int = 1) -> str:
 
 def counted(count: float, noun: str, plural: str = "") -> str:
     return f"{number(count)} {noun if count == 1 else plural or noun + 's'}"
-
-
-def joined(parts: Sequence[str], most: int = 8) -> str:
-    """`a, b and c`."""
-    shown = [*parts[:most], f"{len(parts) - most} more"] if len(parts) > most else list(parts)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def table_name(name: str) -> str:

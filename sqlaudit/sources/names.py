@@ -1,6 +1,7 @@
-"""Names for columns that came without usable ones."""
+"""Names as users give them: missing, repeated, alone or in a list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 def distinct_names(given: Sequence[str]) -> list[str]:
@@ -15,3 +16,8 @@ def distinct_names(given: Sequence[str]) -> list[str]:
             name = f"{stem}_{copy}"
         names[name.casefold()] = name
     return list(names.values())
+
+
+def one_or_several(given: Any) -> list[Any]:
+    """What a user gave, as a list."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -85,7 +85,7 @@ class Resolver:
                 "Give a path, a glob, or a pandas, Polars or Arrow table."
             )
         local.view(name, source.select(exp.Star()))
-        self._registered[name.casefold()] = replace(source, name=name, reference=_quoted(name))
+        self._registered[name.casefold()] = replace(source, name=name, from_sql=_quoted(name))
 
     def resolve(self, table: Any) -> Source:
         """A registered name, a table in the database, a path or glob, or one SELECT."""

@@ -14,6 +14,7 @@ from sqlaudit.engines.base import Engine
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, EngineError, find_name
+from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.queries import parse_expression
 
 Kind: TypeAlias = Literal["text", "boolean", "integer", "number", "date", "other"]
@@ -47,7 +48,7 @@ class Source:
     name: str
     """What to call the table in findings: never a directory or a connection string."""
     types: dict[str, pa.DataType]
-    reference: str = ""
+    from_sql: str = ""
     """What to write after FROM in SQL that the user is shown."""
     notes: list[str] = field(default_factory=list)
     """What the reader of a file decided, for the summary."""
@@ -60,7 +61,7 @@ class Source:
 
     @classmethod
     def of(
-        cls, engine: Engine, local: DuckDB, rows: Expr, name: str, reference: str = ""
+        cls, engine: Engine, local: DuckDB, rows: Expr, name: str, from_sql: str = ""
     ) -> "Source":
         """The source for a table or a query."""
         everything = sql.select([exp.Star()], rows.copy())
@@ -69,14 +70,14 @@ class Source:
             raise AuditError(f"{name} has two columns of one name. Give one of them an alias.")
         relation = everything.args["from_"].this
         types = dict(zip(schema.names, schema.types, strict=True))
-        return cls(engine, local, relation, name, types, reference or engine.render(relation))
+        return cls(engine, local, relation, name, types, from_sql or engine.render(relation))
 
     def find(self, name: str) -> str:
         """The column that a user means by a name."""
         return find_name(name, self.types)
 
     def find_all(self, names: str | Iterable[str] | None) -> list[str]:
-        given = [names] if isinstance(names, str) else () if names is None else names
+        given = [] if names is None else one_or_several(names)
         return list(dict.fromkeys(self.find(name) for name in given))
 
     def kind(self, name: str) -> Kind:

@@ -311,3 +311,12 @@ def test_a_slope_is_one_lead_however_many_columns_measure_it(db):
 def test_a_class_that_is_never_predicted_leads_the_text(db):
     result = db.groups(simulated.noise(0).assign(p=0), **MODEL)
     assert str(result).startswith("The model never predicts 1.")
+
+
+def test_thresholds_keep_to_the_edges_given(db):
+    random = np.random.default_rng(0)
+    age, y = random.integers(18, 90, 8000), random.integers(2, size=8000)
+    p = y ^ (random.random(8000) < np.where(age >= 50, 0.4, 0.05))
+    leads = db.groups(pd.DataFrame({"age": age, "y": y, "p": p}), **MODEL, bins={"age": [30, 65]})
+    assert set(leads["leads"].description) <= {"age >= 30", "age >= 65", "age 30 to 64"}
+    assert len(leads["leads"])

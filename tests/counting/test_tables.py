@@ -312,3 +312,10 @@ def test_conditions_on_nanoseconds_select_their_rows(db):
     conditions = db.label("ticks")["values"]["condition"]
     assert [len(db.sql(f"SELECT * FROM ticks WHERE {c}")) for c in conditions] == [2, 1]
     assert db.count("ticks", {"at": moments[0]}) == 2
+
+
+def test_a_date_holds_no_time_of_day(db):
+    days = "SELECT DATE '2020-02-01' AS day"
+    assert db.count(days, {"day": "2020-02-01"}) == 1
+    with pytest.raises(sqlaudit.AuditError, match="not a value"):
+        db.count(days, {"day": "2020-02-01 13:00"})

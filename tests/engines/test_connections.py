@@ -287,3 +287,10 @@ def test_a_catalog_caught_between_two_renames_is_found_again(postgres):
         db.gaps("people").save("b")
         assert sorted(db.runs()["name"]) == ["a", "b"]
         assert db._workspace.home.list_tables("sqlaudit") == {"runs", "a_gaps", "b_gaps"}
+
+
+def test_a_sqlite_connection_that_only_queries_is_audited_and_stays_so():
+    connection = sqlite3.connect(":memory:")
+    connection.executescript("CREATE TABLE t AS SELECT 1 AS a; PRAGMA query_only = 1")
+    assert sqlaudit.connect(connection).count("t", {"a": 1}) == 1
+    assert connection.execute("PRAGMA query_only").fetchone() == (1,)

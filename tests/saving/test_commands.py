@@ -47,7 +47,9 @@ def test_save_writes_audit_duckdb_for_any_client(cli, gaps):
 
 
 @pytest.mark.parametrize("where", [[], ["--db", "new.duckdb"], ["--save-to", "new.sqlite"]])
-@pytest.mark.parametrize("mistake", [["--columns", "absent"], ["--table", "absent"]])
+@pytest.mark.parametrize(
+    "mistake", [["--columns", "absent"], ["--format", "csv", "--table", "absent"]]
+)
 def test_an_error_leaves_no_file(gaps, where, mistake):
     run = gaps("--save", "q", *where, *mistake)
     assert run.status == 2 and "absent" in run.err

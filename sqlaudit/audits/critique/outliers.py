@@ -21,7 +21,7 @@ _VALUES = "SELECT v, SUM(w) AS w FROM $rows AS t WHERE v IS NOT NULL GROUP BY v"
 
 _MEDIAN = """
 SELECT MIN(CASE WHEN 2 * upto >= total THEN v END) AS low,
-  MIN(CASE WHEN 2 * upto > total THEN v END) AS high, MAX(total) AS total
+  MIN(CASE WHEN 2 * upto > total THEN v END) AS high, MAX(total) AS units
 FROM (SELECT v, SUM(w) OVER (ORDER BY v) AS upto, SUM(w) OVER () AS total FROM $values AS t) AS t
 """
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sqlaudit.audits.critique.measuring import Subgroups
+from sqlaudit.audits.ties import TIE, ranked
 from sqlaudit.counting.items import NO_ITEM, as_keys
 
-TIE = 1e-9
 GOOD_SCORE = 0.85
 
 
@@ -80,7 +80,7 @@ def refine(
     def most_general(qualifies: np.ndarray) -> np.ndarray:
         found = np.flatnonzero(qualifies & ~_has_ancestor(qualifies, parents))
         found = found[found > 0]
-        return found[np.argsort(-size[found].astype(np.float32), kind="stable")]
+        return found[ranked(size[found])]
 
     values[np.isnan(values)] = absent
     good = score >= GOOD_SCORE - TIE

@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from sqlaudit.audits.critique import tables
 from sqlaudit.audits.critique.measuring import measure
-from sqlaudit.audits.critique.refinements import TIE, refine
+from sqlaudit.audits.critique.refinements import refine
 from sqlaudit.audits.critique.settings import Settings
 from sqlaudit.audits.critique.subject import Subject
+from sqlaudit.audits.ties import TIE
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.columns import Columns
 from sqlaudit.counting.cover import AttributeSet

@@ -8,10 +8,10 @@ from sqlglot import exp
 
 from sqlaudit.audits.critique.evidence import Evidence
 from sqlaudit.audits.critique.grouping import aggregates
-from sqlaudit.audits.critique.refinements import TIE
 from sqlaudit.audits.critique.settings import Settings
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.audits.critique.verdict import VERDICTS, Judgement, checks_not_run
+from sqlaudit.audits.ties import TIE
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.items import Items
 

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from sqlaudit.audits.critique.adjustment import Adjustment
 from sqlaudit.audits.critique.evidence import Evidence
-from sqlaudit.audits.critique.refinements import TIE, Refinements, Slices
+from sqlaudit.audits.critique.refinements import Refinements, Slices
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.audits.critique.verdict import Judgement
+from sqlaudit.audits.ties import TIE
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.items import Items

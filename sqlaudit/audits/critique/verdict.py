@@ -10,8 +10,8 @@ from sqlaudit.audits.critique.closeness import closeness
 from sqlaudit.audits.critique.comparison import Gap, Strata, paired_gap, raw_gap
 from sqlaudit.audits.critique.measuring import Estimates
 from sqlaudit.audits.critique.outliers import Outliers, find_outliers, suspect_values
-from sqlaudit.audits.critique.refinements import TIE
 from sqlaudit.audits.critique.subject import Subject
+from sqlaudit.audits.ties import TIE
 
 VERDICTS = ("false", "reversed", "outliers", "noise", "explained", "depends", "mixed", "holds")
 

@@ -240,5 +240,5 @@ def _findings(
         "edges": edge_table(edges),
     }
     head = {"table": source.name, "rows": source.rows, "key": scored.key}
-    head |= {"from": source.reference, "dialect": source.engine.traits.dialect}
+    head |= {"from": source.from_sql, "dialect": source.engine.traits.dialect}
     return Findings("flag", head | summary, tables)

@@ -7,13 +7,14 @@ import pyarrow as pa
 
 from sqlaudit.audits.gaps.bonds import bonds
 from sqlaudit.audits.gaps.reference import under_represented
-from sqlaudit.audits.search.leads import ranked
+from sqlaudit.audits.ties import ranked
 from sqlaudit.counting.columns import MOST_LISTED_VALUES, Bins, Names, choose_columns
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.items import NO_ITEM, stack
 from sqlaudit.counting.walk import Level, check_depth, default_min_size, walk
 from sqlaudit.errors import LimitError
 from sqlaudit.results.findings import Findings
+from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.source import Source
 
 MAX_GAPS = 3_000_000
@@ -31,6 +32,7 @@ def gaps(
     exclude: Names,
     bins: Bins,
 ) -> Findings:
+    columns, exclude = (x if x is None else one_or_several(x) for x in (columns, exclude))
     min_size = default_min_size(min_size, source.size)
     chosen = choose_columns(source, columns, exclude, bins, max_depth=max_depth).require_any()
     depth = check_depth(len(chosen.profiles), max_depth)
@@ -51,7 +53,7 @@ def gaps(
     found = {**items.spell(patterns[order]), "size": sizes[order], "expected": expected[order]}
     table = _table(source, found, min_size, reasons[order])
     summary = chosen.summary() | {"min_size": min_size, "max_depth": max_depth, "rules": rules}
-    summary["from"] = source.reference
+    summary["from"] = source.from_sql
     summary["categories"] = {a.name: len(a.values) for a in items.attributes if a.texts is not None}
     if reference is not None:
         few, unused = under_represented(

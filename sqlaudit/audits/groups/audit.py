@@ -22,6 +22,7 @@ from sqlaudit.counting.items import as_keys
 from sqlaudit.counting.walk import check_depth, default_min_size
 from sqlaudit.errors import AuditError, find_name, listed
 from sqlaudit.results.findings import Findings
+from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.source import Source
 
 
@@ -50,7 +51,7 @@ class Settings:
 
 
 def groups(source: Source, settings: Settings) -> Findings:
-    given = [settings.measure] if isinstance(settings.measure, str) else settings.measure or []
+    given = one_or_several(settings.measure or [])
     asked = [find_name(name, measures.MEASURES, "measure") for name in given]
     roles = {role: getattr(settings, role) for role in ("actual", "predicted", "score", "loss")}
     outcome = read_outcome(source, roles, settings.positive, asked)
@@ -149,7 +150,11 @@ def _prepare(
     """A counter of the columns' values and telling thresholds, and the thresholds' items."""
     attributes = columns.require_any().attributes(min_size=min_size)
     values = [sum(not value.pooled for value in attribute.values) for attribute in attributes]
-    cuts = [] if alpha is None else [Thresholds.of(column) for column in columns.profiles]
+    cuts = (
+        []
+        if alpha is None
+        else [Thresholds.of(c, columns.bins.get(c.name)) for c in columns.profiles]
+    )
     chance = Chance(alpha, len(checks), depth, values, [2 * len(some.edges) for some in cuts])
     sides = []
     for some in cuts:

@@ -9,7 +9,7 @@ import numpy as np
 from sqlaudit.audits.groups.outcome import Outcome
 from sqlaudit.audits.search.chance import Chance
 from sqlaudit.audits.search.checks import Check, amount
-from sqlaudit.audits.search.leads import ranked
+from sqlaudit.audits.ties import ranked
 from sqlaudit.counting.columns import Columns
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.edges import percentile_edges
@@ -94,8 +94,11 @@ class Thresholds:
     below: np.ndarray
 
     @classmethod
-    def of(cls, column: Profile) -> "Thresholds":
+    def of(cls, column: Profile, bins: int | Sequence | None) -> "Thresholds":
+        """Where the user has given edges, the cuts are among those."""
         edges = percentile_edges(column) if column.is_ordered and len(column.lows) > 2 else []
+        if edges and isinstance(bins, Sequence):
+            edges = sorted(edge for edge in set(bins) if column.lows[0] < edge <= column.highs[-1])
         ends = np.array([bisect_left(column.lows, edge) for edge in edges], dtype=int)
         return cls(column, edges, np.cumsum(column.sums, axis=0)[ends - 1])
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from sqlaudit.audits.groups.outcome import Outcome
 from sqlaudit.audits.search.checks import amount, divided
 from sqlaudit.audits.search.finder import Found
+from sqlaudit.audits.ties import ranked
 from sqlaudit.counting.items import Items
 
 # Shown beside each lead: a name, and the quantities that give it for each kind of model.
@@ -70,7 +71,7 @@ def with_evidence(
 
 def _wrong_rows(outcome: Outcome, condition: str) -> str:
     source = outcome.source
-    query = f"SELECT * FROM {source.reference} WHERE {condition}"
+    query = f"SELECT * FROM {source.from_sql} WHERE {condition}"
     if outcome.wrong is None:
         return query
     if outcome.kind in ("regression", "loss"):
@@ -81,12 +82,12 @@ def _wrong_rows(outcome: Outcome, condition: str) -> str:
 def by_importance(tables: Sequence[pa.Table]) -> pa.Table:
     """Calibration first, since there the model could do better; then by excess errors."""
     table = pa.concat_tables(tables)
-    excess = table["excess"].to_numpy().astype(np.float32)
+    order = ranked(table["excess"].to_numpy())
     later = np.repeat(
         [t.num_rows and t["measure"][0].as_py() != "calibration" for t in tables],
         [len(t) for t in tables],
     )
-    return table.take(np.lexsort([-excess, later]))
+    return table.take(order[np.argsort(later[order], kind="stable")])
 
 
 def _nullable(numbers: dict[str, np.ndarray]) -> dict[str, pa.Array]:

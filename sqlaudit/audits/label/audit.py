@@ -28,7 +28,7 @@ def label(
     exclude: Names,
     bins: Bins,
 ) -> Findings:
-    scoring = OBJECTIVES[find_name(objective, OBJECTIVES, "objective")]
+    objective = find_name(objective, OBJECTIVES, "objective")
     if max_size < 1:
         raise AuditError("max_size must be at least 1.")
     fixed = source.find_all(attributes)
@@ -42,7 +42,7 @@ def label(
     items = counter.items
     sizes = counter.singles[:, 0]
 
-    scorer = scoring(counter, sizes / source.size)
+    scorer = OBJECTIVES[objective](counter, sizes / source.size)
     if attributes is None:
         members = scorer.best(_within(counter, max_size))
     else:

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from sqlaudit.counting.attributes import Value, one_or_several
+from sqlaudit.counting.attributes import Value
 from sqlaudit.errors import AuditError, find_name
+from sqlaudit.sources.names import one_or_several
 
 FORMAT = "sqlaudit label"
 VERSION = 1

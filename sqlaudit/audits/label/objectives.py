@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlglot import exp
 
+from sqlaudit.audits.ties import TIE
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.items import NO_ITEM
@@ -18,7 +19,6 @@ from sqlaudit.errors import LimitError
 MAX_PATTERNS = 20_000_000
 
 _ERRORS = ("max_error", "mean_error", "std_error", "mean_q_error", "max_q_error")
-_TIE = 1e-9
 _WITNESSES = 8
 
 
@@ -38,7 +38,7 @@ class Candidates:
 
 
 def _first_least(errors: np.ndarray) -> int:
-    return int(np.argmax(errors <= errors.min() + _TIE * max(errors.min(), 1)))
+    return int(np.argmax(errors <= errors.min() + TIE * max(errors.min(), 1)))
 
 
 class RowErrors:
@@ -60,7 +60,7 @@ class RowErrors:
         while not exact[best := _first_least(errors)]:
             rows, counts, scored = self._score(candidates[best])
             errors[best], exact[best] = scored["max_error"], True
-            running = ~exact & (errors <= errors[exact].min() * (1 + _TIE) + _TIE)
+            running = ~exact & (errors <= errors[exact].min() * (1 + TIE) + TIE)
             for sets, start in zip(candidates.levels, candidates.starts, strict=False):
                 if sets.shape[1] and len(
                     some := np.flatnonzero(running[start : start + len(sets)])

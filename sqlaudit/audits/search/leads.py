@@ -6,6 +6,7 @@ from operator import and_
 import numpy as np
 
 from sqlaudit.audits.search.finder import Found, Search
+from sqlaudit.audits.ties import ranked
 from sqlaudit.counting.items import NO_ITEM
 
 MOST_LEADS = 10
@@ -22,11 +23,6 @@ def leads(search: Search, found: Found) -> Found:
         chosen = _distinct(search, found, _sharpened(search, found, search.chance.alpha))
     excess = found.check.excess(found.sums[chosen], search.total)
     return found.take(chosen[ranked(excess)][:MOST_LEADS])
-
-
-def ranked(scores: np.ndarray) -> np.ndarray:
-    """Positions from the highest score down. Float noise breaks no tie: the earlier one leads."""
-    return np.argsort(-scores.astype(np.float32), kind="stable")
 
 
 def _sharpened(search: Search, found: Found, alpha: float) -> np.ndarray:

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from sqlaudit.errors import AuditError
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Heading, Paragraph, Section
-from sqlaudit.report.text import clipped, is_numeric, literal
+from sqlaudit.report.text import clipped, escaped, is_numeric
 
 BUDGET = 1_800_000
 """Bytes for all blocks, so that a page stays under 2 MB."""
@@ -90,12 +90,12 @@ def _visible(value: Any) -> Any:
     """Everything that a template prints passes here before it is escaped."""
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
-    return literal(clipped(value, _LONGEST_TEXT))
+    return escaped(clipped(value, _LONGEST_TEXT))
 
 
 def _code(text: str) -> Markup:
     """Whole and with its line breaks, since it is there to be copied."""
-    return Markup("\n").join(map(literal, text.split("\n")))
+    return Markup("\n").join(map(escaped, text.split("\n")))
 
 
 def _asset(name: str) -> Markup:

@@ -23,7 +23,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Graph, Intervals, Lines, Pairs
-from sqlaudit.report.text import clipped, literal
+from sqlaudit.report.text import clipped, escaped
 
 INK, SOFT, RULE, BLUE, RED = "#1c2430", "#596373", "#d9dee5", "#1f5fa8", "#a8231c"
 MOST_ROWS = 40
@@ -83,7 +83,7 @@ def _axes(title: str, width: float, height: float, margins: Sequence[float]) -> 
 
 
 def _label(text: Any, length: float, lines: int = 1) -> str:
-    shown = clipped(literal(str(text)), int(length * lines))
+    shown = clipped(escaped(str(text)), int(length * lines))
     bound = re.sub(" ([<>]=?|=) ", "\0\\1\0", shown)  # so that a condition stays on one line
     return textwrap.fill(bound, int(length), break_on_hyphens=False).replace("\0", " ")
 

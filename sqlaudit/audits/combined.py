@@ -1,15 +1,16 @@
 """How `audit` runs its parts: which columns each sees, and what to do when one cannot run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from sqlglot import exp
 
-from sqlaudit.counting.attributes import one_or_several
-from sqlaudit.counting.columns import Names
+from sqlaudit.counting.columns import Bins, Names, read_bins
 from sqlaudit.errors import AuditError, LimitError, find_name
 from sqlaudit.results.findings import Findings
 from sqlaudit.results.parts import combine
+from sqlaudit.sources.names import one_or_several
+from sqlaudit.sources.resolver import UserQuery
 from sqlaudit.sources.source import Source
 
 # What to try in turn while a table is too wide for a search.
@@ -29,12 +30,14 @@ class _Answer(Protocol):
 Verb: TypeAlias = Callable[..., _Answer]
 
 
-class Plan:
+class Combined:
     """Each part is given its verb, with the user's own arguments already bound."""
 
     def __init__(
-        self, source: Source, reference: Source | None, key: Names, exclude: Names
+        self, source: Source, reference: Source | None, key: Names, exclude: Names, bins: Bins
     ) -> None:
+        read_bins(source, [], bins)  # a mistake in them must not pass for a part that cannot run
+        self._bins = bins
         self._source, self._reference = source, reference
         known = dict.fromkeys([*source.types, *(reference.types if reference else ())])
         self._excluded = [find_name(name, known) for name in one_or_several(exclude or ())]
@@ -42,7 +45,7 @@ class Plan:
         wide = len(source.types.keys() - self._excluded) > _WIDE
         self._depths = _DEPTHS[1:] if wide else _DEPTHS
         self._labels = _LABELS[-1:] if wide else _LABELS
-        self.parts: list[Findings] = []
+        self._parts: list[Findings] = []
         self._skipped: dict[str, str] = {}
 
     @property
@@ -53,11 +56,26 @@ class Plan:
         """The user described the model, so only a limit excuses this part."""
         self._attempt("groups", verb, self._depths, LimitError, exclude=self._uncounted)
 
+    def critique(self, verb: Verb, query: UserQuery) -> None:
+        """A query may have only some of the table's columns, and gets the options for those."""
+        from sqlaudit.audits.critique.grouping import Grouping
+
+        present = {name.casefold() for name in Grouping.read(query).columns}
+        weight, bins = self._source.weight, self._bins
+        if isinstance(bins, Mapping):
+            bins = {name: cuts for name, cuts in bins.items() if name.casefold() in present}
+        answer = verb(
+            exclude=[name for name in self._uncounted if name.casefold() in present],
+            bins=bins,
+            weight=weight.name if weight and weight.name.casefold() in present else None,
+        )
+        self._parts.append(answer.findings)
+
     def leave_out_outputs(self, *outputs: str | None) -> None:
         """A model's output describes the model, not the people in the table."""
         trees = [self._source.expression(text) for text in outputs if text is not None]
         self._excluded += [tree.name for tree in trees if isinstance(tree, exp.Column)]
-        for part in self.parts:
+        for part in self._parts:
             for name, about in part.summary.get("restating", {}).items():
                 if about["restates"] == "predicted" and not about["decides"]:
                     self._excluded.append(name)
@@ -82,7 +100,7 @@ class Plan:
     ) -> None:
         for way in ways:
             try:
-                self.parts.append(verb(**way, **shared).findings)
+                self._parts.append(verb(**way, **shared).findings)
                 return
             except excuse as error:
                 if way is ways[-1] or not isinstance(error, LimitError):
@@ -91,9 +109,11 @@ class Plan:
 
     def findings(self) -> Findings:
         source, skipped = self._source, self._skipped
-        if not self.parts:
-            raise AuditError(f"No part of the audit could run. {skipped['flag']}")
-        whole = combine(self.parts, {"table": source.name, "rows": source.size, "skipped": skipped})
+        if not self._parts:
+            raise AuditError(f"No part of the audit could run. {' '.join(skipped.values())}")
+        whole = combine(
+            self._parts, {"table": source.name, "rows": source.size, "skipped": skipped}
+        )
         # A check that was asked for, and did not run, was not passed.
         gated = self._reference is not None and source.weight is None
         if "groups" in skipped or (gated and "flag" in skipped):

@@ -1,0 +1,13 @@
+"""Float sums change with the order of rows and threads, and that noise must break no tie."""
+
+import numpy as np
+
+TIE = 1e-9  # relative
+
+
+def ranked(scores: np.ndarray) -> np.ndarray:
+    """Positions from the highest score down. Of those that tie, the earlier one leads."""
+    order = np.argsort(-scores, kind="stable")
+    falling = scores[order]
+    apart = ~np.isclose(falling[1:], falling[:-1], rtol=TIE, atol=0)
+    return order[np.lexsort([order, np.append(0, apart.cumsum())[: len(order)]])]
