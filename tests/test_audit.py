@@ -175,3 +175,7 @@ def test_a_critique_gets_the_options_of_its_audit(db, fixtures):
 def test_a_mistake_in_bins_skips_no_part(db, students, bins):
     with pytest.raises(sqlaudit.AuditError):
         db.audit(students, bins=bins)
+
+
+def test_a_query_may_start_with_a_comment(cli):
+    assert cli("sql", "-- the answer\nSELECT 42 AS n", "--format", "csv").out.split() == ["n", "42"]

@@ -186,7 +186,11 @@ def command(*groups: type, name: str | None = None) -> Callable:
 
         own = list(inspect.signature(function).parameters.values())[len(groups) :]
         _declare(call, own + [parameter for keys in shared for parameter in keys.values()])
-        return app.command(name)(call)
+        # A query may start with a comment, which looks like an option.
+        settings = {
+            "ignore_unknown_options": any(p.name == "query" and p.default is p.empty for p in own)
+        }
+        return app.command(name, context_settings=settings)(call)
 
     return register
 

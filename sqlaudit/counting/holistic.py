@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sqlglot import exp
 
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.cover import AttributeSet
-from sqlaudit.counting.rows import code_column
+from sqlaudit.counting.rows import SMALL_TABLE, code_column
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.sources.source import Source
 
 _DISTINCT = "SELECT $keys, COUNT(DISTINCT x) AS n FROM $rows AS t GROUP BY $keys"
+
+_CELLS = "SELECT $keys, $value AS v, COUNT(*) AS n FROM $rows AS t GROUP BY $keys, x"
+_RANK = "CASE WHEN x IS NOT NULL THEN DENSE_RANK() OVER (ORDER BY x) END"
+_SPREAD = "SELECT $codes, CAST(v AS DOUBLE) AS x, UNNEST(RANGE(n)) AS copy FROM $cells AS t"
 
 _NATIVE = {
     True: "SELECT $keys, QUANTILE_CONT(x, $share) AS q FROM $rows AS t GROUP BY $keys",
@@ -46,13 +49,26 @@ class Holistic:
     source: Source
     attributes: Sequence[Attribute]
     value: Expr
+    by_rank: bool
+    """Whether only the values' order matters, so that ids need not leave their warehouse."""
 
     def __post_init__(self) -> None:
-        self._table: exp.Table | None = None
-        if self.source.engine is self.source.local:
+        source, self._table = self.source, None
+        if source.engine is source.local:
             codes = [sql.named(a.code(a.key), f"c{i}") for i, a in enumerate(self.attributes)]
-            rows = self.source.select(*codes, sql.named(self.value, "x"))
-            self._table = self.source.local.keep(rows)
+            self._table = source.local.keep(source.select(*codes, sql.named(self.value, "x")))
+        elif source.rows <= SMALL_TABLE:
+            self._table = source.local.keep(self._brought())
+
+    def _brought(self) -> Expr:
+        """A small table's cells by one GROUP BY, spread out again here."""
+        source, keys = self.source, [*map(code_column, range(len(self.attributes)))]
+        named = (sql.named(a.key, key.name) for a, key in zip(self.attributes, keys, strict=True))
+        rows = source.select(*named, sql.named(self.value, "x"))
+        value = sql.fill(_RANK if self.by_rank else "x")
+        cells = source.engine.fetch(sql.fill(_CELLS, keys=keys, value=value, rows=rows))
+        codes = [sql.named(a.code(k), k.name) for a, k in zip(self.attributes, keys, strict=True)]
+        return sql.fill(_SPREAD, codes=codes, cells=source.local.attach(cells))
 
     def distinct(self, sets: Sequence[AttributeSet]) -> np.ndarray:
         return self._each(sets, _DISTINCT)[0]
@@ -81,7 +97,8 @@ class Holistic:
             *(sql.named(a.key, key.name) for a, key in zip(attributes, keys, strict=True)),
             sql.named(self.value, "x"),
         )
-        found = source.engine.fetch(sql.fill(template, keys=keys, rows=rows, **settings))
+        engine = source.engine if self._table is None else source.local
+        found = engine.fetch(sql.fill(template, keys=keys, rows=rows, **settings))
         answers = [values.cast("float64").to_numpy() for values in found.columns[len(keys) :]]
         if self._table is None:
             codes = (sql.named(a.code(k), k.name) for a, k in zip(attributes, keys, strict=True))

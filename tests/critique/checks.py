@@ -82,9 +82,9 @@ def _check_better(db, findings, found, keys):
             if (row["attribute"], row["higher"]) == (found["attribute"], found["higher"])
         ]
         assert values == close([row["higher_value"], row["lower_value"]])
-    elif found["verdict"] == "reversed":
+    elif found["verdict"] in ("reversed", "explained"):
         assert values == close(found["partial"]["shared"])
-    elif found["verdict"] == "outliers":
+    elif found["verdict"] in ("outliers", "noise") and found["outliers"]:
         assert values == close(found["outliers"]["without"])
     else:
         sides = {side["group"]: side["value"] for side in findings.summary["sides"]}

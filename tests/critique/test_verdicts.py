@@ -274,6 +274,72 @@ def test_part_of_a_year_is_compared_with_the_same_months(critique):
     assert critique(frame.assign(month=rng.permutation(months)), query).summary["passed"]
 
 
+def orders_by_day(last, growth=1.0, first="2024-06-01"):
+    days = pd.date_range(first, last)
+    counts = np.where(days.month == 6, 100, round(100 * growth))
+    at = days.repeat(counts) + pd.Timedelta(hours=9)
+    return pd.DataFrame({"at": at, "y": np.random.default_rng(0).uniform(5, 15, len(at))})
+
+
+BY_MONTH = "SELECT date_trunc('month', \"at\") AS m, sum(y) AS revenue FROM t GROUP BY 1"
+
+
+@pytest.mark.parametrize(
+    ("growth", "verdict"), [(1.2, "reversed"), (0.99, "explained"), (0.6, "holds")]
+)
+def test_an_unfinished_month_is_compared_with_as_many_days(critique, growth, verdict):
+    frame = orders_by_day("2024-07-20", growth)
+    result = critique(frame, BY_MONTH, claim="fell from 2024-06 to 2024-07")
+    assert result.summary["verdict"] == verdict
+    early = frame[frame["at"].dt.day <= 20]
+    assert result.summary["partial"]["shared"] == pytest.approx(
+        [*early.groupby(early["at"].dt.month).y.sum()]
+    )
+    assert "covers 20 against 30 days" in text(result)
+
+
+def test_a_month_that_starts_late_is_too_and_whole_months_are_not(critique):
+    late = critique(orders_by_day("2024-07-31", 0.8, first="2024-06-16"), BY_MONTH)
+    assert (late.summary["claim"], late.summary["verdict"]) == (
+        "2024-07-01 > 2024-06-01",
+        "reversed",
+    )
+    whole = critique(orders_by_day("2024-07-31", 0.8), BY_MONTH).summary
+    assert (whole["verdict"], whole["partial"]) == ("holds", None)
+
+
+PER_CUSTOMER = {
+    "sum(y) / count(DISTINCT id)": 0.5,
+    "count(DISTINCT CASE WHEN y > 2 THEN id END) / count(DISTINCT id)": 0.4,
+}
+
+
+@pytest.mark.parametrize("value", PER_CUSTOMER)
+def test_distinct_counts_are_tested_by_the_things_counted(db, value):
+    """A customer's rows are alike, so an interval by rows would be far too narrow."""
+
+    def verdict(seed, lift):
+        rng = np.random.default_rng(seed)
+        ids = np.repeat(np.arange(600), rng.integers(1, 9, 600))
+        y = rng.exponential(size=600)[ids] + PER_CUSTOMER[value] * 2 * lift * (ids % 2)
+        db.register("t", pd.DataFrame({"id": ids, "side": ids % 2, "y": y}))
+        query = f"SELECT side, {value} FROM t GROUP BY side"
+        return db.critique(query, max_depth=1).summary["verdict"]
+
+    assert [verdict(seed, 0) for seed in range(20)].count("noise") >= 17
+    assert {verdict(seed, 1) for seed in range(3)} == {"holds"}
+
+
+def test_one_wild_row_that_hides_a_gap_is_named(critique):
+    rng = np.random.default_rng(0)
+    y = rng.normal(10, 1, 1000) + np.tile([1, 0], 500)
+    y[1] = 300
+    result = critique(pd.DataFrame({"side": ["A", "B"] * 500, "y": y}))
+    assert result.summary["verdict"] == "noise"
+    assert "without 1 extreme row, the gap is clear" in text(result)
+    assert list(result["extremes"].value) == [300]
+
+
 def test_a_chain_is_as_strong_as_its_weakest_link(critique):
     frame = pd.DataFrame({"side": list("ABC") * 300, "y": [2, 1.01, 1] * 300})
     frame["y"] += np.repeat(sides(300)[2], 3)

@@ -88,6 +88,13 @@ VERBS = {
     "critique of a ratio": critique(
         "SELECT actual, SUM(pay) / COUNT(*) AS r FROM people WHERE pay > 0 GROUP BY 1"
     ),
+    "critique of a distinct count": critique(
+        "SELECT side, SUM(pay) / COUNT(DISTINCT pay) AS r FROM people GROUP BY 1"
+    ),
+    "critique of two periods": critique(
+        "SELECT CASE WHEN seen < '2024-03-02 12:00:00' THEN 'a' ELSE 'b' END AS period, "
+        "SUM(pay) AS total FROM people GROUP BY 1"
+    ),
     "flag": lambda db: db.flag("people", reference=CLEAN, **FITTED),
     "self-check": lambda db: db.flag("people", **FITTED),
     "explain": lambda db: db.explain("people", 2**62, reference=CLEAN, key="id"),

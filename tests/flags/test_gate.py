@@ -88,3 +88,20 @@ def test_swapped_categories_in_adult(db, fixtures):
     swapped = rest.assign(relationship=np.roll(rest.relationship, 1))
     changed = swapped[swapped.relationship != rest.relationship]
     assert db.flag(changed, model)["rows"].flagged.mean() > 0.4
+
+
+def test_impossible_numbers_fail_below_the_tolerance(db, model, batch):
+    negative = batch.assign(tip=batch.tip.where(batch.id % 40 > 0, -5.0))
+    summary = db.flag(negative, model).summary
+    assert summary["flagged_rows"] < summary["tolerance"] * len(batch)
+    assert list(summary["faults"]) == ["tip"]
+
+
+@pytest.mark.parametrize("placeholder", ["1970-01-01", "0000-00-00", None])
+def test_a_clock_that_is_left_out_must_still_be_one(db, reference, batch, placeholder):
+    model = db.fit(reference[["placed", "weight"]])
+    assert db.flag(batch.assign(placed=batch.placed + pd.Timedelta(days=900)), model).summary[
+        "passed"
+    ]
+    spoilt = batch.assign(placed=placeholder) if placeholder else batch.drop(columns="placed")
+    assert list(db.flag(spoilt, model).summary["faults"]) == ["placed"]

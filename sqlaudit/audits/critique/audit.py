@@ -10,6 +10,7 @@ from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.audits.critique.summary import summarise
 from sqlaudit.audits.critique.verdict import judge
 from sqlaudit.counting.columns import Columns
+from sqlaudit.counting.items import Items
 from sqlaudit.errors import AuditError
 from sqlaudit.results.findings import Findings
 
@@ -35,7 +36,8 @@ def critique(subject: Subject, settings: Settings) -> Findings:
 
     links = range(len(subject.claim.sides) - 1)
     names = [None if name in columns.left_out else name for name in held]
-    judgements = [judge(subject, cells, higher, names, chosen) for higher in links]
+    items = Items(fine, subject.source.engine)
+    judgements = [judge(subject, cells, items, higher, names, chosen) for higher in links]
     scored, score_tables = score_claim(subject, columns, settings, shared)
     summary = summarise(subject, settings, judgements, held, columns.summary() | scored)
     evidence = tables.verdict_tables(subject, fine, held, judgements)

@@ -187,13 +187,13 @@ def _matches(given: Any, groups: list[Group]) -> list[Group]:
 
 
 def _is_spelling(text: str, value: Any) -> bool:
-    """Case aside; `2024` for the first day of 2024; and `1.50` for 1.5."""
+    """Case and padding aside; `2024` for the first day of 2024; and `1.50` for 1.5."""
     label = label_of(value)
     if hasattr(value, "year"):
         return label in (text, f"{text}-01", f"{text}-01-01") or text == str(value)
     if re.fullmatch(r"-?\d+\.\d+", text) and not isinstance(value, str):
         text = text.rstrip("0").rstrip(".")
-    return label.casefold() == text.casefold()
+    return text.casefold() in (label.casefold(), str(value).strip().casefold())
 
 
 def _find(given: Any, groups: list[Group]) -> Group:

@@ -88,7 +88,7 @@ def raw_gap(overall: Strata, shape: str, picked_from: int) -> Gap:
     """The gap between the sides, with a 95% interval that allows for how they were picked."""
     gap, units = float(overall.gaps[0]), overall.units[0]
     if shape == "total":
-        return Gap(gap, float(np.sqrt(total_variance(overall)[0])), _critical(picked_from))
+        return Gap(gap, float(np.sqrt(total_variance(overall)[0])), critical(picked_from))
     if shape not in ("rate", "quantile") or not overall.shared[0]:
         return Gap(gap, np.nan, np.nan)
     variances = row_variance(overall) / units
@@ -96,7 +96,7 @@ def raw_gap(overall: Strata, shape: str, picked_from: int) -> Gap:
         freedom = variances.sum() ** 2 / (variances**2 / np.maximum(units - 1, 1)).sum()
     freedom = freedom if np.isfinite(freedom) else max(units.sum() - 2, 1)
     error = np.sqrt(variances.sum()) if units.max() > 1 + 1e-6 else np.inf
-    return Gap(gap, float(error), _critical(picked_from, freedom))
+    return Gap(gap, float(error), critical(picked_from, freedom))
 
 
 def paired_gap(strata: Strata, raw: Gap, is_total: bool, picked_from: int) -> Gap | None:
@@ -118,7 +118,7 @@ def paired_gap(strata: Strata, raw: Gap, is_total: bool, picked_from: int) -> Ga
     if is_total:  # the part that comes from having more rows is not in the pairs' spread
         from_mix = (size[:, 0].sum() - size[:, 1].sum()) * strata.value.sum() / size.sum()
     variance = deviations @ deviations * count / (count - 1) + from_mix**2
-    return Gap(raw.value, float(np.sqrt(variance)), _critical(picked_from, count - 1))
+    return Gap(raw.value, float(np.sqrt(variance)), critical(picked_from, count - 1))
 
 
 def row_variance(overall: Strata) -> np.ndarray:
@@ -144,7 +144,7 @@ def total_variance(strata: Strata) -> np.ndarray:
     return from_values + from_size.sum(axis=1) * np.where(only_counts, 1, seen)
 
 
-def _critical(groups: int, freedom: float = np.inf) -> float:
+def critical(groups: int, freedom: float = np.inf) -> float:
     """Standard errors in half a 95% interval for the widest gap among some groups (Tukey)."""
     tail = LEVEL
     if groups > 2:

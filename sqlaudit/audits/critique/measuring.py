@@ -43,6 +43,8 @@ class Estimates(Subgroups):
     """What the value is per: the rows of a mean, the denominator of a ratio."""
     units: np.ndarray
     """How many equally weighted rows would be as precise."""
+    slopes: np.ndarray
+    """How fast the unrounded value moves with each of its parts."""
 
 
 def measure(
@@ -67,13 +69,16 @@ def estimate(
     results = formula.evaluate(subject.source.local, formulas, np.vstack([parts, *nudged]))
     exact, smooth, base = results.reshape(3, count + 1, -1)
 
+    def slopes(values: np.ndarray) -> np.ndarray:
+        return np.nan_to_num((values[1:] - values[0]).T / steps, posinf=0, neginf=0)
+
     def variance(values: np.ndarray) -> np.ndarray:
-        slopes = np.nan_to_num((values[1:] - values[0]).T / steps, posinf=0, neginf=0)
-        return np.maximum(np.einsum("ci,cij,cj->c", slopes, products, slopes), 0)
+        return np.maximum(np.einsum("ci,cij,cj->c", slopes(values), products, slopes(values)), 0)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         units = base[0] if aggregate.shape == "quantile" else base[0] ** 2 / variance(base)
-        return Estimates(*counted.heads, exact[0], smooth[0], variance(smooth), base[0], units)
+        figures = exact[0], smooth[0], variance(smooth), base[0], units, slopes(smooth)
+    return Estimates(*counted.heads, *figures)
 
 
 class _Counted:
@@ -149,7 +154,7 @@ class _Counted:
             return np.where(present[0] > 0, first, np.nan) if present else first
         value = self._subject.values[part.argument]
         value = sql.cast(value, "double") if part.is_quantile else value
-        rows = Holistic(self._subject.source, self._attributes, value)
+        rows = Holistic(self._subject.source, self._attributes, value, not part.is_quantile)
         if not part.is_quantile:
             return rows.distinct(self._sets)
         if not spread:

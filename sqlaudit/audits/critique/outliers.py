@@ -1,13 +1,13 @@
-"""Whether a few extreme rows make most of a gap."""
+"""Whether a few extreme rows make most of a gap, or hide one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sqlaudit.audits import extremes
+from sqlaudit.audits.critique.clusters import gap_among
 from sqlaudit.audits.critique.comparison import Gap, Strata
-from sqlaudit.audits.critique.measuring import estimate
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
@@ -38,6 +38,8 @@ class Outliers:
     """The condition that leaves them out."""
     values: np.ndarray
     """The sides' aggregates without them."""
+    hide: bool
+    """Whether they hide a clear gap, and do not make one."""
 
 
 def suspect_values(subject: Subject) -> list[Expr]:
@@ -53,7 +55,7 @@ def suspect_values(subject: Subject) -> list[Expr]:
 
 
 def find_outliers(subject: Subject, higher: int, overall: Strata, gap: Gap) -> Outliers | None:
-    """The extreme rows without which the gap between a side and the next is at most half."""
+    """The extreme rows without which a side's gap to the next is at most half, or is clear."""
     if abs(gap.value) > _OUT_OF_REACH * gap.error and overall.units.min() >= _MANY_ROWS:
         return None
     pair = subject.pair(higher)
@@ -61,12 +63,12 @@ def find_outliers(subject: Subject, higher: int, overall: Strata, gap: Gap) -> O
         if not (found := _extremes(pair, value)):
             continue
         count, median, ordinary = found
-        without = replace(subject, source=pair.filter(ordinary))
-        rest = Strata.of(estimate(without, [], [()]), 0, higher)
-        if rest.shared[0] and rest.gaps[0] / gap.value <= 0.5:
+        rest, left = gap_among(subject, higher, ordinary)
+        halved = left.value / gap.value <= 0.5
+        if rest.shared[0] and (halved or (gap.may_be_zero and not left.may_be_zero)):
             extreme = pair.filter(sql.fill("NOT $ordinary", ordinary=ordinary))
             rows = _rows(subject, extreme, value, median)
-            return Outliers(count, median, rows, ordinary, rest.value[0])
+            return Outliers(count, median, rows, ordinary, rest.value[0], hide=not halved)
     return None
 
 

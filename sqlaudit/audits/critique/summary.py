@@ -13,7 +13,6 @@ from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.audits.critique.verdict import VERDICTS, Judgement, checks_not_run
 from sqlaudit.audits.ties import TIE
 from sqlaudit.counting.attributes import Attribute
-from sqlaudit.counting.items import Items
 
 
 def summarise(
@@ -60,20 +59,22 @@ def _comparison(subject: Subject, found: Judgement, held: dict[str, list[Attribu
         verdict: [a.name for a in found.behind(verdict)] for verdict in (*found.applies, "halves")
     }
     attribute = next(iter(behind[found.verdict]), None)
+    outliers, partial = found.outliers, found.partial
     per_row = found.overall.value[0] / found.overall.size[0]
     is_total = subject.aggregate.shape == "total"
     only_larger = (
-        is_total and found.gap.value > 0 and per_row[0] < per_row[1] - TIE * abs(per_row[1])
+        is_total
+        and not partial
+        and found.gap.value > 0
+        and per_row[0] < per_row[1] - TIE * abs(per_row[1])
     )
-    outliers = found.outliers
     if attribute:
         query = (evidence.strata if found.verdict == "mixed" else evidence.same_mix)(
             held[attribute]
         )
-    elif found.partial and found.verdict == "reversed":
-        items = Items([attributes[0] for attributes in held.values()], subject.source.engine)
-        query = evidence.plain(exp.or_(*map(items.condition, found.partial.strata.patterns)))
-    elif outliers and found.verdict == "outliers":
+    elif partial and found.verdict == partial.verdict:
+        query = evidence.plain(partial.rows)
+    elif outliers and found.verdict == ("noise" if outliers.hide else "outliers"):
         query = evidence.plain(outliers.ordinary)
     else:
         query = evidence.per_row() if only_larger else evidence.plain()
@@ -87,13 +88,18 @@ def _comparison(subject: Subject, found: Judgement, held: dict[str, list[Attribu
         "gap": found.gap.value,
         "low": found.gap.low if np.isfinite(found.gap.error) else None,
         "high": found.gap.high if np.isfinite(found.gap.error) else None,
-        "partial": found.partial
-        and {"attribute": found.partial.name, "shared": found.partial.strata.value.sum(axis=0)},
+        "partial": partial
+        and {"attribute": partial.attribute, "shared": partial.values, "days": partial.spans},
         "paired_by": found.paired_by,
         "only_larger": bool(only_larger),
         "per_row": per_row if is_total else None,
         "outliers": outliers
-        and {"rows": outliers.count, "median": outliers.median, "without": outliers.values},
+        and {
+            "rows": outliers.count,
+            "median": outliers.median,
+            "without": outliers.values,
+            "hide": outliers.hide,
+        },
         "better_query": query,
     }
 

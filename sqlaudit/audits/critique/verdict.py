@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from sqlglot import exp
 
 from sqlaudit.audits.critique.adjustment import Adjustment
 from sqlaudit.audits.critique.closeness import closeness
-from sqlaudit.audits.critique.comparison import Gap, Strata, paired_gap, raw_gap
+from sqlaudit.audits.critique.clusters import is_clustered, measure_gap
+from sqlaudit.audits.critique.comparison import Gap, Strata, paired_gap
 from sqlaudit.audits.critique.measuring import Estimates
 from sqlaudit.audits.critique.outliers import Outliers, find_outliers, suspect_values
+from sqlaudit.audits.critique.periods import Partial, shorter_period
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.audits.ties import TIE
+from sqlaudit.counting.items import Items
 
 VERDICTS = ("false", "reversed", "outliers", "noise", "explained", "depends", "mixed", "holds")
 
@@ -30,8 +34,7 @@ class Judgement:
     exceptions: dict[str, np.ndarray] = field(default_factory=dict)
     shares: dict[str, float] = field(default_factory=dict)
     """The share of the outcome's variance that each attribute accounts for."""
-    partial: Adjustment | None = None
-    """For totals of two periods: an attribute on whose shared values the gap changes sign."""
+    partial: Partial | None = None
     paired_by: str | None = None
     outliers: Outliers | None = None
     applies: list[str] = field(default_factory=list)
@@ -66,19 +69,24 @@ def checks_not_run(subject: Subject) -> list[str]:
     if shape not in ("rate", "quantile"):
         skipped |= {"explained", "depends"} | (set() if _totals_periods(subject) else {"reversed"})
     if shape not in ("rate", "quantile", "total"):
-        skipped |= {"noise", "mixed"}
+        skipped |= {"mixed"} if is_clustered(subject) else {"noise", "mixed"}
     if not suspect_values(subject):
         skipped.add("outliers")
     return [verdict for verdict in VERDICTS if verdict in skipped]
 
 
 def judge(
-    subject: Subject, cells: Estimates, higher: int, names: Sequence[str | None], chosen: str | None
+    subject: Subject,
+    cells: Estimates,
+    items: Items,
+    higher: int,
+    names: Sequence[str | None],
+    chosen: str | None,
 ) -> Judgement:
     """`cells` has the sides alone, then a set for each name. `chosen` is the user's own set."""
     shape, claim = subject.aggregate.shape, subject.claim
-    overall = Strata.of(cells, 0, higher)
-    found = Judgement(higher, overall, raw_gap(overall, shape, claim.picked_from))
+    overall, gap = measure_gap(subject, cells, higher)
+    found = Judgement(higher, overall, gap)
     if shape in ("rate", "quantile", "total") and overall.shared[0]:
         found.adjustments = [
             Adjustment(name, Strata.of(cells, which, higher), overall, found.gap, name == chosen)
@@ -87,17 +95,17 @@ def judge(
         ]
     if abs(found.gap.value) > TIE * np.abs(overall.value).max():
         _hold_fixed(subject, found)
+        found.partial = shorter_period(subject, higher, gap) or _lacking(subject, found, items)
         found.outliers = find_outliers(subject, higher, overall, found.gap)
     _pair_up(found, shape == "total", claim.picked_from)
 
     first, second = (side.value or 0.0 for side in claim.sides[higher : higher + 2])
     holding = {
         "false": first - second <= TIE * max(abs(first), abs(second)),
-        "reversed": found.partial is not None,
-        "outliers": found.outliers is not None,
+        "outliers": found.outliers and not found.outliers.hide,
         "noise": found.gap.may_be_zero,
         "mixed": bool(found.exceptions),
-    } | dict.fromkeys(found.effects.values(), True)
+    } | dict.fromkeys([*found.effects.values(), found.partial and found.partial.verdict], True)
     found.applies = [verdict for verdict in VERDICTS if holding.get(verdict)] or ["holds"]
     return found
 
@@ -118,10 +126,6 @@ def _hold_fixed(subject: Subject, found: Judgement) -> None:
     strata = sum(len(adjustment.strata.size) for adjustment in tried)
     shifting = [] if is_total else [a for a in tried if a.counts(len(tried))]
     against = [(a, rows) for a in tried if (rows := a.exceptions(strata, is_total)).any()]
-    if _totals_periods(subject) and found.gap.value > 0:
-        partial = [a for a in found.adjustments if a.is_partial and a.strata.size.size]
-        flipping = [a for a in partial if a.strata.gaps.sum() < 0]
-        found.partial = max(flipping, key=lambda a: (a.coverage, a.name), default=None)
     if not is_total:
         found.shares = {a.name: a.variance_share for a in tried}
         telling = [a for a in shifting if a.share_left <= 0.5] + [a for a, _ in against]
@@ -132,6 +136,17 @@ def _hold_fixed(subject: Subject, found: Judgement) -> None:
     against.sort(key=lambda pair: (-pair[0].every.size[pair[1]].sum(), pair[0].name))
     found.effects = {a.name: _effect(a, found.restates(a)) for a in shifting}
     found.exceptions = {a.name: rows for a, rows in against if not found.restates(a)}
+
+
+def _lacking(subject: Subject, found: Judgement, items: Items) -> Partial | None:
+    """An attribute such as the month, on whose shared values two periods' totals change order."""
+    partial = [a for a in found.adjustments if a.is_partial and a.strata.size.size]
+    flipping = [a for a in partial if a.strata.gaps.sum() < 0]
+    if not (flipping and _totals_periods(subject) and found.gap.value > 0):
+        return None
+    widest = max(flipping, key=lambda a: (a.coverage, a.name))
+    rows = exp.or_(*map(items.condition, widest.strata.patterns))
+    return Partial(widest.name, rows, widest.strata.value.sum(axis=0), "reversed")
 
 
 def _effect(adjustment: Adjustment, restates: bool) -> str:

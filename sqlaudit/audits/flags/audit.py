@@ -81,8 +81,8 @@ def flag(
         min(10 * fitted["alpha"], (1 + fitted["alpha"]) / 2) if tolerance is None else tolerance
     )
     found = find_inputs(scorer, source.types, source.name)
-    watched = [n for n in model.profiles if n in source.types and source.kind(n) != "other"]
-    found = {name: name for name in watched} | found
+    offered = {name.casefold(): name for name in source.types if source.kind(name) != "other"}
+    found = {n: offered[n.casefold()] for n in model.profiles if n.casefold() in offered} | found
     checker = Checker(scorer.inputs, scorer.verdicts, partial(list_cells, scorer), all_cells)
     scored = Scored(source, checker, found, key)
     totals, tallies = scored.totals(), scored.tallies()

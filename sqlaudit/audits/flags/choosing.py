@@ -26,7 +26,7 @@ def choose_readings(
     """
     columns, left_out = {}, {}
     for name in sample.column_names:
-        column = Column.describe(sample, name, _kind(sample[name]))
+        column = Column.describe(sample, name, model_kind(sample[name]))
         if reason := _fault(column, sample, table_rows, name in named):
             left_out[name] = reason
         else:
@@ -45,7 +45,7 @@ def choose_readings(
     return {name: how for name, how in readings.items() if name not in left_out}, left_out
 
 
-def _kind(values: pa.ChunkedArray) -> Kind:
+def model_kind(values: pa.ChunkedArray) -> Kind:
     kind = kind_of(values.type)
     if kind == "date":
         return "date" if pa.types.is_date(values.type) else "timestamp"

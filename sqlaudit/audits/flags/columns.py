@@ -105,6 +105,11 @@ class Column:
         bounded = least == 0 or least > self.spread or self.bend
         return 1.0 if least < 0 else 0.0 if bounded else 1 / float(self.counts.sum())
 
+    @property
+    def precision(self) -> float:
+        """The least difference that is worth showing, or flagging."""
+        return self.step or self.spread / 1e3
+
     @cached_property
     def seen(self) -> tuple[float, float]:
         """The least and the greatest value."""
@@ -133,7 +138,7 @@ class Column:
         if self.kind == "text":
             return self._text_levels.take(pa.array(values.astype(int), mask=blank | (values < 0)))
         if self.kind == "number":
-            digits = -np.log10(self.step or self.spread / 1e3)
+            digits = -np.log10(self.precision)
             with np.errstate(over="ignore"):
                 rounded = np.round(values, int(np.ceil(digits - 1e-9))) + 0.0
             rounded = np.where(np.isfinite(rounded), rounded, values)
@@ -177,8 +182,8 @@ def read_numbers(batch: Batch, name: str, kind: Kind, since: str | None = None) 
     """Numbers as floats, and dates as days. Text that is neither reads as infinite."""
     values = batch.column(name)
     if kind != "number":
-        days = _read_days(values)
-        return days - _read_days(batch[since]).clip(-1e9, 1e9) if since else days
+        days = read_days(values)
+        return days - read_days(batch[since]).clip(-1e9, 1e9) if since else days
     if values.type == _DOUBLE:
         return values.to_numpy(zero_copy_only=False)
     if pa.types.is_decimal(values.type):
@@ -189,7 +194,7 @@ def read_numbers(batch: Batch, name: str, kind: Kind, since: str | None = None) 
     return values.cast(_DOUBLE, safe=False).to_numpy(zero_copy_only=False)
 
 
-def _read_days(values: pa.Array | pa.ChunkedArray) -> np.ndarray:
+def read_days(values: pa.Array | pa.ChunkedArray) -> np.ndarray:
     unreadable = np.zeros(len(values), bool)
     if not (pa.types.is_date(values.type) or pa.types.is_timestamp(values.type)):
         import pandas as pd

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlaudit.audits.flags.columns import FIRST_LEVEL, OTHER, Column, read_text
+from sqlaudit.audits.flags.choosing import model_kind
+from sqlaudit.audits.flags.columns import FIRST_LEVEL, OTHER, Column, read_days, read_text
 from sqlaudit.audits.flags.levels import Batch
 from sqlaudit.audits.flags.rows import Rows
 from sqlaudit.sources.source import kind_of
@@ -34,6 +35,8 @@ _COMMON_SHARE = 0.05
 _RISE = 0.25  # in the share of NULL, or of one ordinary number
 _SWING = 0.5  # in the share of a category
 _BY_CHANCE = 1e-4  # a small batch may lack a common value, but not against these odds
+_BEYOND_SHARE, _BEYOND_ROWS = 0.01, 5
+_DECADE = 3653  # days
 _LISTED = 5
 
 
@@ -65,11 +68,13 @@ class Profile:
 
     @classmethod
     def of_unmodelled(cls, values: pa.ChunkedArray) -> "Profile":
-        """Of a column that no judge reads: its NULLs, and its value if it is constant text."""
+        """Of a column that no judge reads: its NULLs, its days, and its value if constant text."""
         text = read_text(values)
         profile = cls(text.null_count / max(len(text), 1))
         if kind_of(values.type) in ("text", "boolean") and len(only := text.unique()) == 1:
             profile.mode = only[0].as_py()
+        if model_kind(values) in ("date", "timestamp") and len(days := _days(values)):
+            profile.median, profile.spread = float(np.median(days)), float(np.ptp(days))
         return profile
 
 
@@ -96,16 +101,15 @@ def compare(
             _null_fault(now, before, len(rows))
             or _fault(column, now, before, gone, vanished)
             or _swing(column, shares, codes)
+            or _beyond_limits(rows, name)
         )
         compared[name] = entry
-    for name in sample.column_names:
-        if name in references and name not in columns:
-            now, before = Profile.of_unmodelled(sample[name]), references[name]
-            fault = _null_fault(now, before, len(rows))
-            # A constant with digits in it is likely a date or a batch's number, meant to change.
-            steady = before.mode and not any(letter.isdigit() for letter in before.mode)
-            if steady and before.mode not in read_text(sample[name]).unique().to_pylist():
-                fault = fault or f"no row has '{before.mode}', which every reference row has"
+    for name, before in references.items():
+        if name not in sample.column_names and name not in columns:
+            compared[name] = {"fault": "the batch has no such column"}
+        elif name not in columns:
+            now = Profile.of_unmodelled(sample[name])
+            fault = _null_fault(now, before, len(rows)) or _unmodelled_fault(sample[name], before)
             nulls = {"null_share": now.null_share, "reference_null_share": before.null_share}
             compared[name] = {"fault": fault, **nulls}
     return compared
@@ -134,7 +138,7 @@ def blame(
         if entry["causes"] >= least and entry.get("new_share", 0) >= _COMMON_SHARE:
             entry["fault"] = entry["fault"] or f"{entry['new_share']:.0%} of its values are new"
     most = max((entry["flagged_cells"] for entry in unexplained()), default=0)
-    involved = [entry for entry in unexplained() if 2 * entry["flagged_cells"] >= most]
+    involved = [entry for entry in unexplained() if entry["flagged_cells"] >= 0.75 * most]
     furthest = max(map(moved, involved), default=0)
     for entry in involved:
         if moved(entry) > max(0.1, furthest / 2):
@@ -147,11 +151,37 @@ def blame(
             entry["fault"] = f"it is the cause in {entry['causes']:,} of the flagged rows"
 
 
+def _unmodelled_fault(values: pa.ChunkedArray, before: Profile) -> str | None:
+    if before.median is not None:  # dates move on, but not to 1970
+        far = np.abs(_days(values) - before.median) > _DECADE + (before.spread or 0)
+        if far.sum() >= _COMMON_SHARE * len(values):
+            return f"{far.sum() / len(values):.0%} of its values are no dates, or over a decade off"
+    # A constant with digits in it is likely a date or a batch's number, meant to change.
+    steady = before.mode and not any(letter.isdigit() for letter in before.mode)
+    if steady and before.mode not in read_text(values).unique().to_pylist():
+        return f"no row has '{before.mode}', which every reference row has"
+    return None
+
+
+def _days(values: pa.ChunkedArray) -> np.ndarray:
+    days = read_days(values)
+    return days[~np.isnan(days)]
+
+
 def _null_fault(now: Profile, before: Profile, rows: int) -> str | None:
     rise = _RISE if before.null_share else _COMMON_SHARE
     if rows >= _LEAST_ROWS and now.null_share > before.null_share + max(rise, 4 / rows):
         return f"its share of NULL rose from {before.null_share:.1%} to {now.null_share:.1%}"
     return None
+
+
+def _beyond_limits(rows: Rows, name: str) -> str | None:
+    """Negative prices, or amounts in cents, are too plain a fault for the tolerance to cover."""
+    column, values = rows.columns[name], rows.values[name]
+    beyond = np.count_nonzero(~np.isnan(values[rows.strays(name)]))
+    if not column.continuous or beyond < max(_BEYOND_SHARE * len(rows), _BEYOND_ROWS):
+        return None
+    return f"{beyond / len(rows):.0%} of its values are far outside the reference's range"
 
 
 def _swing(column: Column, shares: np.ndarray, codes: np.ndarray) -> str | None:

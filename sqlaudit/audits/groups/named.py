@@ -23,7 +23,10 @@ def named_groups(outcome: Outcome, by: Names, bins: Bins, total: np.ndarray) -> 
     listings = []
     for ways in _ratios(outcome).values():
         tests = len(cells.sums) * len(ways)
-        p_values = np.min([check.p_value(cells.sums, total) for check in ways], axis=0) * tests
+        worse = [
+            np.where(c.is_worse(cells.sums, total), c.p_value(cells.sums, total), 1) for c in ways
+        ]
+        p_values = np.min(worse, axis=0) * tests
         found = Found(ways[0], cells.patterns, cells.sums, np.ones(len(cells.sums), dtype=bool))
         listings.append(tables.listing(outcome, counter.items, found, total, np.fmin(p_values, 1)))
     return pa.concat_tables(listings).drop_columns(["rate", "excess"])

@@ -208,7 +208,9 @@ class Mean(Check):
 
     def is_worse(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         worse = super().is_worse(sums, total)
-        return worse & (self.sign * self.value(sums) >= self.delta) if self.ideal_is_zero else worse
+        if not self.ideal_is_zero:
+            return worse
+        return worse & (self.sign * self.value(sums) >= max(self.delta, abs(self.value(total))))
 
     def stands_out(self, sums: np.ndarray, others: np.ndarray, alpha: float) -> np.ndarray:
         """A relative delta can lie within the noise of a mean, so the gap must be clear too."""

@@ -91,7 +91,7 @@ def _reasons(wording: Wording) -> list[Block]:
     blocks: list[Block] = []
     for verdict in wording.found["applies"]:
         names = wording.found["attributes"].get(verdict, [])
-        if verdict == "outliers":
+        if verdict == "outliers" or (verdict == "noise" and wording.hidden_by_outliers):
             blocks += [Paragraph(wording.outliers), _extreme_rows(wording)]
         elif names:
             blocks.append(Paragraph(wording.reason(verdict)))

@@ -92,11 +92,10 @@ class Wording:
                 if found["gap"] < 0 and (names := found["attributes"].get("reversed")):
                     text += f" It is the other way round once {names[0]} is held fixed, though."
                 return text + self._hidden_gap
-            case "reversed" if partial := found["partial"]:
-                return (
-                    f"Reversed: {shown}, but {self.lower} lacks some values of "
-                    f"{partial['attribute']}. On those that both have, it is the other way round."
-                )
+            case "reversed" if found["partial"]:
+                return f"Reversed: {shown}, but {self._lack}, it is the other way round."
+            case "explained" if found["partial"]:
+                return f"Explained: {shown}, but {self._lack}, no clear gap is left."
             case "reversed":
                 return (
                     f"Reversed: {shown}, but it is the other way round once {name} is held fixed."
@@ -104,6 +103,11 @@ class Wording:
             case "outliers":
                 rows = words.counted(found["outliers"]["rows"], "extreme row")
                 return f"Outliers: {shown}, but half or more of the gap comes from {rows}."
+            case "noise" if self.hidden_by_outliers:
+                rows = words.counted(found["outliers"]["rows"], "extreme row")
+                return (
+                    f"Noise: {shown}, which could be chance. But without {rows}, the gap is clear."
+                )
             case "noise":
                 return f"Noise: {shown}, but a gap of that size could well be chance."
             case "explained":
@@ -116,6 +120,26 @@ class Wording:
             case "mixed":
                 return f"Mixed: {shown} overall, but lower where {self._where(name)}."
         return f"Holds: {shown}.{self.reservation}"
+
+    @property
+    def _shared_part(self) -> str:
+        partial = self.found["partial"]
+        if partial["days"]:
+            return "Over the same length of time"
+        return f"On the values of {partial['attribute']} that both have"
+
+    @property
+    def _lack(self) -> str:
+        name, days = self.found["partial"]["attribute"], self.found["partial"]["days"]
+        lack = (
+            f"covers {_against(days[1], days[0])} days" if days else f"lacks some values of {name}"
+        )
+        return f"{self.lower} {lack}. {self._shared_part}"
+
+    @property
+    def hidden_by_outliers(self) -> bool:
+        outliers = self.found["outliers"]
+        return bool(outliers and outliers["hide"] and self.found["verdict"] == "noise")
 
     @property
     def _hidden_gap(self) -> str:
@@ -133,6 +157,8 @@ class Wording:
     @property
     def reservation(self) -> str:
         found = self.found
+        if found["partial"]:
+            return f" But {self._lack}, it is {_against(*found['partial']['shared'])}."
         if found["only_larger"]:
             return f" But {self.higher} is only larger in its number of rows: {self._per_row}."
         if names := found["attributes"].get("halves"):
@@ -226,10 +252,9 @@ class Wording:
             text = f"ith the same mix of {name}, {self._compared(*values)}"
             text += ", which is within chance." if row["low"] <= 0 <= row["high"] else "."
             return f"Overall, {shown}; w{text}" if verdict == "depends" else f"W{text}"
-        if verdict == "reversed":
-            name, shared = found["partial"]["attribute"], found["partial"]["shared"]
-            return f"On the values of {name} that both have, {self._compared(*shared)}."
-        if verdict == "outliers":
+        if verdict in ("reversed", "explained"):
+            return f"{self._shared_part}, {self._compared(*found['partial']['shared'])}."
+        if verdict == "outliers" or self.hidden_by_outliers:
             rows = words.counted(found["outliers"]["rows"], "extreme row")
             return f"Apart from {rows}, {self._compared(*found['outliers']['without'])}."
         if "noise" in found["applies"]:

@@ -37,7 +37,7 @@ class NumberJudge:
         levels = max((len(rows.columns[other].levels) for other in context), default=0)
         rows = rows.take(usable[: _ENOUGH_ROWS + 30 * levels])
         # Residuals within the column's rounding are no evidence.
-        floor = max(0.15 * column.step / column.spread, 1e-6)
+        floor = max(0.15 * column.precision / column.spread, 1e-6)
         target, warped = rows.line(name)[0], False
         fit = regression.fit_lines(rows, context, target, floor, logs=False)
         if column.bend:
@@ -47,7 +47,7 @@ class NumberJudge:
             log_loss = _scatter(rows, context, logs.residuals, log_floor)[2] - np.log(slopes).mean()
             if log_loss < _scatter(rows, context, fit.residuals, floor)[2]:
                 fit, target, floor, warped = logs, rows.log(name)[0], log_floor, True
-        fit = add_patches(rows, regression.add_bends(rows, fit, target, floor), floor)
+        fit = add_patches(rows, regression.add_bends(rows, fit, target, floor), target, floor)
         scatter, widths, _ = _scatter(rows, context, fit.residuals, floor)
         tails = fit_tails(fit.residuals / widths, floor / float(np.quantile(widths, 0.1)))
         used = by_strength(rows, fit.terms)

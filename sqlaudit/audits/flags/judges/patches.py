@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from sqlaudit.audits.flags.judges.regression import Fit, held_out_loss
-from sqlaudit.audits.flags.judges.terms import Term, by_strength
+from sqlaudit.audits.flags.judges.terms import Term, by_strength, predict
 from sqlaudit.audits.flags.rows import Rows
 
 _PAIRED = 4  # the strongest columns are tried in pairs
@@ -15,7 +15,7 @@ _LEAST_LEAN = 2.5  # deviations, by which a pocket's signs must lean one way
 _LEAST_GAIN = 0.01  # nats a row
 
 
-def add_patches(rows: Rows, fit: Fit, floor: float) -> Fit:
+def add_patches(rows: Rows, fit: Fit, target: np.ndarray, floor: float) -> Fit:
     """Adds the median residual of each pocket that two columns mark out, while that pays.
 
     A route's distance and a clock's summer time are exact, yet no sum of effects gives them.
@@ -32,7 +32,10 @@ def add_patches(rows: Rows, fit: Fit, floor: float) -> Fit:
         if min(losses) > held_out_loss(fit.residuals, floor) - _LEAST_GAIN:
             break
         best = terms[int(np.argmin(losses))]
-        fit = fit._replace(terms=[*fit.terms, best], residuals=fit.residuals - best(rows))
+        # The residuals are held-out ones, so they are larger than what the patch has to make up.
+        left = target - predict(fit.intercept, fit.terms, rows)
+        patch = _patch(rows, best.columns, left)
+        fit = fit._replace(terms=[*fit.terms, patch], residuals=fit.residuals - best(rows))
     return fit
 
 
