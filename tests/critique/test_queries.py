@@ -5,6 +5,7 @@ import random
 import pytest
 
 from sqlaudit import AuditError
+from sqlaudit.counting import holistic
 from tests.critique.checks import check_printed, check_sides
 
 JOIN = "sales s JOIN stores t ON s.store_id = t.id"
@@ -100,6 +101,18 @@ def check(db, query):
 @pytest.mark.parametrize("query", PORTABLE)
 def test_standard_sql(warehouse, star, query):
     check(warehouse(**star), query)
+
+
+@pytest.mark.parametrize(
+    "value", ["percentile_disc(0.9) WITHIN GROUP (ORDER BY amount)", "count(DISTINCT quantity)"]
+)
+def test_a_large_warehouse_table_gives_what_a_small_one_does(warehouse, star, value, monkeypatch):
+    db, query = warehouse(**star), f"SELECT channel, {value} FROM sales GROUP BY 1"
+    small = db.critique(query, max_depth=2)
+    monkeypatch.setattr(holistic, "SMALL_TABLE", 0)
+    large = db.critique(query, max_depth=2)
+    for table in ("refinements", "adjustments"):
+        pd.testing.assert_frame_equal(large[table], small[table])
 
 
 @pytest.fixture

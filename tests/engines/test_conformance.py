@@ -92,7 +92,8 @@ VERBS = {
         "SELECT side, SUM(pay) / COUNT(DISTINCT pay) AS r FROM people GROUP BY 1"
     ),
     "critique of two periods": critique(
-        "SELECT CASE WHEN seen < '2024-03-02 12:00:00' THEN 'a' ELSE 'b' END AS period, "
+        "SELECT CASE WHEN CAST(seen AS DATE) < CAST('2024-03-02' AS DATE) THEN 'a' ELSE 'b' END "
+        "AS period, "
         "SUM(pay) AS total FROM people GROUP BY 1"
     ),
     "flag": lambda db: db.flag("people", reference=CLEAN, **FITTED),

@@ -13,15 +13,18 @@ _MOST_PATCHES = 3
 _MOST_KEYS = 20_000
 _LEAST_LEAN = 2.5  # deviations, by which a pocket's signs must lean one way
 _LEAST_GAIN = 0.01  # nats a row
+_EXACT = 0.02  # of the column's spread
 
 
 def add_patches(rows: Rows, fit: Fit, target: np.ndarray, floor: float) -> Fit:
     """Adds the median residual of each pocket that two columns mark out, while that pays.
 
     A route's distance and a clock's summer time are exact, yet no sum of effects gives them.
+    Where the fit stays loose, pockets are habits that drift, and are better not learned.
     """
     strongest = by_strength(rows, fit.terms)[:_PAIRED]
     pairs = [list(p) for p in combinations(strongest, 2) if rows.key_count(p) <= _MOST_KEYS]
+    plain = fit
     for _ in range(min(_MOST_PATCHES, len(pairs))):
         terms = [_patch(rows, pair, fit.residuals) for pair in pairs]
         losses = [
@@ -36,7 +39,7 @@ def add_patches(rows: Rows, fit: Fit, target: np.ndarray, floor: float) -> Fit:
         left = target - predict(fit.intercept, fit.terms, rows)
         patch = _patch(rows, best.columns, left)
         fit = fit._replace(terms=[*fit.terms, patch], residuals=fit.residuals - best(rows))
-    return fit
+    return fit if np.quantile(np.abs(fit.residuals), 0.8) <= max(_EXACT, 2 * floor) else plain
 
 
 def _patch(rows: Rows, pair: list[str], residuals: np.ndarray) -> Term:
