@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from sqlglot import exp
 
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.bitsets import Bitsets
@@ -179,12 +180,14 @@ class Counter:
 
         Gives, for each part, the patterns that it matches and its tallies.
         """
-        key = sql.total(
-            sql.cast(
-                sql.indicator(self._rows.matches(pattern[pattern != NO_ITEM]), 2**bit), "bigint"
+        bits = (
+            exp.If(
+                this=self._rows.matches(pattern[pattern != NO_ITEM]),
+                true=sql.cast(sql.literal(2**bit), "bigint"),
             )
             for bit, pattern in enumerate(patterns)
         )
+        key = sql.total(exp.Case(ifs=[bit], default=sql.literal(0)) for bit in bits)
         found = self.source.local.fetch(self._rows.grouped_by(key).order_by("k"))
         keys = found["k"].cast("int64").to_numpy()
         return (keys[:, None] >> np.arange(len(patterns)) & 1).astype(bool), self._tallies.read(

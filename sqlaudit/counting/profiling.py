@@ -19,6 +19,7 @@ from sqlaudit.counting.buckets import (
     read_dates,
     refined,
 )
+from sqlaudit.counting.bundles import count_in_bundles
 from sqlaudit.counting.profiles import (
     FEW_VALUES,
     MAX_VALUES,
@@ -129,11 +130,13 @@ class _Profiler:
 
     def _count(self, buckets: dict[str, Expr | None], partial: bool = False) -> dict[str, Profile]:
         """Columns of one type share a query. A partial count drops rows that have no bucket."""
+        plain = {name: self._value(name) for name, bucket in buckets.items() if bucket is None}
+        bundled = count_in_bundles(self.source, plain, self.tallies)
+        profiles = {name: self._read(name, counted) for name, counted in bundled}
         by_type = defaultdict(list)
-        for name in buckets:
+        for name in (name for name in buckets if name not in profiles):
             is_text, is_coded = self.source.kind(name) == "text", name in self.source.dictionaries
             by_type[is_coded if is_text else self.source.types[name]].append(name)
-        profiles = {}
         for alike in by_type.values():
             for start in range(0, len(alike), _COLUMNS_PER_QUERY):
                 names = alike[start : start + _COLUMNS_PER_QUERY]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -106,15 +107,16 @@ class EncodedRows:
         return sql.select(columns, self.table.copy(), group_by=map(code_column, attributes))
 
     def grouped_by(self, key: Expr) -> Expr:
-        columns = [sql.named(key, "k"), *self.tallies.of_group(self.raw)]
+        columns = [key.as_("k", quoted=True, copy=False), *self.tallies.of_group(self.raw)]
         return sql.select(columns, self.table.copy(), group_by=[sql.column("k")])
 
     def matches(self, pattern: Iterable[int]) -> Expr:
         items = self.items
-        return sql.all_of(
+        tests = (
             exp.EQ(this=code_column(items.attribute[i]), expression=sql.literal(items.code[i]))
             for i in pattern
         )
+        return reduce(lambda a, b: exp.And(this=a, expression=b), tests)
 
     def combinations(self) -> Relation:
         kept = self.local.keep(self.grouped(range(len(self.items.attributes))))

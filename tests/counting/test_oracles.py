@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sqlaudit.counting import cubes
+from sqlaudit.counting import bundles, cubes
 from sqlaudit.counting import rows as encoding
 from sqlaudit.counting.counter import Counter
 from tests.counting import oracles
@@ -25,6 +25,7 @@ def plan(request, monkeypatch):
     if request.param == "small blocks":
         monkeypatch.setattr(Counter, "_bitsets_win", lambda *_: False)
         monkeypatch.setattr(encoding.WarehouseRows, "compressed", lambda _: None)
+        monkeypatch.setattr(bundles, "SMALL_TABLE", 0)
         monkeypatch.setattr(encoding, "FEWEST_CELLS", 10)
         monkeypatch.setattr(cubes.Cubes, "_is_direct", lambda *_: False)
     return 100 * request.param_index
