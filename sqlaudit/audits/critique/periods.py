@@ -53,7 +53,7 @@ def shorter_period(subject: Subject, higher: int, gap: Gap) -> Partial | None:
     # A later period lacks its end, and an earlier one its start.
     start, end = ends[0]
     later = firsts[1] > firsts[0]
-    cut = (start + short, firsts[1]) if later else (firsts[0], end - short)
+    cut = (start + short, ends[1][0]) if later else (start, end - short)
     kept = sql.fill("$x < $a OR $x >= $b", x=sql.column(name), a=cut[0], b=cut[1])
     rest, left = gap_among(subject, higher, kept)
     vanishes = left.value <= gap.value / 2 and left.may_be_zero

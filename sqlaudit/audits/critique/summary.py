@@ -42,7 +42,7 @@ def summarise(
         ],
         "picked_from": subject.claim.picked_from,
         "comparisons": comparisons,
-        "not_run": checks_not_run(subject),
+        "not_run": [v for v in checks_not_run(subject) if v not in weakest["applies"]],
         "dropped_values": subject.aggregate.not_finite,
         **scored,
         "table": _table_names(subject),

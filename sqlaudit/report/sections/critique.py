@@ -26,7 +26,7 @@ _LEVELS = {
     "depends": Level.WARNING,
     "noise": Level.WARNING,
 }
-_CHECKS = {"explained": "a different mix", "noise": "chance", "outliers": "extreme rows"}
+_CHECKS = {"depends": "a different mix", "noise": "chance", "outliers": "extreme rows"}
 _NOTABLE_SHARE = 0.01
 _FEW_ROWS = 30
 _MOST_SLICES = 3
@@ -185,7 +185,7 @@ def _adjustments(wording: Wording) -> list[Block]:
         blocks.append(
             Paragraph(f"Holding {names} fixed, one at a time, does not clearly shrink the gap.")
         )
-    elif not every and "explained" not in wording.summary["not_run"]:
+    elif not every and "depends" not in wording.summary["not_run"]:
         blocks.append(Paragraph("The query's rows have no other attribute to hold fixed."))
     bars = [(row["attribute"], row["gap"], row["low"], row["high"]) for row in tried[:15]]
     if bars and wording.found["low"] is not None:

@@ -253,7 +253,8 @@ class Wording:
             text += ", which is within chance." if row["low"] <= 0 <= row["high"] else "."
             return f"Overall, {shown}; w{text}" if verdict == "depends" else f"W{text}"
         if verdict in ("reversed", "explained"):
-            return f"{self._shared_part}, {self._compared(*found['partial']['shared'])}."
+            chance = ", which is within chance" * (verdict == "explained")
+            return f"{self._shared_part}, {self._compared(*found['partial']['shared'])}{chance}."
         if verdict == "outliers" or self.hidden_by_outliers:
             rows = words.counted(found["outliers"]["rows"], "extreme row")
             return f"Apart from {rows}, {self._compared(*found['outliers']['without'])}."
