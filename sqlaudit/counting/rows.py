@@ -112,7 +112,7 @@ class EncodedRows:
 
     def matches(self, pattern: Iterable[int]) -> Expr:
         items = self.items
-        tests = (
+        tests: Iterable[Expr] = (
             exp.EQ(this=code_column(items.attribute[i]), expression=sql.literal(items.code[i]))
             for i in pattern
         )

@@ -308,6 +308,14 @@ def test_a_month_that_starts_late_is_too_and_whole_months_are_not(critique):
     assert (whole["verdict"], whole["partial"]) == ("holds", None)
 
 
+@pytest.mark.parametrize("year", [2023, 2024, 2025])
+def test_rows_dated_by_the_month_are_cut_at_the_same_month(critique, year):
+    months = pd.date_range(f"{year}-01-01", f"{year + 1}-07-01", freq="MS").repeat(50)
+    frame = pd.DataFrame({"month": months.date, "y": 1 + (months.year > year) / 100})
+    summary = critique(frame, "SELECT year(month), sum(y) FROM t GROUP BY 1").summary
+    assert summary["partial"]["shared"] == pytest.approx([350, 353.5])
+
+
 PER_CUSTOMER = {
     "sum(y) / count(DISTINCT id)": 0.5,
     "count(DISTINCT CASE WHEN y > 2 THEN id END) / count(DISTINCT id)": 0.4,
