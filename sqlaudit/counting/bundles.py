@@ -12,8 +12,8 @@ from sqlaudit.engines.sql import Expr
 from sqlaudit.sources.source import Source
 
 _PEEK = 2000
-_CELLS = 5000  # that a bundle should have, going by the first rows
-_MOST_CELLS = 10_000  # that it may have, since the first rows can mislead
+_ROWS_PER_CELL = 200
+_MOST_CELLS = 10_000  # a bundle is planned for half as many, since the first rows can mislead
 
 
 def count_in_bundles(
@@ -44,9 +44,10 @@ def _bundles(source: Source, values: Mapping[str, Expr]) -> list[list[str]]:
     head = source.select(*map(sql.named, values.values(), aliases)).limit(_PEEK)
     counts = (sql.named(sql.fill("COUNT(DISTINCT $x) + 1", x=sql.column(x)), x) for x in aliases)
     sizes = dict(zip(values, source.engine.fetch_row(sql.select(counts, head)), strict=True))
+    cells = min(max(source.rows / _ROWS_PER_CELL, 250), _MOST_CELLS / 2)
     bundles: list[list[str]] = []
-    for name in sorted((n for n in sizes if sizes[n] ** 2 <= _CELLS), key=lambda n: -sizes[n]):
-        roomy = (b for b in bundles if math.prod(sizes[n] for n in [*b, name]) <= _CELLS)
+    for name in sorted((n for n in sizes if sizes[n] ** 2 <= cells), key=lambda n: -sizes[n]):
+        roomy = (b for b in bundles if math.prod(sizes[n] for n in [*b, name]) <= cells)
         if bundle := next(roomy, None):
             bundle.append(name)
         else:
