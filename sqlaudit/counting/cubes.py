@@ -1,6 +1,7 @@
 """The plan for large tables: a few covering GROUP BYs, rolled up to the sets that are wanted.
 
 A block's cell has its codes packed into one integer, so a roll-up is a GROUP BY on `key & mask`.
+Where rows or sets are few, the sets are counted straight from the rows instead.
 """
 
 from collections.abc import Sequence

@@ -72,12 +72,13 @@ def estimate(
     def slopes(values: np.ndarray) -> np.ndarray:
         return np.nan_to_num((values[1:] - values[0]).T / steps, posinf=0, neginf=0)
 
-    def variance(values: np.ndarray) -> np.ndarray:
-        return np.maximum(np.einsum("ci,cij,cj->c", slopes(values), products, slopes(values)), 0)
+    def variance(rates: np.ndarray) -> np.ndarray:
+        return np.maximum(np.einsum("ci,cij,cj->c", rates, products, rates), 0)
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        units = base[0] if aggregate.shape == "quantile" else base[0] ** 2 / variance(base)
-        figures = exact[0], smooth[0], variance(smooth), base[0], units, slopes(smooth)
+        units = base[0] if aggregate.shape == "quantile" else base[0] ** 2 / variance(slopes(base))
+        rates = slopes(smooth)
+        figures = exact[0], smooth[0], variance(rates), base[0], units, rates
     return Estimates(*counted.heads, *figures)
 
 

@@ -140,9 +140,11 @@ def _hold_fixed(subject: Subject, found: Judgement) -> None:
 
 def _lacking(subject: Subject, found: Judgement, items: Items) -> Partial | None:
     """An attribute such as the month, on whose shared values two periods' totals change order."""
+    if not (_totals_periods(subject) and found.gap.value > 0):
+        return None
     partial = [a for a in found.adjustments if a.is_partial and a.strata.size.size]
     flipping = [a for a in partial if a.strata.gaps.sum() < 0]
-    if not (flipping and _totals_periods(subject) and found.gap.value > 0):
+    if not flipping:
         return None
     widest = max(flipping, key=lambda a: (a.coverage, a.name))
     rows = exp.or_(*map(items.condition, widest.strata.patterns))

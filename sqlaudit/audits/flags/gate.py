@@ -105,9 +105,11 @@ def compare(
         )
         compared[name] = entry
     for name, before in references.items():
-        if name not in sample.column_names and name not in columns:
+        if name in columns:
+            continue
+        if name not in sample.column_names:
             compared[name] = {"fault": "the batch has no such column"}
-        elif name not in columns:
+        else:
             now = Profile.of_unmodelled(sample[name])
             fault = _null_fault(now, before, len(rows)) or _unmodelled_fault(sample[name], before)
             nulls = {"null_share": now.null_share, "reference_null_share": before.null_share}
