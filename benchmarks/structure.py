@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.flags.synthetic import Equations
-from sqlaudit.audits.flags.structure import learn_graph
+from sqlaudit.graphs import learn_graph
 
 LEARNERS = ("auto", "pc", "notears", "dagma")
 SEEDS = 5

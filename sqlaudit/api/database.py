@@ -1,20 +1,36 @@
 """`connect`, and the Database that it returns."""
 
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from sqlaudit.api.auditing import Auditing
-from sqlaudit.api.comparing import Comparing
-from sqlaudit.api.result import Result, to_frame
+from sqlaudit.api.model import Model
+from sqlaudit.api.model_calls import bind_models
+from sqlaudit.api.result import LabelResult, Result, to_frame
+from sqlaudit.audits.combined import Combined
+from sqlaudit.audits.count import count
+from sqlaudit.audits.gaps.audit import gaps
+from sqlaudit.audits.groups.audit import Settings, groups
+from sqlaudit.audits.label.audit import label
+from sqlaudit.counting.columns import Bins, ColumnOptions, Names
 from sqlaudit.engines.connect import open_engine
 from sqlaudit.engines.workspace import Workspace
-from sqlaudit.results import saving
+from sqlaudit.errors import AuditError, find_name
+from sqlaudit.results import models, saving
+from sqlaudit.results.findings import Findings
 from sqlaudit.results.store import Store
 from sqlaudit.sources.files import ReadOptions
+from sqlaudit.sources.names import one_or_several
+from sqlaudit.sources.resolver import Resolver
+from sqlaudit.sources.source import Source
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from sqlaudit.graphs import Structure
 
 
 def connect(
@@ -35,8 +51,12 @@ def connect(
     return Database(Workspace(open_engine(target, dialect, read_only), save_to, schema), options)
 
 
-class Database(Auditing, Comparing):
+class Database:
     """Audits tables where they live. A `table` is a name, a path, a frame or one SELECT."""
+
+    def __init__(self, workspace: Workspace, options: ReadOptions) -> None:
+        self._workspace = workspace
+        self._resolver = Resolver(workspace, options)
 
     def register(self, name: str, source: Any, **reading: Any) -> None:
         """Name a path, a glob or a frame for this connection; or a Result, as `name_<table>`."""
@@ -48,6 +68,307 @@ class Database(Auditing, Comparing):
             else:
                 self._resolver.register(name, source, options)
 
+    def critique(
+        self,
+        query: str,
+        *,
+        claim: str | Sequence[Any] | None = None,
+        aggregate: str | None = None,
+        weight: str | None = None,
+        adjust: str | Iterable[str] | None = None,
+        filter_by: str | Iterable[str] | None = None,
+        split_by: str | Iterable[str] | None = None,
+        max_depth: int | None = 3,
+        columns: str | Iterable[str] | None = None,
+        exclude: str | Iterable[str] | None = None,
+        bins: int | Mapping[str, Any] | None = None,
+    ) -> Result:
+        """Does the conclusion drawn from a GROUP BY query hold?
+
+        `claim` lists groups from highest to lowest, as `"A > B"` or `["A", "B"]`; by default it
+        is the highest against the lowest. `aggregate` names one of several. `adjust` names
+        attributes to hold fixed together, and `weight` a column of row counts.
+        """
+        from sqlaudit.audits.critique.audit import critique
+        from sqlaudit.audits.critique.settings import Settings
+        from sqlaudit.audits.critique.subject import Subject
+
+        if not isinstance(query, str):
+            raise AuditError(f"critique takes the text of a query, not a {type(query).__name__}.")
+        options = ColumnOptions(columns, exclude, bins)
+        settings = Settings(filter_by, split_by, max_depth, adjust, options)
+
+        def audit() -> Findings:
+            user, local = self._resolver.query(query), self._workspace.local
+            return critique(Subject.read(user, local, claim, aggregate, weight), settings)
+
+        return self._run(audit)
+
+    def count(
+        self, table: Any, pattern: Mapping[str, Any] | None = None, *, weight: str | None = None
+    ) -> float:
+        """The number of rows with these values. None stands for NULL, and a list for any of it."""
+        with self._workspace.run():
+            return count(self._resolver.resolve(table).weighted(weight), pattern or {})
+
+    def label(
+        self,
+        table: Any,
+        *,
+        max_size: int = 30,
+        columns: Names = None,
+        attributes: Names = None,
+        objective: str = "rows",
+        exclude: Names = None,
+        bins: Bins = None,
+        weight: str | None = None,
+    ) -> LabelResult:
+        """Each value's count, and the at most `max_size` combinations that best estimate the rest.
+
+        `attributes` fixes the columns whose combinations are counted.
+        """
+        options = ColumnOptions(columns, exclude, bins)
+        result = self._run(
+            lambda: label(self._source(table, weight), max_size, objective, attributes, options)
+        )
+        return LabelResult(result.findings, self._workspace)
+
+    def gaps(
+        self,
+        table: Any,
+        *,
+        min_size: float | None = 30,
+        columns: Names = None,
+        max_depth: int | None = 3,
+        reference: Any = None,
+        exclude: Names = None,
+        bins: Bins = None,
+        weight: str | None = None,
+    ) -> Result:
+        """The most general groups with fewer than `min_size` rows.
+
+        With a `reference` table, the groups that are under-represented against it come first.
+        """
+
+        def audit() -> Findings:
+            source = self._source(table, weight)
+            other = None if reference is None else self._source(reference)
+            if other and source.weight and source.weight.name in other.types:
+                other = other.weighted(weight)
+            return gaps(source, other, min_size, max_depth, ColumnOptions(columns, exclude, bins))
+
+        return self._run(audit)
+
+    def groups(
+        self,
+        table: Any,
+        *,
+        actual: str | None = None,
+        predicted: str | None = None,
+        measure: str | Sequence[str] | None = None,
+        min_size: float | None = None,
+        delta: float = 0.05,
+        columns: Names = None,
+        max_depth: int | None = 3,
+        alpha: float | None = 0.05,
+        positive: Any = None,
+        score: str | None = None,
+        loss: str | None = None,
+        by: Names = None,
+        exclude: Names = None,
+        bins: Bins = None,
+        weight: str | None = None,
+    ) -> Result:
+        """The groups for which a model does worse than for the whole table, by `delta` or more.
+
+        `actual`, `predicted`, `score` and `loss` each name a column or are a SQL expression.
+        `alpha` is the chance that pure noise yields any group; None turns that test off.
+        """
+        settings = Settings(
+            actual=actual, predicted=predicted, score=score, loss=loss, positive=positive,
+            measure=measure, min_size=min_size, delta=delta, alpha=alpha, max_depth=max_depth,
+            options=ColumnOptions(columns, exclude, bins), by=by,
+        )  # fmt: skip
+        return self._run(lambda: groups(self._source(table, weight), settings))
+
+    def fit(
+        self,
+        table: Any,
+        *,
+        alpha: float = 0.01,
+        structure: "Structure" = "auto",
+        method: str = "auto",
+        columns: Names = None,
+        exclude: Names = None,
+        tiers: Iterable[Iterable[str]] | None = None,
+        forbidden: Iterable[tuple[str, str]] = (),
+        required: Iterable[tuple[str, str]] = (),
+        seed: int = 0,
+    ) -> Model:
+        """Learn what a reference table's rows look like, so as to flag a share `alpha` of them.
+
+        `structure` is "auto", "pc", "notears", "dagma", "autoregressive", edges, a DiGraph, or a
+        function from a frame to one. No edge runs from a later one of `tiers` to an earlier.
+        `method="cqr"` is DAGnosis as published.
+        """
+        from sqlaudit.audits.flags import audit
+
+        settings = audit.Settings(alpha, structure, method, tiers, forbidden, required, seed)
+        with self._workspace.run():
+            return Model(audit.fit(self._source(table), settings, columns, exclude), self, table)
+
+    def load_model(self, name: str, *, schema: str | None = None) -> Model:
+        """A model that `Model.save` stored."""
+        from sqlaudit.audits.flags.fitted import Fitted
+
+        return Model(Fitted.from_text(models.load(self._workspace, name, schema)), self)
+
+    def flag(
+        self,
+        table: Any,
+        model: Model | str | None = None,
+        *,
+        reference: Any = None,
+        key: Names = None,
+        all_cells: bool = False,
+        tolerance: float | None = None,
+        columns: Names = None,
+        exclude: Names = None,
+        **fitting: Any,
+    ) -> Result:
+        """Flag the cells that disagree with the rest of their row.
+
+        Rows are judged by a `model` or a saved model's name, by one fitted on `reference`, or with
+        neither by the table's other rows. In the last two cases, it takes the options of `fit`.
+        `key` names the columns that identify a row. `tolerance` is the share of flagged rows above
+        which the table fails: 10 x alpha by default; against itself, any suspect.
+        """
+        from sqlaudit.audits.flags import audit, scoring
+
+        audit.check_tolerance(tolerance)
+        known = audit.Settings.__annotations__
+        settings = audit.Settings(**{find_name(k, known, "option"): v for k, v in fitting.items()})
+        given = [option for option in (reference, columns, exclude) if option is not None]
+        if model is not None and (given or fitting):
+            raise AuditError(
+                "A model is fitted already, so it takes no reference, columns or other options "
+                "of fit. Drop those, or drop the model."
+            )
+        fitted = None if model is None else self._model(model)._fitted
+
+        def run() -> Findings:
+            source = self._source(table)
+            keys = source.find_all(key)
+            scoring.check_key(source, keys)
+            if fitted is None and reference is None:
+                return audit.flag_itself(
+                    source, settings, columns, exclude, keys, all_cells, tolerance
+                )
+            judge = fitted or audit.fit(self._source(reference), settings, columns, exclude, keys)
+            return audit.flag(source, judge, keys, all_cells, tolerance)
+
+        return self._run(run)
+
+    def explain(
+        self,
+        table: Any,
+        row: Any,
+        *,
+        model: Model | str | None = None,
+        reference: Any = None,
+        key: Names = None,
+    ) -> Result:
+        """Why one row is flagged or not. `row` is its value of `key`, or else its row number.
+
+        With no `model`, one is fitted on `reference`, whose most similar rows are also shown.
+        """
+        from sqlaudit.audits.flags import audit
+        from sqlaudit.audits.flags.explain import pick_row
+
+        if model is None and reference is None:
+            raise AuditError("explain needs a model, a reference table to fit one on, or both.")
+        judge = None if model is None else self._model(model)
+        with self._workspace.run():
+            source = self._source(table)
+            keys = source.find_all(key)
+            values = pick_row(source, row, keys)
+            if judge is None:
+                fitted = audit.fit(self._source(reference), audit.Settings(), None, None, keys)
+                judge = Model(fitted, self)
+            known = judge._reference if reference is None and judge._database is self else reference
+            return Model(judge._fitted, self, known).explain(values)
+
+    def _model(self, model: Model | str) -> Model:
+        if not isinstance(model, Model | str):
+            raise AuditError("model is a Model or a saved one's name. Pass a table as `reference`.")
+        return self.load_model(model) if isinstance(model, str) else model
+
+    def compare(
+        self,
+        table: Any,
+        *,
+        graph: Any = None,
+        target: str | None = None,
+        features: str = "features",
+    ) -> Result:
+        """Rank feature selections by their wins against each other at equal feature count.
+
+        `table` has `entrant`, `n_features` and `tscore`, and may have `task` and `fscore`. With a
+        true `graph` and its `target`, Fscore is computed from the lists in the column `features`.
+        The graph is a `networkx.DiGraph`, a list of edges, or a table of `cause` and `effect`.
+        """
+        from sqlaudit.audits.compare import compare
+
+        def audit() -> Findings:
+            is_table = isinstance(graph, str | PathLike) or hasattr(graph, "columns")
+            truth = self._source(graph) if is_table else graph
+            return compare(self._source(table), truth, target, features)
+
+        return self._run(audit)
+
+    def audit(
+        self,
+        table: Any,
+        *,
+        actual: str | None = None,
+        predicted: str | None = None,
+        reference: Any = None,
+        queries: str | Iterable[str] = (),
+        key: Names = None,
+        score: str | None = None,
+        positive: Any = None,
+        by: Names = None,
+        exclude: Names = None,
+        bins: Bins = None,
+        weight: str | None = None,
+    ) -> Result:
+        """Run `flag`, `gaps` and `label`; `groups` given `predicted`; `critique` on each query.
+
+        A mistake in the arguments is an error. A part that the table does not allow says why in
+        `summary["skipped"]`, and the others go on.
+        """
+        from sqlaudit.audits.flags.scoring import check_key
+
+        model: dict[str, Any] = {"actual": actual, "predicted": predicted, "score": score, "by": by}
+
+        def run() -> Findings:
+            source = self._source(table, weight)
+            other = None if reference is None else self._source(reference)
+            parts = Combined(source, other, key, exclude, bins)
+            check_key(source, parts.keys)
+            counted: dict[str, Any] = {"table": table, "bins": bins, "weight": weight}
+            if any(given is not None for given in model.values()):
+                parts.groups(partial(self.groups, **counted, **model, positive=positive))
+            for query in one_or_several(queries):
+                parts.critique(partial(self.critique, query), self._resolver.query(query))
+            parts.leave_out_outputs(predicted, score)
+            parts.flag(partial(self.flag, table, reference=reference))
+            parts.gaps(partial(self.gaps, **counted, reference=reference))
+            parts.label(partial(self.label, **counted))
+            return parts.findings()
+
+        return self._run(run)
+
     def sql(self, query: str) -> "pd.DataFrame":
         """Run one SELECT."""
         return to_frame(self._select(query))
@@ -55,7 +376,7 @@ class Database(Auditing, Comparing):
     def _select(self, text: str) -> pa.Table:
         with self._workspace.run():
             query = self._resolver.query(text)
-            if bound := self._call_models(query):
+            if bound := bind_models(query, self._workspace, self.load_model):
                 return query.engine.fetch(query.runnable(bound))
             untouched = not query.files and query.engine is self._workspace.home
             return query.engine.fetch(text if untouched else query.runnable(query.written))
@@ -78,3 +399,17 @@ class Database(Auditing, Comparing):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _source(self, table: Any, weight: str | None = None) -> Source:
+        """Call it inside a run, so that it sees the run's snapshot."""
+        return self._resolver.resolve(table).weighted(weight).require_rows()
+
+    def _run(self, audit: Callable[[], Findings]) -> Result:
+        """Runs an audit in one snapshot, and records what it cost the database."""
+        with self._workspace.run() as log:
+            findings = audit()
+        findings.queries = [query.sql for query in log]
+        asked = [query for query in log if query.engine is self._workspace.home]
+        findings.summary["queries_run"] = len(asked)
+        findings.summary["rows_returned"] = sum(query.rows for query in asked)
+        return Result(findings, self._workspace)

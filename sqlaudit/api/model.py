@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from sqlaudit.api.result import Result
-from sqlaudit.api.session import Session
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.results import models
 from sqlaudit.results.findings import Findings
@@ -15,15 +14,16 @@ from sqlaudit.sources import frames
 if TYPE_CHECKING:
     import networkx as nx
 
+    from sqlaudit.api.database import Database
     from sqlaudit.audits.flags.fitted import Fitted
 
 
 class Model:
     """What the rows of a reference table look like. `Database.flag` checks other rows with it."""
 
-    def __init__(self, fitted: "Fitted", session: Session, reference: Any = None) -> None:
+    def __init__(self, fitted: "Fitted", database: "Database", reference: Any = None) -> None:
         self._fitted = fitted
-        self._session = session
+        self._database = database
         self._reference = reference
 
     @property
@@ -50,7 +50,7 @@ class Model:
     ) -> None:
         """Store the model as text. A saved model of that name is only replaced on request."""
         text = self._fitted.to_text()
-        models.save(self._session._workspace, name, text, self.summary, into, schema, replace)
+        models.save(self._database._workspace, name, text, self.summary, into, schema, replace)
 
     def explain(self, row: Any, *, reference: Any = None) -> Result:
         """The verdict on each cell of one row: a dict, a Series or a frame of one row.
@@ -62,14 +62,14 @@ class Model:
 
         values = _one_row(row)
         table = self._reference if reference is None else reference
-        source = self._session._source
-        return self._session._run(
+        source = self._database._source
+        return self._database._run(
             lambda: explain(self._fitted, values, None if table is None else source(table))
         )
 
     def _result(self) -> Result:
         findings = Findings("fit", self.summary, self._fitted.tables())
-        return Result(findings, self._session._workspace)
+        return Result(findings, self._database._workspace)
 
     def __repr__(self) -> str:
         return repr(self._result())

@@ -1,10 +1,14 @@
 """The findings of one verb, as Python sees them."""
 
+import os
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
+from sqlaudit.audits.label.document import Label
 from sqlaudit.engines.workspace import Workspace
 from sqlaudit.errors import find_name
 from sqlaudit.report import text
@@ -76,6 +80,26 @@ class Result:
         from sqlaudit.report import page
 
         return page.render(sections(self.findings), self.summary.get("table"), whole_page=False)
+
+
+class LabelResult(Result, kind="label"):
+    """A label, which also answers questions about the table that it describes."""
+
+    @cached_property
+    def _label(self) -> Label:
+        return Label(self.summary["label"])
+
+    def estimate(self, pattern: Mapping[str, Any]) -> float:
+        """About how many rows match. A number or date means its range, and a list sums."""
+        return self._label.estimate(pattern)
+
+    def bounds(self, pattern: Mapping[str, Any]) -> tuple[float, float]:
+        """The least and the most rows that the stored counts allow."""
+        return self._label.bounds(pattern)
+
+    def write(self, path: str | os.PathLike) -> None:
+        """Write the label as a JSON file, for `load_label`."""
+        self._label.write(path)
 
 
 def to_frame(table: pa.Table) -> "pd.DataFrame":

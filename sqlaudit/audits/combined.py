@@ -58,7 +58,7 @@ class Combined:
 
     def critique(self, verb: Verb, query: UserQuery) -> None:
         """A query may have only some of the table's columns, and gets the options for those."""
-        from sqlaudit.audits.critique.grouping import Grouping
+        from sqlaudit.queries.grouping import Grouping
 
         present = {name.casefold() for name in Grouping.read(query).columns}
         weight, bins = self._source.weight, self._bins

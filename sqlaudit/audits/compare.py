@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import betainc
 
-from sqlaudit.audits.ties import TIE
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, LimitError, listed
 from sqlaudit.results.findings import Findings
 from sqlaudit.sources.source import Source
+from sqlaudit.stats.ties import TIE
 
 MAX_ROWS = 1_000_000  # of scores, and of pairs
 

@@ -7,8 +7,8 @@ from typing import Any
 from sqlglot import exp
 
 from sqlaudit.counting.attributes import as_type, equals
-from sqlaudit.counting.profiles import comparable, text_key
 from sqlaudit.errors import AuditError
+from sqlaudit.profiles.profile import comparable, text_key
 from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.source import Source
 

@@ -7,9 +7,9 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from sqlaudit.audits.flags.structure import markov_boundary
-from sqlaudit.audits.flags.structure.constraints import edge_list, refuse_cycle
 from sqlaudit.errors import AuditError, find_name, listed
+from sqlaudit.graphs import markov_boundary
+from sqlaudit.graphs.constraints import edge_list, refuse_cycle
 
 WEIGHTS = (3, 2, 1)
 

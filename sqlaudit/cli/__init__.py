@@ -14,6 +14,7 @@ from sqlaudit.report.text import escaped
 # In the order that --help lists them.
 for _module in (
     "auditing",
+    "groups",
     "counting",
     "flagging",
     "critiquing",

@@ -12,9 +12,9 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.counting.edges import range_edges
-from sqlaudit.counting.profiles import FEW_VALUES, Profile, text_key
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
+from sqlaudit.profiles.profile import FEW_VALUES, Profile, text_key
 from sqlaudit.sources.source import Source
 
 DEFAULT_RANGES = 5

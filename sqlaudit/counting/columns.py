@@ -10,12 +10,13 @@ import numpy as np
 from sqlaudit.counting import attributes
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.dictionaries import with_dictionaries
-from sqlaudit.counting.profiles import FEW_VALUES, Profile
-from sqlaudit.counting.profiling import profile
-from sqlaudit.counting.tallies import Tally
 from sqlaudit.counting.walk import check_depth
 from sqlaudit.engines import sql
 from sqlaudit.errors import AuditError
+from sqlaudit.profiles.profile import FEW_VALUES, Profile
+from sqlaudit.profiles.profiling import profile
+from sqlaudit.profiles.tallies import Tally
+from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.source import Source
 
 Names: TypeAlias = str | Iterable[str] | None
@@ -25,6 +26,21 @@ MAX_BINS = 1000
 MOST_LISTED_VALUES = 50
 
 _SURELY_TOO_WIDE = 250
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    """What the user said about which columns to look at, and how to cut them."""
+
+    columns: Names = None
+    exclude: Names = None
+    bins: Bins = None
+
+    def __post_init__(self) -> None:
+        """Names are read more than once, so any iterable of them becomes a list."""
+        for option in ("columns", "exclude"):
+            if (names := getattr(self, option)) is not None:
+                object.__setattr__(self, option, one_or_several(names))
 
 
 @dataclass
@@ -81,9 +97,7 @@ class Columns:
 
 def choose_columns(
     source: Source,
-    columns: Names = None,
-    exclude: Names = None,
-    bins: Bins = None,
+    options: ColumnOptions,
     used: Mapping[str, str] | None = None,
     tallies: Sequence[Tally] = (),
     required: Sequence[str] = (),
@@ -93,9 +107,9 @@ def choose_columns(
 
     `used` gives the reasons for those that the audit has another use for; `required` always stay.
     """
-    left_out = dict.fromkeys(source.find_all(exclude), "excluded")
-    named = columns is not None
-    names = source.find_all(columns) if named else list(source.types)
+    left_out = dict.fromkeys(source.find_all(options.exclude), "excluded")
+    named = options.columns is not None
+    names = source.find_all(options.columns) if named else list(source.types)
     if not named:
         left_out |= used or {}
         if source.weight is not None:
@@ -113,7 +127,7 @@ def choose_columns(
         check_depth(len(names), max_depth)
     source = with_dictionaries(source, names)
     profiles = profile(source, names, tallies)
-    chosen = Columns(source, profiles, left_out, named, read_bins(source, profiles, bins))
+    chosen = Columns(source, profiles, left_out, named, read_bins(source, profiles, options.bins))
     for column in [] if named else profiles:
         if column.name not in required and (reason := _unfit(source, column)):
             chosen.leave_out(column.name, reason)

@@ -15,9 +15,9 @@ from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.cubes import Cubes
 from sqlaudit.counting.items import NO_ITEM, Items, stack
 from sqlaudit.counting.rows import EncodedRows, Rows, encode
-from sqlaudit.counting.tallies import Tallies, Tally
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Relation
+from sqlaudit.profiles.tallies import Tallies, Tally
 from sqlaudit.sources.source import Source
 
 _MOST_SETS_AHEAD = 10_000

@@ -16,11 +16,11 @@ from sqlglot import exp
 from sqlaudit.counting.cover import AttributeSet, cover
 from sqlaudit.counting.items import NO_ITEM, Items
 from sqlaudit.counting.rows import EncodedRows, Rows
-from sqlaudit.counting.tallies import Tallies
 from sqlaudit.engines import sql
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import LimitError
+from sqlaudit.profiles.tallies import Tallies
 
 KEY_BITS = 62
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sqlaudit.counting.profiles import Profile
+from sqlaudit.profiles.profile import Profile
 
 _SLACK = 0.2  # how much of a range's count an edge may move, to be rounder
 

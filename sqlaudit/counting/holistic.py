@@ -7,9 +7,10 @@ import numpy as np
 
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.cover import AttributeSet
-from sqlaudit.counting.rows import SMALL_TABLE, code_column
+from sqlaudit.counting.rows import code_column
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
+from sqlaudit.profiles.profile import SMALL_TABLE
 from sqlaudit.sources.source import Source
 
 _DISTINCT = "SELECT $keys, COUNT(DISTINCT x) AS n FROM $rows AS t GROUP BY $keys"

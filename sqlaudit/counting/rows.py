@@ -11,15 +11,15 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.counting.items import Items
-from sqlaudit.counting.tallies import Tallies
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Relation
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
+from sqlaudit.profiles.profile import SMALL_TABLE
+from sqlaudit.profiles.tallies import Tallies
 from sqlaudit.sources.source import Source
 
 FEWEST_CELLS = 8192
-SMALL_TABLE = 50_000
 MOST_CELLS_RETURNED = 250_000
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sqlaudit.counting import bundles, cubes
+from sqlaudit.counting import cubes
 from sqlaudit.counting import rows as encoding
 from sqlaudit.counting.counter import Counter
+from sqlaudit.profiles import bundles
 from tests.counting import oracles
 
 MEASURES = [

@@ -10,7 +10,7 @@ import pytest
 import sqlglot
 
 import sqlaudit
-from sqlaudit.counting import bundles
+from sqlaudit.profiles import bundles
 from sqlaudit.results.findings import plain
 
 ROWS = 900

@@ -21,7 +21,7 @@ def critique(subject: Subject, settings: Settings) -> Findings:
     find = subject.source.find_all
     adjust = find(settings.adjust)
     named = list(dict.fromkeys([*find(settings.filter_by), *find(settings.split_by), *adjust]))
-    columns = subject.columns(settings.columns, settings.exclude, settings.bins, named)
+    columns = subject.columns(settings.options, named)
 
     fine = columns.attributes(STRATA)
     held = {attribute.name: [attribute] for attribute in fine}

@@ -8,12 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from sqlaudit.audits.critique.aggregate import Aggregate
-from sqlaudit.audits.critique.grouping import Grouping
 from sqlaudit.counting.attributes import Value, equals
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, LimitError, find_name
+from sqlaudit.queries.aggregate import Aggregate
+from sqlaudit.queries.grouping import Grouping
 from sqlaudit.sources.source import kind_of
 
 MAX_GROUPS = 100_000

@@ -9,11 +9,11 @@ import numpy as np
 from sqlglot import exp
 
 from sqlaudit.audits.critique.comparison import Gap, Strata, critical, raw_gap
-from sqlaudit.audits.critique.formula import Part
 from sqlaudit.audits.critique.measuring import Estimates, estimate
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
+from sqlaudit.queries.formula import Part
 
 _PULLS = """
 SELECT SUM(z * z) AS squares, COUNT(*) AS n

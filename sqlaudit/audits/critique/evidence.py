@@ -8,12 +8,12 @@ from functools import cached_property
 from sqlglot import exp
 
 from sqlaudit.audits.critique.claims import Group
-from sqlaudit.audits.critique.formula import unrounded
-from sqlaudit.audits.critique.grouping import Output
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
+from sqlaudit.queries.formula import unrounded
+from sqlaudit.queries.grouping import Output
 
 _WIDTH = 76
 _CLAUSE = re.compile(r" *(SELECT|FROM|WHERE|GROUP BY|HAVING|ORDER BY|([A-Z]+ )*JOIN|\) AS \w+$)")

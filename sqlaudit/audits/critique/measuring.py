@@ -6,17 +6,17 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from sqlaudit.audits.critique import formula
-from sqlaudit.audits.critique.formula import Part
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.holistic import Holistic
 from sqlaudit.counting.items import NO_ITEM
-from sqlaudit.counting.tallies import Tally
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
+from sqlaudit.profiles.tallies import Tally
+from sqlaudit.queries import formula
+from sqlaudit.queries.formula import Part
 
 _STEP = 1e-6
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from sqlaudit.audits import extremes
 from sqlaudit.audits.critique.clusters import gap_among
 from sqlaudit.audits.critique.comparison import Gap, Strata
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.sources.source import Source
+from sqlaudit.stats import extremes
 
 # Removing k rows moves a gap by at most about sqrt(k) standard errors.
 _OUT_OF_REACH = 2.5 * extremes.MOST_EXTREME**0.5

@@ -8,9 +8,9 @@ import numpy as np
 from sqlaudit.audits.critique.clusters import gap_among
 from sqlaudit.audits.critique.comparison import Gap
 from sqlaudit.audits.critique.subject import Subject
-from sqlaudit.counting.buckets import read_dates
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
+from sqlaudit.profiles.buckets import read_dates
 
 _DAY = datetime.timedelta(days=1)
 _SHORTER = 0.05

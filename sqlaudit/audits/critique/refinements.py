@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sqlaudit.audits.critique.measuring import Subgroups
-from sqlaudit.audits.ties import TIE, ranked
 from sqlaudit.counting.items import NO_ITEM, as_keys
+from sqlaudit.stats.ties import TIE, ranked
 
 GOOD_SCORE = 0.85
 

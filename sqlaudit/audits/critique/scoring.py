@@ -13,13 +13,13 @@ from sqlaudit.audits.critique.measuring import measure
 from sqlaudit.audits.critique.refinements import refine
 from sqlaudit.audits.critique.settings import Settings
 from sqlaudit.audits.critique.subject import Subject
-from sqlaudit.audits.ties import TIE
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.columns import Columns
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.items import Items
 from sqlaudit.counting.walk import check_depth
 from sqlaudit.errors import AuditError, LimitError
+from sqlaudit.stats.ties import TIE
 
 SHARED_ROWS = 0.9
 MOST_VALUES = 200

@@ -1,8 +1,8 @@
 """The options that say which attributes a critique uses, and how."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from sqlaudit.counting.columns import Bins, Names
+from sqlaudit.counting.columns import ColumnOptions, Names
 
 
 @dataclass
@@ -11,12 +11,10 @@ class Settings:
     split_by: Names = None
     max_depth: int | None = 3
     adjust: Names = None
-    columns: Names = None
-    exclude: Names = None
-    bins: Bins = None
+    options: ColumnOptions = field(default_factory=ColumnOptions)
 
     def __post_init__(self) -> None:
         """Names are read more than once, so any iterable of them becomes a list."""
-        for option in ("filter_by", "split_by", "adjust", "columns", "exclude"):
+        for option in ("filter_by", "split_by", "adjust"):
             if not isinstance(names := getattr(self, option), str | None):
                 setattr(self, option, list(names))

@@ -5,16 +5,16 @@ from typing import Any
 
 from sqlglot import exp
 
-from sqlaudit.audits.critique.aggregate import Aggregate, choose_aggregate
 from sqlaudit.audits.critique.claims import Claim, read_claim
-from sqlaudit.audits.critique.grouping import Grouping
-from sqlaudit.audits.critique.row_columns import columns_behind, joined_twins
 from sqlaudit.counting.attributes import Attribute, Value
-from sqlaudit.counting.columns import Bins, Columns, Names, choose_columns
+from sqlaudit.counting.columns import ColumnOptions, Columns, choose_columns
 from sqlaudit.engines import sql
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError
+from sqlaudit.queries.aggregate import Aggregate, choose_aggregate
+from sqlaudit.queries.grouping import Grouping
+from sqlaudit.queries.row_columns import columns_behind, joined_twins
 from sqlaudit.sources.resolver import UserQuery
 from sqlaudit.sources.source import Source
 
@@ -74,7 +74,7 @@ class Subject:
     def behind(self, expression: Expr, derived: bool = False) -> list[str]:
         return columns_behind(expression, self.grouping.rows(), self.grouping.columns, derived)
 
-    def columns(self, columns: Names, exclude: Names, bins: Bins, named: list[str]) -> Columns:
+    def columns(self, options: ColumnOptions, named: list[str]) -> Columns:
         """The candidate attributes. Those `named` are taken whatever they are."""
         grouping = self.grouping
         twins = joined_twins(grouping.rows(), grouping.columns)
@@ -84,10 +84,10 @@ class Subject:
             used |= dict.fromkeys(self.behind(key.expression), "grouped by")
         types = {name: self.source.types[name] for name in grouping.columns}
         source = replace(self.source, types=types)
-        chosen = choose_columns(source, columns, exclude, bins, used)
+        chosen = choose_columns(source, options, used)
         present = {column.name for column in chosen.profiles}
         if missing := [name for name in named if name not in present]:
-            added = choose_columns(source, missing, None, bins)
+            added = choose_columns(source, ColumnOptions(missing, bins=options.bins))
             chosen.profiles += added.profiles
             chosen.bins |= added.bins
             chosen.left_out = {k: v for k, v in chosen.left_out.items() if k not in missing}

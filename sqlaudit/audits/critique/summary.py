@@ -7,12 +7,12 @@ import numpy as np
 from sqlglot import exp
 
 from sqlaudit.audits.critique.evidence import Evidence
-from sqlaudit.audits.critique.grouping import aggregates
 from sqlaudit.audits.critique.settings import Settings
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.audits.critique.verdict import VERDICTS, Judgement, checks_not_run
-from sqlaudit.audits.ties import TIE
 from sqlaudit.counting.attributes import Attribute
+from sqlaudit.queries.grouping import aggregates
+from sqlaudit.stats.ties import TIE
 
 
 def summarise(
@@ -114,7 +114,8 @@ def _summed_column(subject: Subject) -> str | None:
 def _options(subject: Subject, settings: Settings) -> dict[str, list[str]]:
     """The options that a command needs to reach the same verdict."""
     several = sum(aggregates(output.expression) for output in subject.grouping.outputs) > 1
-    lists = {name: getattr(settings, name) for name in ("adjust", "columns", "exclude")}
+    chosen = settings.options
+    lists = {"adjust": settings.adjust, "columns": chosen.columns, "exclude": chosen.exclude}
     return {
         "aggregate": [subject.aggregate.name] * several,
         "weight": [subject.weight] if subject.weight else [],

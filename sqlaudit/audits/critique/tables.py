@@ -13,11 +13,11 @@ from sqlaudit.audits.critique.evidence import Evidence
 from sqlaudit.audits.critique.refinements import Refinements, Slices
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.audits.critique.verdict import Judgement
-from sqlaudit.audits.ties import TIE
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.items import Items
 from sqlaudit.results.findings import plain
+from sqlaudit.stats.ties import TIE
 
 _TEXT, _NUMBER, _FLAG = pa.string(), pa.float64(), pa.bool_()
 _PAIR = {"higher": _TEXT, "lower": _TEXT}

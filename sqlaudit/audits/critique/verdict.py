@@ -14,8 +14,8 @@ from sqlaudit.audits.critique.measuring import Estimates
 from sqlaudit.audits.critique.outliers import Outliers, find_outliers, suspect_values
 from sqlaudit.audits.critique.periods import Partial, shorter_period
 from sqlaudit.audits.critique.subject import Subject
-from sqlaudit.audits.ties import TIE
 from sqlaudit.counting.items import Items
+from sqlaudit.stats.ties import TIE
 
 VERDICTS = ("false", "reversed", "outliers", "noise", "explained", "depends", "mixed", "holds")
 

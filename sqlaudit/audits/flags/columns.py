@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlaudit.audits.flags.levels import Batch, as_text, plain
-from sqlaudit.counting.profiles import FEW_VALUES
+from sqlaudit.profiles.profile import FEW_VALUES
 from sqlaudit.sources.source import kind_of
 
 Kind = Literal["text", "number", "date", "timestamp"]

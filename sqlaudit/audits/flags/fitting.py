@@ -19,9 +19,9 @@ from sqlaudit.audits.flags.judges.lookups import LookupJudge
 from sqlaudit.audits.flags.judges.numbers import NumberJudge
 from sqlaudit.audits.flags.rows import Rows
 from sqlaudit.audits.flags.scorer import CERTAIN, Scorer
-from sqlaudit.audits.flags.structure import Structure, learn_graph, markov_boundary
-from sqlaudit.audits.flags.structure.constraints import Constraints, Edge
 from sqlaudit.errors import AuditError, find_name
+from sqlaudit.graphs import Structure, learn_graph, markov_boundary
+from sqlaudit.graphs.constraints import Constraints, Edge
 
 _HELD_OUT_SHARE = 0.2
 _MOST_TRAINING_ROWS = 20_000  # more would add time and little else; the rest calibrate

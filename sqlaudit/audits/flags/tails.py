@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from sqlaudit.audits.extremes import NEEDED, count_extremes, extreme_from
 from sqlaudit.audits.flags.levels import as_text, plain
+from sqlaudit.stats.extremes import NEEDED, count_extremes, extreme_from
 
 
 @dataclass(frozen=True)

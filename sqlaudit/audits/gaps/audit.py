@@ -7,15 +7,14 @@ import pyarrow as pa
 
 from sqlaudit.audits.gaps.bonds import bonds
 from sqlaudit.audits.gaps.reference import under_represented
-from sqlaudit.audits.ties import ranked
-from sqlaudit.counting.columns import MOST_LISTED_VALUES, Bins, Names, choose_columns
+from sqlaudit.counting.columns import MOST_LISTED_VALUES, ColumnOptions, choose_columns
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.items import NO_ITEM, stack
 from sqlaudit.counting.walk import Level, check_depth, default_min_size, walk
 from sqlaudit.errors import LimitError
 from sqlaudit.results.findings import Findings
-from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.source import Source
+from sqlaudit.stats.ties import ranked
 
 MAX_GAPS = 3_000_000
 
@@ -28,13 +27,10 @@ def gaps(
     reference: Source | None,
     min_size: float | None,
     max_depth: int | None,
-    columns: Names,
-    exclude: Names,
-    bins: Bins,
+    options: ColumnOptions,
 ) -> Findings:
-    columns, exclude = (x if x is None else one_or_several(x) for x in (columns, exclude))
     min_size = default_min_size(min_size, source.size)
-    chosen = choose_columns(source, columns, exclude, bins, max_depth=max_depth).require_any()
+    chosen = choose_columns(source, options, max_depth=max_depth).require_any()
     depth = check_depth(len(chosen.profiles), max_depth)
     counter = Counter(chosen.source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=depth)
     items = counter.items
@@ -56,9 +52,7 @@ def gaps(
     summary["from"] = source.from_sql
     summary["categories"] = {a.name: len(a.values) for a in items.attributes if a.texts is not None}
     if reference is not None:
-        few, unused = under_represented(
-            source, reference, min_size, max_depth, columns, exclude, bins
-        )
+        few, unused = under_represented(source, reference, min_size, max_depth, options)
         marks = np.full(len(few["size"]), "under-represented", dtype=object)
         table = pa.concat_tables([_table(source, few, few["expected"], marks), table])
         summary |= {"reference": reference.name, "not_compared": unused}

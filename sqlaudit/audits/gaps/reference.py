@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from sqlaudit.audits.search.chance import Chance
-from sqlaudit.audits.search.checks import Odds
-from sqlaudit.audits.search.finder import Search
-from sqlaudit.audits.search.leads import leads
-from sqlaudit.counting.columns import MOST_LISTED_VALUES, Bins, Columns, Names, choose_columns
+from sqlaudit.counting.columns import MOST_LISTED_VALUES, ColumnOptions, Columns, choose_columns
 from sqlaudit.counting.counter import Counter
-from sqlaudit.counting.profiling import profile
 from sqlaudit.counting.walk import check_depth
 from sqlaudit.errors import AuditError
+from sqlaudit.profiles.profiling import profile
+from sqlaudit.search.chance import Chance
+from sqlaudit.search.checks import Odds
+from sqlaudit.search.finder import Search
+from sqlaudit.search.leads import leads
 from sqlaudit.sources.source import Source
 
 ALPHA = 0.05
@@ -43,12 +43,10 @@ def under_represented(
     reference: Source,
     min_size: float,
     max_depth: int | None,
-    columns: Names,
-    exclude: Names,
-    bins: Bins,
+    options: ColumnOptions,
 ) -> tuple[dict, dict[str, str]]:
     """The groups' columns for the result, and the columns that could not be compared."""
-    own, other = _shared_columns(source, reference, columns, exclude, bins)
+    own, other = _shared_columns(source, reference, options)
     depth = check_depth(len(own.profiles), max_depth)
     counter = _Both(
         *(
@@ -71,14 +69,15 @@ def under_represented(
 
 
 def _shared_columns(
-    source: Source, reference: Source, columns: Names, exclude: Names, bins: Bins
+    source: Source, reference: Source, options: ColumnOptions
 ) -> tuple[Columns, Columns]:
     """Both tables' columns, cut alike. The reference decides: a column may be constant here
     just because a group is missing.
     """
+    columns, bins = options.columns, options.bins
     numeric, reference = {"integer", "number"}, reference.named_like(source)
     wanted = source.find_all(columns) if columns is not None else list(source.types)
-    unusable = dict.fromkeys(source.find_all(exclude), "excluded")
+    unusable = dict.fromkeys(source.find_all(options.exclude), "excluded")
     for name in reference.types:
         kinds = {reference.kind(name), source.kind(name)} if name in wanted else set()
         if not kinds or (len(kinds) > 1 and kinds != numeric):
@@ -90,7 +89,8 @@ def _shared_columns(
         raise AuditError(f"{source.name} and {reference.name} have no column to compare.")
     if isinstance(bins, dict):
         bins = {name: cuts for name, cuts in bins.items() if source.find(name) in named}
-    other = choose_columns(reference, None if columns is None else named, None, bins, unusable)
+    shared = ColumnOptions(None if columns is None else named, bins=bins)
+    other = choose_columns(reference, shared, unusable)
     names = [column.name for column in other.require_any().profiles]
     pairs = list(zip(profile(source, names), other.profiles, strict=True))
     merged = [a.merged(b) if a.kind == "number" else b.merged(a) for a, b in pairs]

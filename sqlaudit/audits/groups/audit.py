@@ -11,17 +11,17 @@ from sqlaudit.audits.groups import measures, tables
 from sqlaudit.audits.groups.named import named_groups
 from sqlaudit.audits.groups.outcome import Outcome, read_outcome
 from sqlaudit.audits.groups.screening import Restating, Thresholds
-from sqlaudit.audits.search.chance import Chance
-from sqlaudit.audits.search.checks import Check
-from sqlaudit.audits.search.finder import Found, Search
-from sqlaudit.audits.search.leads import leads
 from sqlaudit.counting.attributes import cut
-from sqlaudit.counting.columns import Bins, Columns, Names, choose_columns
+from sqlaudit.counting.columns import ColumnOptions, Columns, Names, choose_columns
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.items import as_keys
 from sqlaudit.counting.walk import check_depth, default_min_size
 from sqlaudit.errors import AuditError, find_name, listed
 from sqlaudit.results.findings import Findings
+from sqlaudit.search.chance import Chance
+from sqlaudit.search.checks import Check
+from sqlaudit.search.finder import Found, Search
+from sqlaudit.search.leads import leads
 from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.source import Source
 
@@ -38,9 +38,7 @@ class Settings:
     delta: float
     alpha: float | None
     max_depth: int | None
-    columns: Names
-    exclude: Names
-    bins: Bins
+    options: ColumnOptions
     by: Names
 
     def __post_init__(self) -> None:
@@ -60,9 +58,7 @@ def groups(source: Source, settings: Settings) -> Findings:
 
     columns = choose_columns(
         outcome.source,
-        settings.columns,
-        settings.exclude,
-        settings.bins,
+        settings.options,
         outcome.used,
         outcome.tallies,
         max_depth=settings.max_depth,
@@ -102,7 +98,7 @@ def groups(source: Source, settings: Settings) -> Findings:
         "groups": tables.by_importance([listing(some) for some in _most_general(search, found)]),
     }
     if settings.by:
-        results["by"] = named_groups(outcome, settings.by, settings.bins, total)
+        results["by"] = named_groups(outcome, settings.by, settings.options.bins, total)
 
     summary = columns.summary() | roles
     summary |= {

@@ -9,10 +9,10 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.counting.attributes import equals
-from sqlaudit.counting.tallies import Tallies
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, listed
+from sqlaudit.profiles.tallies import Tallies
 from sqlaudit.sources.source import Kind, Source, kind_of
 
 _MOST_PAIRS = 5000

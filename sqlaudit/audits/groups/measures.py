@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sqlaudit.audits.search.checks import Check, Form, Mean, Odds, Rate
+from sqlaudit.search.checks import Check, Form, Mean, Odds, Rate
 
 HIGHER, LOWER, EITHER = (1,), (-1,), (1, -1)
 

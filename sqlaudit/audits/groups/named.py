@@ -7,15 +7,15 @@ import pyarrow as pa
 
 from sqlaudit.audits.groups import measures, tables
 from sqlaudit.audits.groups.outcome import Outcome
-from sqlaudit.audits.search.checks import Check
-from sqlaudit.audits.search.finder import Found
-from sqlaudit.counting.columns import MOST_LISTED_VALUES, Bins, Names, choose_columns
+from sqlaudit.counting.columns import MOST_LISTED_VALUES, Bins, ColumnOptions, Names, choose_columns
 from sqlaudit.counting.counter import Counter
+from sqlaudit.search.checks import Check
+from sqlaudit.search.finder import Found
 
 
 def named_groups(outcome: Outcome, by: Names, bins: Bins, total: np.ndarray) -> pa.Table:
     """Each value of the `by` columns, and each combination of all of them."""
-    columns = choose_columns(outcome.source, by, bins=bins)
+    columns = choose_columns(outcome.source, ColumnOptions(by, bins=bins))
     attributes = columns.attributes(most_values=MOST_LISTED_VALUES)
     counter = Counter(columns.source, attributes, outcome.tallies)
     everything = tuple(range(len(attributes)))

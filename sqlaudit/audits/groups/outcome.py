@@ -9,11 +9,11 @@ from sqlglot import exp
 
 from sqlaudit.audits.groups.classes import Classes, Side
 from sqlaudit.audits.groups.measures import MEASURES
-from sqlaudit.audits.search.checks import Form
-from sqlaudit.counting.tallies import Tally
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, listed
+from sqlaudit.profiles.tallies import Tally
+from sqlaudit.search.checks import Form
 from sqlaudit.sources.source import Source
 
 _MOST_TALLIES = 32

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sqlaudit.audits.groups.outcome import Outcome
-from sqlaudit.audits.search.chance import Chance
-from sqlaudit.audits.search.checks import Check, amount
-from sqlaudit.audits.ties import ranked
 from sqlaudit.counting.columns import Columns
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.edges import percentile_edges
-from sqlaudit.counting.profiles import Profile
+from sqlaudit.profiles.profile import Profile
+from sqlaudit.search.chance import Chance
+from sqlaudit.search.checks import Check, amount
+from sqlaudit.stats.ties import ranked
 
 # The share of an outcome's variance that a column must account for. Good predictors of a number
 # reach far higher shares than those of a class.

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from sqlaudit.audits.groups.outcome import Outcome
-from sqlaudit.audits.search.checks import amount, divided
-from sqlaudit.audits.search.finder import Found
-from sqlaudit.audits.ties import ranked
 from sqlaudit.counting.items import Items
+from sqlaudit.search.checks import amount, divided
+from sqlaudit.search.finder import Found
+from sqlaudit.stats.ties import ranked
 
 # Shown beside each lead: a name, and the quantities that give it for each kind of model.
 _CONTEXT = {

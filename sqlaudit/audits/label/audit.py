@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from sqlaudit.audits.label import document
 from sqlaudit.audits.label.objectives import OBJECTIVES, Candidates
-from sqlaudit.counting.columns import MOST_LISTED_VALUES, Bins, Names, choose_columns
+from sqlaudit.counting.columns import MOST_LISTED_VALUES, ColumnOptions, Names, choose_columns
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.walk import Level, check_depth, walk
 from sqlaudit.errors import AuditError, LimitError, find_name
@@ -24,16 +24,14 @@ def label(
     max_size: int,
     objective: str,
     attributes: Names,
-    columns: Names,
-    exclude: Names,
-    bins: Bins,
+    options: ColumnOptions,
 ) -> Findings:
     objective = find_name(objective, OBJECTIVES, "objective")
     if max_size < 1:
         raise AuditError("max_size must be at least 1.")
     fixed = source.find_all(attributes)
     depth = 3 if objective == "groups" else 2 if attributes is None else 1
-    chosen = choose_columns(source, columns, exclude, bins, required=fixed, max_depth=depth)
+    chosen = choose_columns(source, options, required=fixed, max_depth=depth)
     chosen.require_any()
     chosen.profiles.sort(key=lambda column: column.name)
     names = [column.name for column in chosen.profiles]

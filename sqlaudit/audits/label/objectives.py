@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from sqlglot import exp
 
-from sqlaudit.audits.ties import TIE
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.items import NO_ITEM
 from sqlaudit.counting.rows import code_column
 from sqlaudit.engines import sql
 from sqlaudit.errors import LimitError
+from sqlaudit.stats.ties import TIE
 
 MAX_PATTERNS = 20_000_000
 

@@ -1,0 +1,1 @@
+"""What each column holds, and the role that it plays in its table."""

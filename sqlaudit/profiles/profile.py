@@ -1,0 +1,80 @@
+"""Each column's values and how often they occur, in a bounded number of buckets."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.sources.source import Kind, Source
+
+MAX_VALUES = 10_000
+FEW_VALUES = 12
+SMALL_TABLE = 50_000
+
+ORDERED = ("integer", "number", "date")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Buckets in order of value, NULL aside. Where low and high agree, a bucket is one value."""
+
+    name: str
+    kind: Kind
+    type: pa.DataType
+    expression: Expr
+    """The column as conditions compare it: NaN is NULL, and text is exact."""
+    lows: list[Any]
+    highs: list[Any]
+    sums: np.ndarray
+    """For each bucket, its size and its tallies."""
+    null: np.ndarray
+    unlisted: float = 0
+    """The size of the text values too rare to be among the first MAX_VALUES."""
+    not_finite: float = 0
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.sums[:, 0]
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.kind in ORDERED
+
+    @property
+    def is_exact(self) -> bool:
+        return self.lows == self.highs
+
+    def merged(self, other: "Profile") -> "Profile":
+        """The sizes of this column and of its namesake in another table, together."""
+        sizes: dict[tuple, float] = defaultdict(float)
+        for profile in (self, other):
+            for low, high, size in zip(profile.lows, profile.highs, profile.sizes, strict=True):
+                sizes[low, high] += size
+        buckets = sorted(sizes)
+        return replace(
+            self,
+            lows=[low for low, _ in buckets],
+            highs=[high for _, high in buckets],
+            sums=np.array([sizes[bucket] for bucket in buckets]).reshape(-1, 1),
+            null=self.null[:1] + other.null[:1],
+            unlisted=self.unlisted + other.unlisted,
+        )
+
+
+def comparable(source: Source, name: str) -> Expr:
+    """A column with NaN as NULL, and with text that no collation folds."""
+    traits, column = source.engine.traits, sql.column(name)
+    if source.kind(name) == "text":
+        return sql.fill(traits.exact_text, x=column)
+    if pa.types.is_floating(source.types[name]):
+        return sql.fill(traits.nan_to_null, x=column)
+    return column
+
+
+def text_key(source: Source, name: str) -> Expr:
+    """A text column as a grouping key. The cast takes in UUIDs, enums and times."""
+    return sql.fill(source.engine.traits.exact_text, x=sql.cast(sql.column(name), "text"))

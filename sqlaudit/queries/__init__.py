@@ -1,0 +1,1 @@
+"""A user's SQL taken apart: its groups, lineage, aggregates and formulas."""

@@ -1,0 +1,201 @@
+"""Picks the aggregate that a claim is about, and settles what it means on its engine."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlaudit.engines import sql
+from sqlaudit.engines.duck import DuckDB
+from sqlaudit.engines.sql import Expr
+from sqlaudit.errors import AuditError, find_name
+from sqlaudit.queries import formula
+from sqlaudit.queries.formula import CALLS, Part
+from sqlaudit.queries.grouping import Grouping, Output, aggregates
+from sqlaudit.sources.source import kind_of
+
+Shape: TypeAlias = Literal["rate", "total", "quantile", "distinct", "other"]
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """`written` and `per` are in the user's terms; the formulas are over the parts."""
+
+    name: str
+    written: Expr
+    parts: list[Part]
+    shape: Shape
+    """A rate is the same, and a total doubles, when every row is there twice."""
+    per: Expr
+    """What a rate or a quantile is taken over, which weights the groups that make it up."""
+    exact: Expr
+    smooth: Expr
+    """The formula without rounding."""
+    base: Expr
+    """The formula of `per`."""
+    not_finite: int
+    notes: list[str]
+
+
+def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Aggregate:
+    """The one named, else the one ordered by, else the first that is not just a count."""
+    offered = [output for output in grouping.outputs if aggregates(output.expression)]
+    if not offered:
+        raise AuditError("The query selects no aggregate. Add one, such as avg(price) or count(*).")
+    if name is not None:
+        known = {grouping.text(output.expression): output for output in offered}
+        known = {output.name: output for output in offered} | {
+            text: output for text, output in known.items() if text.casefold() == name.casefold()
+        }
+        return _read(grouping, local, known[find_name(name, known, "aggregate")])
+    order = grouping.select.args.get("order")
+    ranked = [term.this.unnest() for term in order.expressions] if order else []
+    ordered = [output for term in ranked for output in offered if output.expression == term]
+    if ordered:
+        return _read(grouping, local, ordered[0])
+
+    refusals: list[AuditError] = []
+    for output in sorted(offered, key=lambda output: _plainness(output.expression)):
+        try:
+            chosen = _read(grouping, local, output)
+        except AuditError as refusal:
+            refusals.append(refusal)
+        else:
+            chosen.notes.extend(f"Passed over an aggregate: {refusal}" for refusal in refusals)
+            return chosen
+    raise refusals[0]
+
+
+def _plainness(tree: Expr) -> int:
+    """2 for a count of all rows, 1 for a count of those that meet a condition, and otherwise 0."""
+    call = tree.this if isinstance(tree, exp.Filter) else tree
+    if isinstance(call, exp.Count) and not call.find(exp.Distinct):
+        return 1 if tree.find(exp.Where, exp.If) else 2
+    if isinstance(call, exp.Sum) and isinstance(case := call.this, exp.Case):
+        results = [branch.args["true"] for branch in case.args["ifs"]]
+        return all(x.is_int and x.name in "01" for x in [*results, case.args.get("default")] if x)
+    return isinstance(call, exp.CountIf)
+
+
+def _read(grouping: Grouping, local: DuckDB, output: Output) -> Aggregate:
+    written = _with_constants(grouping, _unformatted(output.expression).copy())
+    formula.to_formula(written, [])  # refuses what has no parts, before any work on the rows
+    written, not_finite = _without_non_finite(grouping, written)
+    truncating = _with_truncation(grouping, written, output.name)
+    notes = []
+    if not_finite:
+        notes.append(f"Dropped {not_finite:,} NaN or infinite values from {output.name}.")
+    if truncating != written:
+        notes.append(f"{output.name} divides whole numbers, so its fraction is cut off.")
+
+    parts: list[Part] = []
+    exact = formula.to_formula(truncating, parts)
+    unrounded = formula.unrounded(written)
+    smooth = formula.to_formula(unrounded, parts)
+    divisors = formula.divisors(unrounded)
+    bases = [formula.to_formula(divisor, parts) for divisor in divisors]
+    degree, *degrees = _degrees(local, [smooth, *bases], len(parts))
+    shape = _shape(parts, degree)
+    if shape == "rate" and 1 in degrees:
+        per = divisors[degrees.index(1)]
+    else:
+        per = exp.Count(this=parts[0].argument.copy() if shape == "quantile" else exp.Star())
+    base = formula.to_formula(per, parts)
+    return Aggregate(
+        output.name, written, parts, shape, per, exact, smooth, base, not_finite, notes
+    )
+
+
+def _unformatted(tree: Expr) -> Expr:
+    """The number in text such as `round(rate, 1) || '%'`."""
+    to_text = isinstance(tree, exp.Cast) and tree.to.is_type(*exp.DataType.TEXT_TYPES)
+    if to_text or isinstance(tree, exp.DPipe | exp.Concat | exp.Paren):
+        inner = [part for part in tree.iter_expressions() if aggregates(part)]
+        if len(inner) == 1:
+            return _unformatted(inner[0])
+    return tree
+
+
+def _outside_calls(tree: Expr, *kinds: type) -> list[Expr]:
+    nodes = tree.walk(prune=lambda node: isinstance(node, (*CALLS, exp.Window, exp.Subquery)))
+    return [node for node in nodes if isinstance(node, kinds)]
+
+
+def _with_constants(grouping: Grouping, tree: Expr) -> Expr:
+    """Windows and subqueries, such as the grand total in a share, become their one value."""
+    for node in _outside_calls(tree, exp.Window, exp.Subquery):
+        every_group = grouping.groups(sql.named(node, "x"))
+        values = grouping.fetch(sql.select([sql.column("x")], every_group).distinct().limit(2))
+        if node is tree or values.num_rows > 1:
+            raise AuditError(
+                f"{grouping.text(node)} depends on the other groups, so a sub-group has no value "
+                "for it. Critique the aggregate that it is computed from."
+            )
+        node.replace(sql.literal(values[0][0].as_py() if values.num_rows else None))
+    return tree
+
+
+def _without_non_finite(grouping: Grouping, tree: Expr) -> tuple[Expr, int]:
+    """Guards the values that hold NaN or an infinity, and counts those."""
+    values = [formula.argument_of(call) for call in _outside_calls(tree, *CALLS)]
+    values = list(dict.fromkeys(value for value in values if value))
+    if not values:
+        return tree, 0
+    types = grouping.types(grouping.rows(*(sql.named(x, f"x{i}") for i, x in enumerate(values))))
+    floats = [x for x, type_ in zip(values, types, strict=True) if pa.types.is_floating(type_)]
+    if not floats:
+        return tree, 0
+    odd = "COUNT(CASE WHEN NOT $finite THEN 1 END)"
+    counts = [
+        sql.named(sql.fill(odd, finite=sql.is_finite(x)), f"x{i}") for i, x in enumerate(floats)
+    ]
+    found = [column[0].as_py() for column in grouping.fetch(grouping.rows(*counts)).columns]
+    dirty = [x for x, count in zip(floats, found, strict=True) if count]
+
+    def guard(call: Expr) -> Expr:
+        if (x := formula.argument_of(call)) and x in dirty:
+            x.replace(sql.fill("CASE WHEN $finite THEN $x END", finite=sql.is_finite(x), x=x))
+        return call
+
+    return formula.each_call(tree, guard), sum(found)
+
+
+def _with_truncation(grouping: Grouping, tree: Expr, name: str) -> Expr:
+    """Spells out the divisions that the engine does in whole numbers, and checks for numbers."""
+    tree = exp.Paren(this=tree.copy())
+    divisions = _outside_calls(tree, exp.Div, exp.IntDiv)
+    nodes = [*divisions, tree, *_outside_calls(tree, *CALLS)]
+    probe = grouping.groups(*(sql.named(node, f"x{i}") for i, node in enumerate(nodes)))
+    types = grouping.types(probe)
+    if any(kind_of(type_) not in ("integer", "number") for type_ in types):
+        raise AuditError(
+            f"{name} is not computed from numbers alone. Leave out any formatting, "
+            "and turn dates and durations into numbers before aggregating them."
+        )
+    for node, type_ in reversed(list(zip(divisions, types, strict=False))):
+        divided = exp.Div(this=node.this, expression=node.expression)
+        if pa.types.is_integer(type_) or (
+            isinstance(node, exp.IntDiv) and kind_of(type_) == "integer"
+        ):
+            node.replace(exp.Trunc(this=divided))
+    return tree.this.pop()
+
+
+def _degrees(local: DuckDB, formulas: list[Expr], parts: int) -> list[int | None]:
+    """For each formula: 0 if doubling all parts leaves it alone, 1 if that doubles it."""
+    point = 1e6 * np.sqrt(np.arange(2, parts + 2))
+    once, twice = formula.evaluate(local, formulas, np.array([point, 2 * point])).T
+    return [
+        0 if np.isclose(b, a, 1e-9, 0) else 1 if np.isclose(b, 2 * a, 1e-9, 0) else None
+        for a, b in zip(once, twice, strict=True)
+    ]
+
+
+def _shape(parts: list[Part], degree: int | None) -> Shape:
+    if all(part.is_additive for part in parts) and degree is not None:
+        return "total" if degree else "rate"
+    if all(part.is_quantile for part in parts):
+        return "quantile"
+    return "distinct" if degree == 1 and {part.how for part in parts} == {"distinct"} else "other"

@@ -1,0 +1,252 @@
+"""One way for a group to be worse than its table: a value, a direction and a test.
+
+Groups are rows of tallies. A *form* is a vector of coefficients that makes one quantity of them.
+"""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from dataclasses import dataclass
+from fractions import Fraction
+from statistics import NormalDist
+from typing import TypeAlias
+
+import numpy as np
+
+from sqlaudit.stats.distributions import fisher_tail, normal_tail
+
+Form: TypeAlias = np.ndarray
+
+Z_95 = NormalDist().inv_cdf(0.975)
+_Z_POWER = NormalDist().inv_cdf(0.8)
+
+
+def amount(form: Form, sums: np.ndarray) -> np.ndarray:
+    return sums @ form[: sums.shape[-1]]
+
+
+def divided(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """NaN where the denominator is zero."""
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Check(ABC):
+    measure: str
+    name: str
+    numerator: Form
+    denominator: Form
+    sign: int
+    """1 where higher is worse, -1 where lower is."""
+    delta: float
+    relative: bool
+
+    @property
+    def tallies_needed(self) -> int:
+        return int(np.flatnonzero(np.any(self._forms(), axis=0)).max())
+
+    def _forms(self) -> list[Form]:
+        return [self.numerator, self.denominator]
+
+    def value(self, sums: np.ndarray) -> np.ndarray:
+        return divided(amount(self.numerator, sums), amount(self.denominator, sums))
+
+    def margin(self, baseline: np.ndarray) -> np.ndarray:
+        """How much worse than a baseline value a group has to be."""
+        return self.delta * (np.abs(baseline) if self.relative else np.ones_like(baseline))
+
+    def excess(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """How many errors, or how much loss, a group has beyond its share."""
+        expected = self.value(total) * amount(self.denominator, sums)
+        return self.sign * (amount(self.numerator, sums) - expected)
+
+    def is_worse(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """Whether each group is worse than the total by at least delta. Ties count."""
+        values, baseline = self.value(sums), self.value(total)
+        gap = self.sign * (values - baseline)
+        beyond = gap - self.margin(baseline)
+        worse = beyond >= 0
+        for i in np.flatnonzero(np.abs(beyond) <= 1e-9 * np.abs(values) + 1e-15):
+            worse[i] = self._reaches(sums[i], total)
+        return worse & (gap > 0) if self.relative else worse
+
+    def _reaches(self, sums: np.ndarray, total: np.ndarray) -> bool:
+        """Settles a group that floats cannot tell from the threshold."""
+        return True
+
+    def stands_out(self, sums: np.ndarray, others: np.ndarray, alpha: float) -> np.ndarray:
+        """Whether each group is worse than some other rows by more than delta."""
+        baseline = self.value(others)
+        return self.sign * (self.value(sums) - baseline) > self.margin(baseline)
+
+    def may_qualify(
+        self, sums: np.ndarray, total: np.ndarray, min_size: float, critical: float
+    ) -> np.ndarray:
+        """False where no part of a group could qualify."""
+        return np.ones(len(sums), dtype=bool)
+
+    @abstractmethod
+    def p_value(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """One-sided, for each group against the rest of the total."""
+
+    @abstractmethod
+    def log_ratio(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """The log likelihood ratio for each group being worse than the rest of the total."""
+
+    @abstractmethod
+    def interval(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The 95% interval of each group's value."""
+
+    @abstractmethod
+    def detectable(self, share: float, total: np.ndarray, critical: float) -> float | None:
+        """The gap that a group with this share of the rows would show four times in five."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rate(Check):
+    """A share of counts."""
+
+    def _trials(self, sums: np.ndarray) -> np.ndarray:
+        return amount(self.denominator, sums)
+
+    def _of_share(self, share: np.ndarray) -> np.ndarray:
+        return share
+
+    def _bad(self, sums: np.ndarray) -> np.ndarray:
+        hits = amount(self.numerator, sums)
+        return hits if self.sign > 0 else self._trials(sums) - hits
+
+    def _reaches(self, sums: np.ndarray, total: np.ndarray) -> bool:
+        value, baseline = (
+            Fraction(float(amount(self.numerator, counts)))
+            / Fraction(float(amount(self.denominator, counts)))
+            for counts in (sums, total)
+        )
+        margin = Fraction(str(self.delta)) * (baseline if self.relative else 1)
+        return self.sign * (value - baseline) >= margin
+
+    def may_qualify(
+        self, sums: np.ndarray, total: np.ndarray, min_size: float, critical: float
+    ) -> np.ndarray:
+        bad, trials = float(self._bad(total)), float(self._trials(total))
+        if not trials:
+            return np.zeros(len(sums), dtype=bool)
+        least = 1e-6 if self.delta and bad and self.sign > 0 else 0.0
+        if self._counts_every_row() and not self.relative:
+            least = min_size * (bad / trials + self.delta)
+        if critical < 1:  # even a group of nothing but errors needs this many to stand out
+            taken = np.arange(min(int(bad), 1000))
+            luck = np.cumprod((bad - taken) / (trials - taken))
+            least = max(least, int((luck > critical).sum()))
+        return self._bad(sums) >= least * (1 - 1e-9)
+
+    def _counts_every_row(self) -> bool:
+        return self.denominator[0] == 1 and not self.denominator[1:].any()
+
+    def p_value(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        whole = float(self._bad(total)), float(self._trials(total))
+        return fisher_tail(self._bad(sums), self._trials(sums), *whole)
+
+    def log_ratio(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        def fit(counts: np.ndarray) -> np.ndarray:
+            bad, trials = self._bad(counts), self._trials(counts)
+            return _x_log_x(bad) + _x_log_x(trials - bad) - _x_log_x(trials)
+
+        worse = self._bad(sums) * self._trials(total) > self._bad(total) * self._trials(sums)
+        return np.where(worse, fit(sums) + fit(total - sums) - fit(total), 0)
+
+    def interval(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Wilson's."""
+        hits, trials = amount(self.numerator, sums), self._trials(sums)
+        spread = Z_95 * np.sqrt(
+            np.maximum(divided(hits * (trials - hits), trials), 0) + Z_95**2 / 4
+        )
+        ends = ((hits + Z_95**2 / 2 + way * spread) / (trials + Z_95**2) for way in (-1, 1))
+        low, high = (self._of_share(np.clip(end, 0, 1)) for end in ends)
+        return np.fmin(low, self.value(sums)), np.fmax(high, self.value(sums))
+
+    def detectable(self, share: float, total: np.ndarray, critical: float) -> float | None:
+        all_bad, all_trials = float(self._bad(total)), float(self._trials(total))
+        if not (trials := round(all_trials * share)):
+            return None
+        usual = all_bad / all_trials
+
+        def shows(rate: float) -> bool:
+            bad = np.floor([trials * rate - _Z_POWER * (trials * rate * (1 - rate)) ** 0.5])
+            errors = bad[0] + (all_trials - trials) * usual
+            return fisher_tail(bad, np.array([trials]), errors, all_trials)[0] <= critical
+
+        rates = np.linspace(usual, 1, 1000).tolist()
+        if (first := bisect_left(rates, True, key=shows)) == len(rates):
+            return None
+        value = self._of_share(np.array(rates[first] if self.sign > 0 else 1 - rates[first]))
+        return float(max(abs(value - self.value(total)), self.margin(self.value(total))))
+
+
+@dataclass(frozen=True, eq=False)
+class Odds(Rate):
+    """One count against another, tested as the first one's share of both."""
+
+    def _trials(self, sums: np.ndarray) -> np.ndarray:
+        return amount(self.numerator + self.denominator, sums)
+
+    def _of_share(self, share: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(divided(share, 1 - share), nan=np.inf)
+
+    def _counts_every_row(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True, eq=False)
+class Mean(Check):
+    """The mean of a number that each row has."""
+
+    squares: Form
+    ideal_is_zero: bool = False
+
+    def _forms(self) -> list[Form]:
+        return [*super()._forms(), self.squares]
+
+    def is_worse(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        worse = super().is_worse(sums, total)
+        if not self.ideal_is_zero:
+            return worse
+        return worse & (self.sign * self.value(sums) >= max(self.delta, abs(self.value(total))))
+
+    def stands_out(self, sums: np.ndarray, others: np.ndarray, alpha: float) -> np.ndarray:
+        """A relative delta can lie within the noise of a mean, so the gap must be clear too."""
+        clear = self.p_value(sums, sums + others) <= alpha
+        return super().stands_out(sums, others, alpha) & clear
+
+    def _variance(self, sums: np.ndarray) -> np.ndarray:
+        size, mean = amount(self.denominator, sums), self.value(sums)
+        return np.maximum(divided(amount(self.squares, sums) - size * mean**2, size - 1), 0)
+
+    def _z(self, sums: np.ndarray, total: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        size, rest = amount(self.denominator, sums), amount(self.denominator, total - sums)
+        error = np.sqrt(variance * divided(size + rest, size * rest))
+        gap = self.sign * (self.value(sums) - self.value(total - sums))
+        noise = 1e-9 * np.abs(self.value(total))
+        return np.nan_to_num(divided(gap, np.maximum(error, noise)))
+
+    def p_value(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        # The group's own variance guards against a long upper tail, the table's against a lower.
+        variance = np.fmax(self._variance(sums), self._variance(total))
+        return normal_tail(self._z(sums, total, variance))
+
+    def log_ratio(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return np.maximum(self._z(sums, total, self._variance(total)), 0) ** 2 / 2
+
+    def interval(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        spread = Z_95 * np.sqrt(divided(self._variance(sums), amount(self.denominator, sums)))
+        return self.value(sums) - spread, self.value(sums) + spread
+
+    def detectable(self, share: float, total: np.ndarray, critical: float) -> float | None:
+        if not 0 < share < 1:
+            return None
+        z = _Z_POWER - NormalDist().inv_cdf(min(critical, 0.5))
+        gap = z * np.sqrt(self._variance(total) * (1 - share) / (share * total[0]))
+        return float(max(gap, self.margin(self.value(total))))
+
+
+def _x_log_x(x: np.ndarray) -> np.ndarray:
+    return x * np.log(np.where(x > 0, x, 1))

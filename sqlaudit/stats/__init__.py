@@ -1,0 +1,1 @@
+"""Intervals, tests and tail probabilities: plain NumPy, no SQL."""
