@@ -6,6 +6,10 @@ All text is literal: a renderer escapes it, and reads no markup in it.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
+
+SMALL_GROUP = 10
+"""A report for sharing names no value or group with fewer rows."""
 
 
 class Level(IntEnum):
@@ -101,6 +105,39 @@ class Lines(Block):
 
 
 @dataclass(frozen=True)
+class Waterfall(Block):
+    """A chart of how named changes lead from one (label, value) to another."""
+
+    start: tuple[str, float]
+    steps: Sequence[tuple[str, float]]
+    end: tuple[str, float]
+    axis: str
+    percent: bool = False
+
+
+@dataclass(frozen=True)
+class Series(Block):
+    """A chart of (period, value) in order, with the (low, high) expected of each, if any."""
+
+    points: Sequence[tuple[Any, float | None]]
+    axis: str
+    band: Sequence[tuple[float, float] | None] = ()
+    marked: Sequence[Any] = ()
+    """The periods to highlight."""
+    percent: bool = False
+
+
+@dataclass(frozen=True)
+class Matrix(Block):
+    """A table of counts, each shaded by its share of its row."""
+
+    labels: Sequence[str]
+    counts: Sequence[Sequence[float]]
+    row_axis: str
+    column_axis: str
+
+
+@dataclass(frozen=True)
 class Graph(Block):
     """A chart of directed edges."""
 
@@ -125,3 +162,5 @@ class Section:
     answer: str
     level: Level
     blocks: list[Block] = field(default_factory=list)
+    shared_answer: str | None = None
+    """What a report for sharing says instead, if the answer names a row or a small group."""

@@ -3,12 +3,9 @@
 Shape and fill carry the meaning, so that they survive a printer without colour.
 """
 
-import io
 import math
-import re
-import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import cycle
 from typing import Any
 
@@ -16,130 +13,53 @@ import matplotlib.style
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from sqlaudit.report import words
-from sqlaudit.report.blocks import Block, Graph, Intervals, Lines, Pairs
-from sqlaudit.report.text import clipped, escaped
-
-INK, SOFT, RULE, BLUE, RED = "#1c2430", "#596373", "#d9dee5", "#1f5fa8", "#a8231c"
-MOST_ROWS = 40
-
-# Lengths are in points, which the page shows as pixels.
-_WIDTHS = {"wide": 760, "narrow": 350}
-_LETTER = 6.7
-_LINE = 16
-
-_STYLE = {
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "font.size": 12.5,
-    "font.family": "sans-serif",
-    "text.color": INK,
-    "axes.edgecolor": SOFT,
-    "axes.labelcolor": SOFT,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "xtick.color": SOFT,
-    "ytick.color": SOFT,
-    "legend.frameon": False,
-}
+from sqlaudit.report.blocks import Block, Graph, Intervals, Lines, Pairs, Series, Waterfall
+from sqlaudit.report.page.canvas import (
+    BLUE,
+    INK,
+    LETTER,
+    LINE,
+    MOST_ROWS,
+    RED,
+    RULE,
+    SOFT,
+    STYLE,
+    WIDTHS,
+    add_legend,
+    finite,
+    fitted,
+    inline_svg,
+    labelled_tracks,
+    new_axes,
+    percent_tick,
+    tick,
+)
 
 
 def draw(block: Block, serial: int) -> dict[str, Markup]:
     """The SVG for each width; nothing if the block has nothing to draw."""
     plot = _PLOTS[type(block)]
     drawings = {}
-    for size, width in _WIDTHS.items():
-        style = _STYLE | {"svg.hashsalt": f"{serial}{size}"}
+    for size, width in WIDTHS.items():
+        style = STYLE | {"svg.hashsalt": f"{serial}{size}"}
         with matplotlib.style.context(["default", style]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
             if axes := plot(block, width):
-                drawings[size] = _inline(axes)
+                drawings[size] = inline_svg(axes)
     return drawings
 
 
-def _inline(axes: Axes) -> Markup:
-    figure: Any = axes.figure
-    out = io.StringIO()
-    figure.savefig(out, format="svg", transparent=True)
-    body = out.getvalue().partition("</defs>")[2]  # what comes before is for a file of its own
-    body = re.sub(r'<g id="[^"]*"', "<g", body)
-    body = re.sub(r"""font-family: [^;"<>]*(?=[^<>]*>)""", "font-family: inherit", body)
-    width, height = figure.get_size_inches() * 72
-    start = Markup('<svg role="img" aria-label="{}" viewBox="0 0 {:.0f} {:.0f}">')
-    return start.format(_label(axes.get_label(), 200), width, height) + Markup(body)
-
-
-def _axes(title: str, width: float, height: float, margins: Sequence[float]) -> Axes:
-    """Axes of a given height, with room at the top, right, bottom and left."""
-    top, right, bottom, left = margins
-    total = top + height + bottom
-    box = (left / width, bottom / total, 1 - (left + right) / width, height / total)
-    return Figure(figsize=(width / 72, total / 72)).add_axes(box, label=title)
-
-
-def _label(text: Any, length: float, lines: int = 1) -> str:
-    shown = clipped(escaped(str(text)), int(length * lines))
-    bound = re.sub(" ([<>]=?|=) ", "\0\\1\0", shown)  # so that a condition stays on one line
-    return textwrap.fill(bound, int(length), break_on_hyphens=False).replace("\0", " ")
-
-
-def _finite(rows: Sequence[tuple]) -> list[tuple]:
-    usable = [row for row in rows if all(x is not None and math.isfinite(x) for x in row[1:])]
-    return usable[:MOST_ROWS]
-
-
-def _tracks(
-    rows: Sequence[tuple[str, str]], axis: str, percent: bool, width: int, keys: int
-) -> tuple[Axes, list[float]]:
-    """A line for each (label, figures), and its height. `keys` lines of legend fit above."""
-    wide = width > 500
-    room = max(len(figures) for _, figures in rows) * _LETTER + 28
-    labels = [_label(label, (250 if wide else width - room) / _LETTER, 4) for label, _ in rows]
-    longest = max(len(line) for label in labels for line in label.split("\n"))
-    left, right = (longest * _LETTER + 20, room) if wide else (14, 14)
-    heights = [_LINE * (label.count("\n") + 1) + (12 if wide else 24) for label in labels]
-    axes = _axes(axis, width, sum(heights), (_LINE * keys + 10, right, 24, left))
-    across = axes.figure.transFigure, axes.transData
-    place = matplotlib.transforms.blended_transform_factory(*across)
-    tracks, top = [], 0.0
-    for label, (_, figures), height in zip(labels, rows, heights, strict=True):
-        tracks.append(top + (height / 2 if wide else height - 13))
-        level = top + (height / 2 if wide else (height - 20) / 2)
-        axes.text(0, level, label, transform=place, va="center", linespacing=1.25)
-        axes.text(1, level, figures, transform=place, va="center", ha="right")
-        axes.axhline(tracks[-1], color=RULE, linewidth=1, zorder=0)
-        top += height
-    axes.set(ylim=(top, 0), yticks=[])
-    axes.spines["left"].set_visible(False)
-    axes.xaxis.set_major_locator(MaxNLocator(6 if wide else 4, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(lambda x, _: f"{x * 100:g}%" if percent else _tick(x))
-    return axes, tracks
-
-
-def _tick(value: float, _: Any = None) -> str:
-    return f"{value:,.10g}" if abs(value) > 1e-12 else "0"
-
-
-def _legend(axes: Axes, entries: Sequence[tuple[Any, str]], width: int, columns: int) -> None:
-    handles = [handle for handle, _ in entries]
-    fits = sum(len(label) * _LETTER + 55 for _, label in entries) < width
-    room = width if fits else width / columns - 45
-    labels = [_label(label, room / _LETTER) for _, label in entries]
-    spacing = {"borderaxespad": 0, "borderpad": 0.1, "labelspacing": 0.3, "handletextpad": 0.5}
-    axes.figure.legend(handles, labels, loc="upper left", ncols=columns, **spacing)
-
-
 def _intervals(block: Intervals, width: int) -> Axes | None:
-    if not (rows := _finite(block.rows)):
+    if not (rows := finite(block.rows)):
         return None
     shown = words.percent if block.percent else words.number
     texts = [(label, shown(value)) for label, value, *_ in rows]
-    axes, tracks = _tracks(texts, block.axis, block.percent, width, keys=1)
+    axes, tracks = labelled_tracks(texts, block.axis, block.percent, width, keys=1)
     values, lows, highs = np.array([row[1:] for row in rows], dtype=float).T
     low, high = min(*values, block.reference), max(*values, block.reference)
     spare = 2 * (high - low) or 1  # one vast interval must not squeeze the rest to a point
@@ -152,20 +72,20 @@ def _intervals(block: Intervals, width: int) -> Axes | None:
     [dots] = axes.plot(values, tracks, "o", color=BLUE, markersize=9, markeredgecolor="white")
     [key] = axes.plot([], "|", color=INK, markersize=12, markeredgewidth=1.5)
     reference = block.reference_label + f" {shown(block.reference)}" * bool(block.reference)
-    _legend(axes, [(key, reference), (dots, "value and interval")], width, 2)
+    add_legend(axes, [(key, reference), (dots, "value and interval")], width, 2)
     return axes
 
 
 def _pairs(block: Pairs, width: int) -> Axes | None:
-    if not (rows := _finite(block.rows)):
+    if not (rows := finite(block.rows)):
         return None
     shown = words.percent if block.percent else words.number
     texts = [
         (label, f"{shown(a)} {'>' if a > b else '<' if a < b else '='} {shown(b)}")
         for label, a, b in rows
     ]
-    columns = 3 if sum(map(len, block.sides)) * _LETTER < width - 210 else 1
-    axes, tracks = _tracks(texts, block.axis, block.percent, width, keys=3 // columns)
+    columns = 3 if sum(map(len, block.sides)) * LETTER < width - 210 else 1
+    axes, tracks = labelled_tracks(texts, block.axis, block.percent, width, keys=3 // columns)
     _, firsts, seconds = zip(*rows, strict=True)
     reversal = []
     for y, *ends in zip(tracks, firsts, seconds, strict=True):
@@ -177,7 +97,7 @@ def _pairs(block: Pairs, width: int) -> Axes | None:
         label.set_fontweight("bold")
     [second] = axes.plot(seconds, tracks, "D", color=INK, markersize=8, markerfacecolor="white")
     [first] = axes.plot(firsts, tracks, "o", color=BLUE, markersize=9)
-    _legend(axes, [(first, block.sides[0]), (second, block.sides[1]), *reversal], width, columns)
+    add_legend(axes, [(first, block.sides[0]), (second, block.sides[1]), *reversal], width, columns)
     return axes
 
 
@@ -185,8 +105,8 @@ def _lines(block: Lines, width: int) -> Axes | None:
     if not any(block.series.values()):
         return None
     columns = 4 if width > 500 else 2
-    top = _LINE * math.ceil(len(block.series) / columns) + 18
-    axes = _axes(f"{block.y_axis} by {block.x_axis}", width, 240, (top, 14, 46, 62))
+    top = LINE * math.ceil(len(block.series) / columns) + 18
+    axes = new_axes(f"{block.y_axis} by {block.x_axis}", width, 240, (top, 14, 46, 62))
     looks = zip(cycle("osD^vPX*"), cycle(["-", "--", ":"]), strict=False)
     entries = []
     for (name, points), (marker, dashes) in zip(block.series.items(), looks, strict=False):
@@ -200,10 +120,50 @@ def _lines(block: Lines, width: int) -> Axes | None:
         axes.minorticks_off()
     else:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.xaxis.set_major_formatter(_tick)
-    axes.set(xlabel=_label(block.x_axis, 40), ylabel=_label(block.y_axis, 36))
+    axes.xaxis.set_major_formatter(tick)
+    axes.set(xlabel=fitted(block.x_axis, 40), ylabel=fitted(block.y_axis, 36))
     axes.grid(axis="y", color=RULE)
-    _legend(axes, entries, width, columns)
+    add_legend(axes, entries, width, columns)
+    return axes
+
+
+def _waterfall(block: Waterfall, width: int) -> Axes | None:
+    rows = finite([block.start, *block.steps, block.end])
+    if len(rows) < len(block.steps) + 2:
+        return None
+    shown = words.percent if block.percent else words.number
+    texts = [(label, shown(value)) for label, value in rows]
+    for at, (label, change) in enumerate(block.steps, start=1):
+        size = f"{words.number(100 * abs(change), 2)} pt" if block.percent else shown(abs(change))
+        texts[at] = label, f"{'-' if change < 0 else '+'}{size}"
+    axes, tracks = labelled_tracks(texts, block.axis, block.percent, width, keys=0)
+    levels = np.cumsum([value for _, value in rows[:-1]])
+    axes.vlines(levels, tracks[:-1], tracks[1:], color=SOFT, linewidth=1, linestyle=":")
+    for y, before, after in zip(tracks[1:], levels, levels[1:], strict=False):
+        color = RED if after < before else BLUE
+        axes.barh(y, after - before, 10, before, color=color).patches[0].sticky_edges.x.clear()
+        axes.plot(after, y, "<" if after < before else ">", color=color, markersize=12)
+    axes.plot([rows[0][1], rows[-1][1]], [tracks[0], tracks[-1]], "o", color=INK, markersize=9)
+    return axes
+
+
+def _series(block: Series, width: int) -> Axes | None:
+    if len(block.points) < 2:
+        return None
+    periods = [period for period, _ in block.points]
+    values = np.array([value for _, value in block.points], dtype=float)
+    axes = new_axes(block.axis, width, 170, (LINE + 10 if block.band else 8, 40, 26, 70))
+    axes.plot(values, color=BLUE, marker="o" if len(values) <= 40 else "", markersize=4)
+    if block.band:
+        lows, highs = np.array([ends or (None, None) for ends in block.band], dtype=float).T
+        band = axes.fill_between(range(len(lows)), lows, highs, color=RULE, step="mid", zorder=0)
+        add_legend(axes, [(band, "expected range")], width, 1)
+    marked = [at for at, period in enumerate(periods) if period in block.marked]
+    axes.plot(marked, values[marked], "D", color=RED, markersize=8)
+    ticks = range(len(periods) - 1, -1, -math.ceil(len(periods) / (5 if width > 500 else 2)))
+    axes.set_xticks(ticks, [fitted(str(periods[at]).removesuffix(" 00:00:00"), 16) for at in ticks])
+    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(percent_tick if block.percent else tick)
     return axes
 
 
@@ -217,9 +177,9 @@ def _graph(block: Graph, width: int) -> Axes | None:
     chosen = sorted(graph, key=lambda name: (name not in block.marked, -graph.degree(name), name))
     ordered = [x for x in nx.dfs_postorder_nodes(graph.reverse()) if x in chosen[:MOST_ROWS]]
     heights = {name: 24 * at + 12 for at, name in enumerate(ordered)}
-    labels = {name: _label(name, 0.45 * width / _LETTER) for name in ordered}
-    left = max(map(len, labels.values())) * (_LETTER + 0.6) + 16
-    axes = _axes("Which columns depend on which", width, 24 * len(ordered) + 20, (0, 0, 0, 0))
+    labels = {name: fitted(name, 0.45 * width / LETTER) for name in ordered}
+    left = max(map(len, labels.values())) * (LETTER + 0.6) + 16
+    axes = new_axes("Which columns depend on which", width, 24 * len(ordered) + 20, (0, 0, 0, 0))
     axes.set(xlim=(-left, width - left), ylim=(24 * len(ordered) + 20, 0))
     axes.set_axis_off()
     bulge = min(1.6, 1.3 * (width - left - 10) / (24 * len(ordered)))
@@ -246,5 +206,7 @@ _PLOTS: dict[type, Callable[[Any, int], Axes | None]] = {
     Intervals: _intervals,
     Pairs: _pairs,
     Lines: _lines,
+    Waterfall: _waterfall,
+    Series: _series,
     Graph: _graph,
 }
