@@ -1,0 +1,1 @@
+"""Whether a load went wrong: the gate of `flag`."""
