@@ -219,9 +219,9 @@ class Database:
 
     def load_model(self, name: str, *, schema: str | None = None) -> Model:
         """A model that `Model.save` stored."""
-        from sqlaudit.audits.flags.fitted import Fitted
+        from sqlaudit.audits.flags.storage import from_text
 
-        return Model(Fitted.from_text(models.load(self._workspace, name, schema)), self)
+        return Model(from_text(models.load(self._workspace, name, schema)), self)
 
     def flag(
         self,

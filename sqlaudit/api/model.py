@@ -49,7 +49,9 @@ class Model:
         self, name: str, *, into: Any = None, schema: str | None = None, replace: bool = False
     ) -> None:
         """Store the model as text. A saved model of that name is only replaced on request."""
-        text = self._fitted.to_text()
+        from sqlaudit.audits.flags.storage import to_text
+
+        text = to_text(self._fitted)
         models.save(self._database._workspace, name, text, self.summary, into, schema, replace)
 
     def explain(self, row: Any, *, reference: Any = None) -> Result:

@@ -68,7 +68,7 @@ def fit(
     }
     profiles = {name: gate.Profile.of(rows, name) for name in readings}
     profiles |= {name: gate.Profile.of_unmodelled(sample[name]) for name in unusable}
-    return Fitted(scorer, profiles, summary)
+    return Fitted(scorer, {"profiles": {n: vars(p) for n, p in profiles.items()}}, summary)
 
 
 @threadpool_limits.wrap(limits=1, user_api="blas")
@@ -80,13 +80,14 @@ def flag(
     tolerance = (
         min(10 * fitted["alpha"], (1 + fitted["alpha"]) / 2) if tolerance is None else tolerance
     )
+    profiles = {name: gate.Profile(**kept) for name, kept in model.gate["profiles"].items()}
     found = find_inputs(scorer, source.types, source.name)
     offered = {name.casefold(): name for name in source.types if source.kind(name) != "other"}
-    found = {n: offered[n.casefold()] for n in model.profiles if n.casefold() in offered} | found
+    found = {n: offered[n.casefold()] for n in profiles if n.casefold() in offered} | found
     checker = Checker(scorer.inputs, scorer.verdicts, partial(list_cells, scorer), all_cells)
     scored = Scored(source, checker, found, key)
     totals, tallies = scored.totals(), scored.tallies()
-    entries = gate.compare(scorer.columns, model.profiles, scored.sample(_GATE_ROWS))
+    entries = gate.compare(scorer.columns, profiles, scored.sample(_GATE_ROWS))
     entries = {name: entry | tallies.get(name, _NO_FLAGS) for name, entry in entries.items()}
     if too_many := totals["flagged_rows"] / source.rows > tolerance:
         gate.blame(entries, scorer.boundaries, totals["flagged_rows"] / 5)

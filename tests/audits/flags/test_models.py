@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 
 import sqlaudit
 from sqlaudit import AuditError
-from sqlaudit.audits.flags.fitted import Fitted
+from sqlaudit.audits.flags.storage import from_text, to_text
 from tests.audits.flags.orders import spoil
 
 
@@ -31,15 +31,15 @@ def test_a_model_survives_text_and_pickling(db, reference, batch, method):
     fitted = db.fit(reference, method=method, alpha=0.1)._fitted
     table = pa.Table.from_pandas(batch)
     verdicts = fitted.scorer.verdicts(table)
-    assert Fitted.from_text(fitted.to_text()).scorer.verdicts(table) == verdicts
+    assert from_text(to_text(fitted)).scorer.verdicts(table) == verdicts
     assert pickle.loads(pickle.dumps(fitted.scorer)).verdicts(table) == verdicts
 
 
 def test_stored_text_is_checked():
     with pytest.raises(AuditError, match="newer"):
-        Fitted.from_text('{"format": 99}')
+        from_text('{"format": 99}')
     with pytest.raises(AuditError, match="damaged"):
-        Fitted.from_text('{"format": 1, "model": {"Popen": {"args": "ls"}}}')
+        from_text('{"format": 1, "model": {"Popen": {"args": "ls"}}}')
 
 
 def test_a_saved_model_flags_alike_in_a_new_process(saved, db, model):
