@@ -15,6 +15,7 @@ from sqlaudit.report import text
 from sqlaudit.report.sections import sections
 from sqlaudit.results import saving
 from sqlaudit.results.findings import Findings
+from sqlaudit.results.outputs import report_file
 from sqlaudit.results.store import Store
 
 if TYPE_CHECKING:
@@ -67,19 +68,19 @@ class Result:
     def to_html(self, path: str | Path | None = None, *, row_values: bool = True) -> str:
         """The report as one self-contained page, also written to `path` if that is given.
 
-        `row_values=False` leaves out the values of single rows, for sharing.
+        `row_values=False` leaves out single rows and groups of under 10 rows, for sharing.
         """
         from sqlaudit.report import page
 
-        html = page.render(sections(self.findings), self.summary.get("table"), row_values)
+        html = page.of(self.findings, row_values)
         if path is not None:
-            page.write(html, Path(path))
+            report_file(path).write(html)
         return html
 
     def _repr_html_(self) -> str:
         from sqlaudit.report import page
 
-        return page.render(sections(self.findings), self.summary.get("table"), whole_page=False)
+        return page.of(self.findings, whole_page=False)
 
 
 class LabelResult(Result, kind="label"):

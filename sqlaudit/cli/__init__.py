@@ -9,7 +9,7 @@ import typer
 
 from sqlaudit.cli.app import app
 from sqlaudit.errors import AuditError
-from sqlaudit.report.text import escaped
+from sqlaudit.report.text import escaped, shortened
 
 # In the order that --help lists them.
 for _module in (
@@ -46,5 +46,5 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _fail(message: str) -> int:
-    print(f"sqlaudit: {escaped(message)}", file=sys.stderr)
+    print(f"sqlaudit: {escaped(shortened(message, 2_000))}", file=sys.stderr)
     return 2

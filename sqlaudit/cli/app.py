@@ -6,13 +6,14 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from sqlaudit.api.database import Database, connect
 from sqlaudit.api.result import Result
@@ -20,6 +21,9 @@ from sqlaudit.cli.progress import progress
 from sqlaudit.engines.connect import file_of
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.report import data, text
+from sqlaudit.results.findings import Findings
+from sqlaudit.results.outputs import report_file
+from sqlaudit.results.saving import withdraw_pass
 from sqlaudit.results.store import Store
 
 DEFAULT_FILE = "audit.duckdb"
@@ -138,9 +142,7 @@ class Output:
         if self.print_table and self.format != Format.csv:
             raise AuditError("--table chooses what CSV prints. Add --format csv.")
         if self.html:
-            from sqlaudit.report import page
-
-            page.check_name(self.html)
+            report_file(self.html).check()
         elif not self.row_values:
             raise AuditError("--no-row-values applies to the report. Add --html FILE.")
 
@@ -169,7 +171,33 @@ class Output:
             raise typer.Exit(1)
 
 
-def command(*groups: type, name: str | None = None) -> Callable:
+class _Verb(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Yesterday's pass goes before anything can fail, a mistake in the arguments included."""
+        if not ctx.resilient_parsing and "--help" not in args:
+            lenient = {"resilient_parsing": True, "ignore_unknown_options": True}
+            _withdraw_passes(self.make_context(ctx.info_name, list(args), **lenient).params)
+        return super().parse_args(ctx, args)
+
+
+def _withdraw_passes(given: dict[str, Any]) -> None:
+    """What fails here is reported by the run itself."""
+    with suppress(AuditError, OSError):
+        if given["html"] and (report := report_file(given["html"])).head():
+            from sqlaudit.report import page
+
+            if page.may_have_passed(report.head()):
+                report.write(page.of(Findings("audit", {"superseded": True}, {})))
+    with suppress(AuditError, OSError):
+        if given["save"]:
+            target = given["save_to"] or given["db"] or DEFAULT_FILE
+            with connect(save_to=target, schema=given["schema"] or Opening.schema) as database:
+                withdraw_pass(Store(database._workspace), given["save"])
+
+
+def command(
+    *groups: type, name: str | None = None, cls: type[TyperCommand] | None = None
+) -> Callable:
     """A command whose first arguments are instances of these groups of options."""
 
     def register(function: Callable) -> Callable:
@@ -190,7 +218,7 @@ def command(*groups: type, name: str | None = None) -> Callable:
         settings = {
             "ignore_unknown_options": any(p.name == "query" and p.default is p.empty for p in own)
         }
-        return app.command(name, context_settings=settings)(call)
+        return app.command(name, cls=cls, context_settings=settings)(call)
 
     return register
 
@@ -208,7 +236,7 @@ def verb(function: Callable[..., Result]) -> Callable:
     first, *own = inspect.signature(function).parameters.values()
     save = inspect.Parameter("save", first.kind, default=None, annotation=Save)
     _declare(run, [first.replace(name="opening"), first.replace(name="output"), *own, save])
-    return command(Opening, Output)(run)
+    return command(Opening, Output, cls=_Verb)(run)
 
 
 def _declare(function: Any, parameters: list[inspect.Parameter]) -> None:

@@ -17,6 +17,7 @@ from sqlaudit.cli.app import Format, Opening, command, option, verb
 from sqlaudit.cli.options import names
 from sqlaudit.errors import AuditError
 from sqlaudit.report import data, text, words
+from sqlaudit.results.outputs import label_file
 
 Conditions = Annotated[
     list[str] | None,
@@ -69,6 +70,8 @@ def label(
 
     Example: sqlaudit label survey.csv --objective groups --write label.json
     """
+    if write:
+        label_file(write).check()
     result = db.label(
         table,
         max_size=max_size,

@@ -15,6 +15,8 @@ _FIGURE = r"[-+<]?[\d.,]+(e[-+]?\d+)?[%x]?\*?"
 _NUMBER = re.compile(rf"{_FIGURE}( (to|and) {_FIGURE})?|n/a|NULL|-?")
 _CODE_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|[^ ])+""")
 _LONGEST_WORD = 26
+_LONGEST_TEXT = 1_000
+_LONGEST_LINE_OF_SQL = 10_000
 
 
 def escaped(text: str) -> str:
@@ -24,6 +26,11 @@ def escaped(text: str) -> str:
 
 def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def shortened(text: str, length: int = _LONGEST_TEXT) -> str:
+    """A sentence that quotes a vast value keeps its start and its end."""
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[-length // 2 :]}"
 
 
 def is_numeric(cells: Iterable[str]) -> bool:
@@ -53,18 +60,19 @@ def _block(block: Block) -> str:
             title += f" ({aside})" if aside else ""
             return "\n".join([wrap(title, "", "   "), *(wrap(x, "   ", "   ") for x in lines)])
         case Code(text):
-            return "\n".join(_code(escaped(line)) for line in text.split("\n"))
+            return "\n".join(_code(line) for line in text.split("\n"))
         case Table(columns, rows):
-            return _table([[escaped(cell) for cell in row] for row in [columns, *rows]])
+            return _table([[escaped(shortened(cell)) for cell in row] for row in [columns, *rows]])
     return ""
 
 
 def wrap(text: str, first: str = "", rest: str = "") -> str:
+    text = escaped(shortened(text))
     wrapper = textwrap.TextWrapper(WIDTH, first, rest, break_on_hyphens=False)
-    lines = wrapper.wrap(escaped(text))
+    lines = wrapper.wrap(text)
     while any(_width(line) > WIDTH for line in lines):  # some characters take two columns
         wrapper.width -= 4
-        lines = wrapper.wrap(escaped(text))
+        lines = wrapper.wrap(text)
     return "\n".join(lines)
 
 
@@ -74,6 +82,7 @@ def _width(text: str) -> int:
 
 def _code(line: str) -> str:
     """Broken only between words outside quotes, so that it still runs when pasted."""
+    line = escaped(shortened(line, _LONGEST_LINE_OF_SQL))
     end = " \\" if line.startswith("sqlaudit ") else ""
     indent = " " * (4 + len(line) - len(line.lstrip()))
     first, *rest = _CODE_WORD.findall(line) or [""]

@@ -56,6 +56,24 @@ def save(store: Store, name: str, findings: Findings) -> None:
         writer.enter("runs", name, entries("runs", [entry]))
 
 
+def withdraw_pass(store: Store, name: str) -> None:
+    """A result that passed stops saying so once a run starts that is to replace it."""
+    with store.reading() as catalog:
+        runs = [run for run in catalog.read("runs", ["passed"], name=name) if run["passed"]]
+    if runs:
+        with store.writing(name) as writer:
+            [run] = writer.catalog.read("runs", layout()["runs"].names, name=name)
+            summary = json.dumps(_withdrawn(json.loads(run["summary"])) | {"superseded": True})
+            entry = run | {"passed": False, "summary": summary}
+            writer.enter("runs", name, pa.Table.from_pylist([entry], layout()["runs"]))
+
+
+def _withdrawn(summary: Any) -> Any:
+    if isinstance(summary, dict):
+        return {k: False if k == "passed" else _withdrawn(v) for k, v in summary.items()}
+    return [*map(_withdrawn, summary)] if isinstance(summary, list) else summary
+
+
 def _claim(catalog: Catalog, name: str, wanted: list[str]) -> set[str]:
     """The tables that the name has now. Refuses to take any that belongs to someone else."""
     owners = {

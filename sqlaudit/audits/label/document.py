@@ -13,6 +13,7 @@ import numpy as np
 
 from sqlaudit.counting.attributes import Value
 from sqlaudit.errors import AuditError, find_name
+from sqlaudit.results.outputs import label_file
 from sqlaudit.sources.names import one_or_several
 
 FORMAT = "sqlaudit label"
@@ -55,14 +56,7 @@ class Label:
 
     def write(self, path: str | os.PathLike) -> None:
         """Writes the JSON file, whole or not at all."""
-        target = Path(path)
-        draft = target.with_name(f".{target.name}.{os.getpid()}")
-        try:
-            draft.write_text(json.dumps(self.document, ensure_ascii=False) + "\n", "utf-8")
-            draft.replace(target)
-        except OSError as error:
-            draft.unlink(missing_ok=True)
-            raise AuditError(f"Cannot write {str(target)!r}: {error.strerror}.") from None
+        label_file(path).write(json.dumps(self.document, ensure_ascii=False) + "\n")
 
     def describe(self, pattern: Mapping[str, Any]) -> str:
         """The stored values and ranges that a pattern stands for."""

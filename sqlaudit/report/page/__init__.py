@@ -2,30 +2,50 @@
 
 import base64
 import hashlib
+from dataclasses import replace
 from functools import cache
 from importlib import metadata, resources
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import jinja2
+import pyarrow as pa
+import pyarrow.compute as pc
 from markupsafe import Markup
 
-from sqlaudit.errors import AuditError
 from sqlaudit.report import words
-from sqlaudit.report.blocks import Block, Heading, Paragraph, Section
-from sqlaudit.report.text import clipped, escaped, is_numeric
+from sqlaudit.report.blocks import SMALL_GROUP, Block, Heading, Paragraph, Section
+from sqlaudit.report.sections import sections
+from sqlaudit.report.text import clipped, escaped, is_numeric, shortened
+from sqlaudit.results.findings import Findings
 
 BUDGET = 1_800_000
 """Bytes for all blocks, so that a page stays under 2 MB."""
 
-_LONGEST_TEXT = 2_000
+_LONGEST_SQL = 100_000
+_NO_PASS = Markup('<meta name="sqlaudit" content="no pass">')
 _CUT = Paragraph("The rest is left out to keep this page small; the result's tables have it all.")
 
 
+def of(findings: Findings, row_values: bool = True, whole_page: bool = True) -> str:
+    summary = findings.summary
+    described = sections(findings if row_values else _without_small_groups(findings))
+    return render(described, summary.get("table"), row_values, whole_page, summary.get("passed"))
+
+
+def may_have_passed(html: str) -> bool:
+    return bool(html) and _NO_PASS not in html
+
+
 def render(
-    sections: list[Section], subject: str | None, row_values: bool = True, whole_page: bool = True
+    sections: list[Section],
+    subject: str | None,
+    row_values: bool = True,
+    whole_page: bool = True,
+    passed: bool | None = None,
 ) -> str:
+    if not row_values:
+        sections = [replace(part, answer=part.shared_answer or part.answer) for part in sections]
     ranked = sorted(sections, key=lambda section: -section.level)
     serial = count()
     parts = [
@@ -38,6 +58,7 @@ def render(
         subject=subject or ranked[0].title,
         parts=parts,
         row_values=row_values,
+        no_pass="" if passed else _NO_PASS,
         version=metadata.version("sqlaudit-engine"),
         style=_asset("style.css"),
         script=script,
@@ -45,18 +66,12 @@ def render(
     )
 
 
-def check_name(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite the data
-        raise AuditError(f"The report's name must end in .html, which {path.name!r} does not.")
-
-
-def write(html: str, path: Path) -> None:
-    check_name(path)
-    try:
-        path.expanduser().parent.mkdir(parents=True, exist_ok=True)
-        path.expanduser().write_text(html, encoding="utf-8")
-    except OSError as error:
-        raise AuditError(f"Cannot write the report to {str(path)!r}: {error.strerror}.") from None
+def _without_small_groups(findings: Findings) -> Findings:
+    tables = dict(findings.tables)
+    for name, rows in tables.items():
+        if isinstance(rows, pa.Table) and {"description", "size"} <= set(rows.column_names):
+            tables[name] = rows.filter(pc.field("size") >= SMALL_GROUP)
+    return Findings(findings.kind, findings.summary | {"withheld": True}, tables)
 
 
 def _shown(section: Section, row_values: bool) -> list[Block]:
@@ -90,12 +105,12 @@ def _visible(value: Any) -> Any:
     """Everything that a template prints passes here before it is escaped."""
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
-    return escaped(clipped(value, _LONGEST_TEXT))
+    return escaped(shortened(value))
 
 
 def _code(text: str) -> Markup:
     """Whole and with its line breaks, since it is there to be copied."""
-    return Markup("\n").join(map(escaped, text.split("\n")))
+    return Markup("\n").join(map(escaped, shortened(text, _LONGEST_SQL).split("\n")))
 
 
 def _asset(name: str) -> Markup:

@@ -3,14 +3,19 @@
 from importlib import import_module
 
 from sqlaudit.report import words
-from sqlaudit.report.blocks import Paragraph, Section
+from sqlaudit.report.blocks import Level, Paragraph, Section
 from sqlaudit.results.findings import Findings
 
 _MODULES = {"flag": "flags", "fit": "flags"}
+_UNFINISHED = "The latest run has not finished, so the data is not checked."
 
 
 def sections(findings: Findings) -> list[Section]:
     """The module named after the verb has `describe`; what all summaries share is added here."""
+    if findings.summary.get("superseded"):
+        tables = words.joined(list(findings.tables))
+        earlier = Paragraph(f"The tables of the run before it are still saved: {tables}.")
+        return [Section("Not checked", _UNFINISHED, Level.PROBLEM, [earlier] * bool(tables))]
     module = import_module(f"{__name__}.{_MODULES.get(findings.kind, findings.kind)}")
     described = module.describe(findings)
     if not isinstance(described, Section):

@@ -11,6 +11,7 @@ def describe(findings: Findings) -> list[Section]:
     for part in split(findings):
         part.summary["notes"] = [note for note in part.summary.get("notes", []) if note not in told]
         told.update(part.summary["notes"])
+        part.summary["withheld"] = findings.summary.get("withheld", False)
         described += sections(part)
     skipped = [
         Section(f"Not run: {part}", f"The {part} audit did not run. {reason}", Level.NOTE)

@@ -63,6 +63,8 @@ def _answer(summary: dict, few: list[dict], surprising: list[dict], rare: list[d
             f"Under-represented: {few[0]['description']}, with {_sizes(few[0])} from "
             f"{summary['reference']}."
         )
+    if summary.get("withheld") and summary["gaps"] and not surprising:
+        return f"{words.counted(summary['gaps'], 'group has', 'groups have')} too few rows."
     if "reference" in summary:
         return f"No group is clearly under-represented against {summary['reference']}."
     if surprising:

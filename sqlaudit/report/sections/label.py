@@ -1,7 +1,7 @@
 """Who is in the data, in plain words."""
 
 from sqlaudit.report import words
-from sqlaudit.report.blocks import Block, Facts, Level, Paragraph, Section, Table
+from sqlaudit.report.blocks import SMALL_GROUP, Block, Facts, Level, Paragraph, Section, Table
 from sqlaudit.results.findings import Findings
 
 _MOST_PATTERNS = 12
@@ -21,14 +21,14 @@ def describe(findings: Findings) -> Section:
     summary = findings.summary
     label, rows = summary["label"], summary["rows"]
     answer = f"{words.table_name(summary['table'])} has {words.counted(rows, 'row')}. "
-    blocks: list[Block] = [
-        Facts("Data facts", rows, {n: _commonest(c) for n, c in label["columns"].items()})
-    ]
+    least = SMALL_GROUP if summary.get("withheld") else 0
+    facts = {name: _commonest(column, least) for name, column in label["columns"].items()}
+    blocks: list[Block] = [Facts("Data facts", rows, facts)]
     if summary["attributes"]:
         combinations = words.counted(summary["size"], "combination")
         answer += f"Its label counts every value, and the {combinations} of "
         answer += f"{words.joined(summary['attributes'])}."
-        blocks += _patterns(label)
+        blocks += _patterns(label, least)
     else:
         answer += "Its label counts every value; no set of combinations that fits would do better."
     errors = [
@@ -46,7 +46,7 @@ def _text(value: object) -> str:
     return "NULL" if value is None else str(value)
 
 
-def _commonest(column: dict) -> list[tuple[str, float]]:
+def _commonest(column: dict, least: int) -> list[tuple[str, float]]:
     lines = [(_text(entry["value"]), entry["count"]) for entry in column["values"]]
     if column["kind"] == "text":
         lines.sort(key=lambda line: -line[1])
@@ -54,12 +54,13 @@ def _commonest(column: dict) -> list[tuple[str, float]]:
     else:
         total = sum(count for _, count in lines)
         rest = [line for line in lines if line[1] < _LEAST_SHARE * total]
-    if len(rest) < 2:
+    rest = [line for line in lines if line[1] < least or (line in rest and len(rest) > 1)]
+    if not rest:
         return lines
     return [*(line for line in lines if line not in rest), ("all others", sum(n for _, n in rest))]
 
 
-def _patterns(label: dict) -> list[Block]:
+def _patterns(label: dict, least: int) -> list[Block]:
     values = [label["columns"][name]["values"] for name in label["attributes"]]
     rows = [
         [
@@ -68,6 +69,7 @@ def _patterns(label: dict) -> list[Block]:
             words.percent(count / label["rows"]),
         ]
         for *codes, count in sorted(label["patterns"], key=lambda pattern: -pattern[-1])
+        if count >= least
     ]
     blocks: list[Block] = [Table([*label["attributes"], "rows", "share"], rows[:_MOST_PATTERNS])]
     if rest := len(rows[_MOST_PATTERNS:]):
