@@ -26,6 +26,12 @@ class Model:
         self._database = database
         self._reference = reference
 
+    @classmethod
+    def _load(cls, database: "Database", name: str, schema: str | None) -> "Model":
+        from sqlaudit.audits.flags.storage import from_text
+
+        return cls(from_text(models.load(database._workspace, name, schema)), database)
+
     @property
     def summary(self) -> dict[str, Any]:
         """JSON values: the settings, the columns modelled, and those left out with the reason."""
