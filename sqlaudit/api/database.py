@@ -18,8 +18,8 @@ from sqlaudit.audits.label.audit import label
 from sqlaudit.counting.columns import Bins, ColumnOptions, Names
 from sqlaudit.engines.connect import open_engine
 from sqlaudit.engines.workspace import Workspace
-from sqlaudit.errors import AuditError, find_name
-from sqlaudit.results import models, saving
+from sqlaudit.errors import AuditError
+from sqlaudit.results import saving
 from sqlaudit.results.findings import Findings
 from sqlaudit.results.store import Store
 from sqlaudit.sources.files import ReadOptions
@@ -211,17 +211,16 @@ class Database:
         function from a frame to one. No edge runs from a later one of `tiers` to an earlier.
         `method="cqr"` is DAGnosis as published.
         """
-        from sqlaudit.audits.flags import audit
+        from sqlaudit.api import flagging
 
-        settings = audit.Settings(alpha, structure, method, tiers, forbidden, required, seed)
-        with self._workspace.run():
-            return Model(audit.fit(self._source(table), settings, columns, exclude), self, table)
+        return flagging.fit(
+            self, table, columns, exclude, alpha=alpha, structure=structure, method=method,
+            tiers=tiers, forbidden=forbidden, required=required, seed=seed,
+        )  # fmt: skip
 
     def load_model(self, name: str, *, schema: str | None = None) -> Model:
         """A model that `Model.save` stored."""
-        from sqlaudit.audits.flags.storage import from_text
-
-        return Model(from_text(models.load(self._workspace, name, schema)), self)
+        return Model._load(self, name, schema)
 
     def flag(
         self,
@@ -243,31 +242,11 @@ class Database:
         `key` names the columns that identify a row. `tolerance` is the share of flagged rows above
         which the table fails: 10 x alpha by default; against itself, any suspect.
         """
-        from sqlaudit.audits.flags import audit, scoring
+        from sqlaudit.api import flagging
 
-        audit.check_tolerance(tolerance)
-        known = audit.Settings.__annotations__
-        settings = audit.Settings(**{find_name(k, known, "option"): v for k, v in fitting.items()})
-        given = [option for option in (reference, columns, exclude) if option is not None]
-        if model is not None and (given or fitting):
-            raise AuditError(
-                "A model is fitted already, so it takes no reference, columns or other options "
-                "of fit. Drop those, or drop the model."
-            )
-        fitted = None if model is None else self._model(model)._fitted
-
-        def run() -> Findings:
-            source = self._source(table)
-            keys = source.find_all(key)
-            scoring.check_key(source, keys)
-            if fitted is None and reference is None:
-                return audit.flag_itself(
-                    source, settings, columns, exclude, keys, all_cells, tolerance
-                )
-            judge = fitted or audit.fit(self._source(reference), settings, columns, exclude, keys)
-            return audit.flag(source, judge, keys, all_cells, tolerance)
-
-        return self._run(run)
+        return flagging.flag(
+            self, table, model, reference, key, all_cells, tolerance, columns, exclude, fitting
+        )
 
     def explain(
         self,
@@ -282,26 +261,9 @@ class Database:
 
         With no `model`, one is fitted on `reference`, whose most similar rows are also shown.
         """
-        from sqlaudit.audits.flags import audit
-        from sqlaudit.audits.flags.explain import pick_row
+        from sqlaudit.api import flagging
 
-        if model is None and reference is None:
-            raise AuditError("explain needs a model, a reference table to fit one on, or both.")
-        judge = None if model is None else self._model(model)
-        with self._workspace.run():
-            source = self._source(table)
-            keys = source.find_all(key)
-            values = pick_row(source, row, keys)
-            if judge is None:
-                fitted = audit.fit(self._source(reference), audit.Settings(), None, None, keys)
-                judge = Model(fitted, self)
-            known = judge._reference if reference is None and judge._database is self else reference
-            return Model(judge._fitted, self, known).explain(values)
-
-    def _model(self, model: Model | str) -> Model:
-        if not isinstance(model, Model | str):
-            raise AuditError("model is a Model or a saved one's name. Pass a table as `reference`.")
-        return self.load_model(model) if isinstance(model, str) else model
+        return flagging.explain(self, table, row, model, reference, key)
 
     def compare(
         self,
