@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 import sqlaudit
-from sqlaudit.audits.flags.suspects import find_suspects
+from sqlaudit.rules import learn_rules
 
 DIRTY = ("hospital", "beers", "flights", "rayyan")
 ORDINARY = (
@@ -40,8 +40,8 @@ def read(path):
 def suspect_cells(frame):
     """The (row, column) positions of a table's suspects."""
     table = pa.Table.from_pandas(frame, preserve_index=False)
-    found = find_suspects(table).check(table)
-    return {(cell.row, frame.columns.get_loc(name)) for name in found for cell in found[name]}
+    found = learn_rules(table).suspects(table)
+    return {(cell.row, frame.columns.get_loc(cell.column)) for cell in found}
 
 
 def share_of_rows(frame):

@@ -1,4 +1,5 @@
 import datetime as dt
+import json
 import pickle
 from decimal import Decimal
 
@@ -6,12 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sqlaudit.audits.flags.suspects import Suspect, find_suspects
+from sqlaudit.report.suspects import reason
+from sqlaudit.rules import Rules, learn_rules
+
+
+def by_column(found):
+    return {one.column: [s for s in found if s.column == one.column] for one in found}
 
 
 def suspects(**columns):
     table = pa.table(columns)
-    return find_suspects(table).check(table)
+    return by_column(learn_rules(table).suspects(table))
 
 
 def rows(values):
@@ -31,10 +37,9 @@ def offices():
 def test_a_broken_look_up_names_its_key(wrong):
     columns = offices()
     columns["city"][1] = wrong
-    reason = "19 other rows with office '1' have 'Bristol'"
-    assert suspects(**columns) == {
-        "city": [Suspect(1, "dependency", "Bristol", reason, ("office",))]
-    }
+    [[found]] = suspects(**columns).values()
+    assert found[:5] == (1, "city", "lookup", "Bristol", ("office",))
+    assert reason(found, wrong).endswith(", but 19 other rows with office '1' have 'Bristol'.")
 
 
 def test_a_wrong_key_is_blamed_and_not_its_dependents():
@@ -68,7 +73,7 @@ def test_a_repeated_placeholder_is_extreme():
     ages[:30] = -999
     found = suspects(age=ages)["age"]
     assert [suspect.row for suspect in found] == list(range(30))
-    assert found[0].reason == "it is far from the other values, 18 to 89"
+    assert reason(found[0], "-999") == "age is -999: it is far from the other values, 18 to 89."
 
 
 def test_a_date_can_be_extreme():
@@ -104,9 +109,59 @@ def test_values_that_differ_on_purpose_are_not_spellings(rare, common):
     assert rows(rare + common * 300) == []
 
 
-def test_rules_from_a_sample_judge_rows_that_it_did_not_hold():
+@pytest.mark.parametrize(
+    ("rare", "common"),
+    [
+        ("Strongly disagree", "Strongly agree"),
+        ("Very unlikely", "Very likely"),
+        ("Somewhat dissatisfied", "Somewhat satisfied"),
+        ("Hypotension", "Hypertension"),
+        ("Slightly decreased", "Slightly increased"),
+        ("Northeast", "Northwest"),
+    ],
+)
+@pytest.mark.parametrize("times", [1, 8])
+def test_another_syllable_makes_a_value_of_its_own(rare, common, times):
+    assert rows([rare] * times + [common, "Neither", "No answer"] * 500) == []
+
+
+def test_a_lone_variant_that_keeps_coming_back_is_a_value_of_its_own():
+    common = ["Symptomatic", "Recovered", "Not tested"] * 500
+    assert rows(["Asymptomatic"] * 8 + common) == []
+    assert rows(["SYMPTOMATIC"] * 8 + common) == list(range(8))
+
+
+@pytest.mark.parametrize("word", ["unknown", "n/a", "12O", "?"])
+def test_a_word_among_numbers_is_a_suspect_and_the_numbers_are_still_checked(word):
+    numbers = [f"{x:.1f}" for x in np.random.default_rng(0).normal(50, 5, 1200)]
+    found = suspects(x=[word, "50000", None, *numbers])["x"]
+    assert [(suspect.row, suspect.kind) for suspect in found] == [(0, "number"), (1, "range")]
+    assert reason(found[0], word) == f"x is '{word}', but the other values are numbers."
+
+
+@pytest.mark.parametrize("day", ["0000-01-01", "-0043-03-15", "20200-01-01"])
+@pytest.mark.parametrize("kind", [pa.date32(), pa.timestamp("us"), pa.timestamp("ms", "UTC")])
+def test_a_date_off_the_calendar_is_a_suspect_however_many_there_are(day, kind):
+    days = np.array([day] * 10 + ["2020-01-01", "2021-05-01"] * 5, "datetime64[D]")
+    found = suspects(x=pa.array(days).cast(kind))["x"]
+    assert [suspect.row for suspect in found] == list(range(10))
+    assert reason(found[0], day).endswith("no date in the years 1 to 9999.")
+
+
+def test_an_open_end_is_no_fault():
+    assert rows(pa.array([2**31 - 1, 18000] * 200, pa.date32())) == []
+
+
+@pytest.mark.parametrize(
+    "carried",
+    [
+        lambda r: pickle.loads(pickle.dumps(r)),
+        lambda r: Rules.load(json.loads(json.dumps(r.saved()))),
+    ],
+)
+def test_rules_from_a_sample_judge_rows_that_it_did_not_hold(carried):
     sample = pa.table(offices() | {"pay": np.random.default_rng(0).normal(50, 5, 600)})
-    rules = pickle.loads(pickle.dumps(find_suspects(sample)))
+    rules = carried(learn_rules(sample))
     batch = pa.record_batch(
         {
             "office": [0, 30, 0, 0],
@@ -115,9 +170,12 @@ def test_rules_from_a_sample_judge_rows_that_it_did_not_hold():
             "pay": [50.0, 50, 5000, 70],
         }
     )
-    found = {name: [(s.row, s.kind) for s in cells] for name, cells in rules.check(batch).items()}
-    assert found == {"city": [(0, "dependency"), (1, "spelling")], "pay": [(2, "extreme")]}
-    assert rules.check(batch.slice(0, 0)) == {}
+    found = {
+        name: [(s.row, s.kind) for s in cells]
+        for name, cells in by_column(rules.suspects(batch)).items()
+    }
+    assert found == {"city": [(0, "lookup"), (1, "spelling")], "pay": [(2, "range")]}
+    assert rules.suspects(batch.slice(0, 0)) == []
 
 
 @pytest.mark.parametrize("size", [0, 1, 200])

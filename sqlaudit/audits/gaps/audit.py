@@ -5,7 +5,6 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 
-from sqlaudit.audits.gaps.bonds import bonds
 from sqlaudit.audits.gaps.reference import under_represented
 from sqlaudit.counting.columns import MOST_LISTED_VALUES, ColumnOptions, choose_columns
 from sqlaudit.counting.counter import Counter
@@ -13,6 +12,7 @@ from sqlaudit.counting.items import NO_ITEM, stack
 from sqlaudit.counting.walk import Level, check_depth, default_min_size, walk
 from sqlaudit.errors import LimitError
 from sqlaudit.results.findings import Findings
+from sqlaudit.rules.exclusions import bound_pairs
 from sqlaudit.sources.source import Source
 from sqlaudit.stats.ties import ranked
 
@@ -102,7 +102,7 @@ def _mark_rules(
     """Marks the gaps that a bond between two of their columns accounts for, and names the bonds."""
     if patterns.shape[1] == 1:
         return []
-    bound, correlated = bonds(counter)
+    bound, correlated = bound_pairs(counter)
     attributes = np.append(counter.items.attribute, np.int32(-1))[patterns]
     pairs = list(combinations(attributes.T, 2))
     surprising = reasons == "rarer than its parts"

@@ -16,7 +16,7 @@ _ERRORS_LEFT = 0.1
 _CORRELATED = 0.5
 
 
-def bonds(counter: Counter) -> tuple[np.ndarray, np.ndarray]:
+def bound_pairs(counter: Counter) -> tuple[np.ndarray, np.ndarray]:
     """For each pair of attributes: whether a rule binds them, and whether they rise together."""
     items = counter.items
     pairs = list(combinations(range(len(items.sizes)), 2))

@@ -1,12 +1,12 @@
 import json
-from dataclasses import asdict
 from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from sqlaudit.audits.flags.dependencies import Dependency, find_dependencies
+from sqlaudit.rules import Rules, learn_rules
+from sqlaudit.rules.values import Columns
 
 CITIES = np.array(["Avon", "Bristol", "Cardiff", "Dover", "Exeter"])
 
@@ -19,8 +19,12 @@ def addresses(rows=1000, wrong=0):
     return pa.table({"zip": zips, "city": CITIES[cities], "floor": random.integers(4, size=rows)})
 
 
+def find_lookups(table):
+    return learn_rules(table, ["lookup"])
+
+
 def pairs(table):
-    return [(found.determinant, found.dependent) for found in find_dependencies(table)]
+    return [(found.determinant, found.dependent) for found in find_lookups(table)]
 
 
 @pytest.mark.parametrize(("wrong", "found"), [(0, True), (30, True), (200, False)])
@@ -40,10 +44,9 @@ def test_a_measurement_is_no_key():
 
 @pytest.mark.parametrize("number", [int, float, str, lambda zip: Decimal(f"{zip}.00")])
 def test_expected_values_survive_json_and_a_change_of_type(number):
-    (found,) = find_dependencies(addresses())
-    loaded = Dependency(**json.loads(json.dumps(asdict(found))))
+    (loaded,) = Rules.load(json.loads(json.dumps(find_lookups(addresses()).saved())))
     zips = [number(10), number(1), number(2), number(77), None]
-    batch = pa.record_batch({"zip": zips, "city": ["Avon", "Avon", None, "Avon", "Avon"]})
+    batch = Columns(pa.record_batch({"zip": zips, "city": ["Avon", "Avon", None, "Avon", "Avon"]}))
     expected = [loaded.values[entry] if entry >= 0 else None for entry in loaded.entries(batch)]
     assert expected == ["Avon", "Bristol", "Cardiff", None, None]
     assert loaded.broken(batch).tolist() == [False, True, True, False, False]
@@ -51,7 +54,7 @@ def test_expected_values_survive_json_and_a_change_of_type(number):
 
 def test_a_key_with_two_real_values_is_left_out():
     extra = pa.table({"zip": [7] * 3, "city": ["Avon"] * 3, "floor": [0] * 3})
-    (found,) = find_dependencies(pa.concat_tables([addresses(), extra]))
+    (found,) = find_lookups(pa.concat_tables([addresses(), extra]))
     assert set(found.keys) == {str(zip) for zip in range(50)} - {"7"}
 
 
@@ -59,14 +62,14 @@ def test_a_group_with_a_rule_of_its_own_is_exempt():
     table = addresses(wrong=12)
     abroad = np.arange(1000) < 10
     table = table.append_column("country", [np.where(abroad, "Canada", "UK")])
-    (found,) = find_dependencies(table)
-    assert np.flatnonzero(found.broken(table)).tolist() == [10, 11]
+    (found,) = find_lookups(table)
+    assert np.flatnonzero(found.broken(Columns(table))).tolist() == [10, 11]
 
 
 def test_row_order_does_not_matter():
     table = addresses(wrong=30)
     shuffled = table.take(np.random.default_rng(2).permutation(1000))
-    assert find_dependencies(shuffled) == find_dependencies(table) != []
+    assert find_lookups(shuffled) == find_lookups(table) != []
 
 
 def test_null_is_no_break_where_the_column_never_applies():
@@ -74,5 +77,5 @@ def test_null_is_no_break_where_the_column_never_applies():
     status = ["hurricane"] * 2000 + ["extratropical"] * 51 + ["hurricane"]
     category = [f"grade {speed}" for speed in wind[:2000]] + [None] * 52
     table = pa.table({"wind": wind, "status": status, "category": category})
-    (found,) = (found for found in find_dependencies(table) if found.dependent == "category")
-    assert np.flatnonzero(found.broken(table)).tolist() == [2051]
+    (found,) = (found for found in find_lookups(table) if found.dependent == "category")
+    assert np.flatnonzero(found.broken(Columns(table))).tolist() == [2051]
