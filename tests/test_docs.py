@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -15,20 +16,36 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 COMMANDS = typer.main.get_command(app).commands
+RELEASE = "6dc6b00"
+
+
+def run_examples(text, cli, folder):
+    shutil.copytree(ROOT / "fixtures", folder / "fixtures")
+    names = {}
+    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", text, re.S | re.M):
+        if language == "python":
+            exec(compile(code, "the example", "exec"), names)
+            continue
+        for line in re.findall(r"^sqlaudit (.*)", code.replace("\\\n", " "), re.M):
+            ran = cli(*shlex.split(line, comments=True))
+            assert ran.status == 0, f"{line}: {ran.err}"
+
+
+def git(*arguments):
+    """Nothing, in a copy that has no history."""
+    return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, text=True).stdout
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, cli, tmp_path):
-    shutil.copytree(ROOT / "fixtures", tmp_path / "fixtures")
-    names = {}
-    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(), re.S | re.M):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-            continue
-        for line in re.findall(r"^sqlaudit (.*)", code.replace("\\\n", " "), re.M):
-            ran = cli(*shlex.split(line, comments=True))
-            assert ran.status == 0, f"{line}: {ran.err}"
+    run_examples(page.read_text(), cli, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", git("grep", "-l", "^```", RELEASE, "README.md", "docs").split())
+def test_the_released_manuals_examples_still_run(page, cli, tmp_path):
+    run_examples(git("show", page), cli, tmp_path)
 
 
 @pytest.mark.parametrize("name", COMMANDS)
