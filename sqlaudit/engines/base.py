@@ -1,20 +1,22 @@
-"""What every engine offers, and the record of how one differs from another."""
+"""What every engine offers: SQL in, Arrow out."""
 
+import re
+import threading
+import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
 
 import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.engines import sql, storage
+from sqlaudit.engines.address import Address, masked
 from sqlaudit.engines.sql import Expr
-
-if TYPE_CHECKING:
-    from sqlaudit.engines.duck import DuckDB
+from sqlaudit.engines.traits import Traits
+from sqlaudit.errors import AuditError, EngineError
 
 BatchFunction: TypeAlias = Callable[[pa.RecordBatch], pa.RecordBatch]
 Rows: TypeAlias = pa.RecordBatchReader | exp.Select
@@ -22,31 +24,7 @@ Rows: TypeAlias = pa.RecordBatchReader | exp.Select
 
 BATCH_ROWS = 65_536
 CLOSED = "The connection is closed. Fetch or save a result before closing it."
-
-
-@dataclass(frozen=True)
-class Traits:
-    """How an engine spells what sqlglot cannot translate. Templates are for `sql.fill`."""
-
-    dialect: str
-    name_length: int = 63
-    exact_text: str = "$x"
-    """Text that compares by its characters, whatever the collation."""
-    nan_to_null: str = "NULLIF($x, CAST('NaN' AS DOUBLE))"
-    day: str = "CAST($x AS DATE)"
-    """The UTC day of a date or timestamp."""
-    transactional_ddl: bool = False
-    """Whether a rollback undoes CREATE and DROP. If not, tables are built aside and renamed."""
-    keeps_order: bool = False
-    """Whether a table gives its rows back in the order that they were written."""
-    distributed: bool = False
-    """Whether rows are scored in the engine, and may be too many to bring here."""
-    types: Mapping[str, str] = field(default_factory=lambda: storage.TYPES, hash=False)
-    """Its names for the types that we save. A type that it lacks is saved as text."""
-    rewrite: Callable[[Expr], Expr] | None = None
-    """Applied to each node of a tree before it is rendered."""
-    standardise: Callable[[Expr], Expr] = lambda node: node
-    """Applied to each node of a user's query, to give aggregates their standard names."""
+_LONGEST_MESSAGE = 300
 
 
 @dataclass
@@ -58,12 +36,15 @@ class Query:
     rows: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Relation:
-    """Rows that stay in an engine until someone asks for them."""
+    """Rows that stay in an engine. The scratch tables that it names last as long as it does."""
 
     engine: "Engine"
     query: exp.Select
+
+    def __post_init__(self) -> None:
+        self.engine.relations[self] = {table.name for table in self.query.find_all(exp.Table)}
 
     def fetch(self) -> pa.Table:
         return self.engine.fetch(self.query)
@@ -72,15 +53,76 @@ class Relation:
         return self.engine.stream(self.query)
 
 
+class Holder(Protocol):
+    def hold(self, rows: pa.RecordBatchReader) -> Relation: ...
+
+
 class Engine(ABC):
-    """Runs SQL trees. Anything that the driver raises leaves as an `EngineError`."""
+    """Runs SELECTs. A subclass needs only `traits`, `_fetch` and `stream`."""
 
     traits: Traits
     read_only = False
     """Whether the user asked that nothing be written."""
+    owned = False
+    """Whether we opened the connection. One that we were handed is never closed."""
 
-    def __init__(self) -> None:
+    def __init__(self, connection: Any = None) -> None:
+        self.connection = connection
+        self.address: Address | None = None
         self.on_query: Callable[[Query], None] = lambda query: None
+        self.turn = threading.RLock()
+        """Held by the thread that is using the connection."""
+        self.relations: weakref.WeakKeyDictionary[Relation, set[str]] = weakref.WeakKeyDictionary()
+        self._scratch: list[str] = []
+        self._closed = False
+
+    def connect(self, address: Address) -> None:
+        self.address, self.owned = address, True
+        with self.errors(f"Cannot connect to {address!r}: "):
+            self.connection = self._connect(address)
+
+    def _connect(self, address: Address) -> Any:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Remove what we left in the session, and close the connection if we opened it."""
+        if not self._closed:
+            self.relations.clear()
+            self.sweep()
+            self._closed = True
+            if self.owned:
+                with suppress(Exception):  # a lost connection is closed already
+                    self._disconnect()
+
+    def _disconnect(self) -> None:
+        self.connection.close()
+
+    @contextmanager
+    def errors(self, lead: str = "") -> Iterator[None]:
+        """Turns the driver's exceptions into ours, and Ctrl-C into a cancelled query."""
+        if self._closed:
+            raise AuditError(CLOSED)
+        try:
+            yield
+        except KeyboardInterrupt:
+            with suppress(Exception):
+                self._cancel()
+            raise
+        except (AuditError, MemoryError):
+            raise
+        except Exception as error:
+            ours = EngineError(masked(lead + self._explain(error), self.address)[:_LONGEST_MESSAGE])
+            try:
+                raise ours from None
+            finally:
+                ours.__context__ = None  # which may hold a secret, and `from None` only hides
+
+    def _explain(self, error: Exception) -> str:
+        """The driver's message in one line."""
+        return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+    def _cancel(self) -> None:  # noqa: B027
+        """Stop the running query, where the driver does not do that itself."""
 
     def render(self, statement: Expr, pretty: bool = False) -> str:
         """A tree in this engine's dialect; text is taken to be in it already."""
@@ -100,21 +142,67 @@ class Engine(ABC):
 
     def fetch(self, query: Expr) -> pa.Table:
         """The whole result of a query."""
-        entry = self.announce(query)
-        result = self._fetch(entry.sql)
+        if isinstance(query, str):
+            query = sql.without_semicolons(query, self.traits.dialect)
+        with self.turn:
+            entry = self.announce(query)
+            result = self._fetch(entry.sql)
         entry.rows = result.num_rows
         return result
+
+    @abstractmethod
+    def _fetch(self, text: str) -> pa.Table: ...
+
+    @abstractmethod
+    def stream(self, query: Expr) -> pa.RecordBatchReader:
+        """A query's result in batches of bounded size. Read it before the next query."""
 
     def fetch_row(self, query: Expr) -> list:
         """The values of a query's one row."""
         return [values[0].as_py() for values in self.fetch(query).columns]
 
-    def execute(self, statement: Expr) -> None:
-        self._execute(self.announce(statement).sql)
+    def _rows(self, template: str, **parts: Any) -> list[tuple]:
+        found = self.fetch(sql.fill(template, **parts))
+        return list(zip(*(values.to_pylist() for values in found.columns), strict=True))
 
     def schema(self, query: exp.Select) -> pa.Schema:
         """The names and types of a query's columns, without running it through."""
         return self.fetch(query.limit(0)).schema
+
+    def casts(self, schema: pa.Schema) -> dict[str, Expr]:
+        """What stands for each column whose own type SQL cannot compute with."""
+        found = {column.name: self.traits.read_as.get(storage.mark_of(column)) for column in schema}
+        return {name: sql.fill(how, x=sql.column(name)) for name, how in found.items() if how}
+
+    def _sent_exactly(self, text: str, schema: pa.Schema) -> str:
+        """A query whose columns all arrive with their exact values."""
+        ways = [self.traits.sent_as.get(storage.mark_of(column), "$x") for column in schema]
+        if set(ways) <= {"$x"}:
+            return text
+        names = [f"c{i}" for i in range(len(ways))]
+        sent = (self.render(sql.fill(way, x=exp.column(f"c{i}"))) for i, way in enumerate(ways))
+        return f"SELECT {', '.join(sent)} FROM ({text}\n) AS t ({', '.join(names)})"
+
+    def snapshot(self) -> AbstractContextManager:
+        """Queries inside see one state of the data, in UTC, where the engine offers that."""
+        return nullcontext()
+
+    def find_table(self, name: str) -> exp.Table | None:
+        """The table or view that a user means by a name, best in its own case."""
+        spellings = []
+        for *parts, near in self._rows(self.traits.named_like, name=name):
+            ways = [parts, parts[1:], parts[2:] * near, parts[::2] * (parts[1] == "main")]
+            spellings += [(".".join(way), parts) for way in ways if way]
+        bare = re.sub('["`]', "", name)
+        matches = [parts for spelling, parts in spellings if spelling in (name, bare)]
+        matches += [parts for spelling, parts in spellings if spelling.lower() == bare.lower()]
+        return sql.table(*reversed(matches[0])) if matches else None
+
+    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
+        """A non-negative hash of the values, of 48 bits or more, that depends on the seed."""
+        template = self.traits.row_hash
+        text = sql.as_one_text([sql.literal(seed), *columns]) if "$text" in template else None
+        return sql.fill(template, values=[*columns], seed=seed, text=text)
 
     def map_batches(
         self,
@@ -122,132 +210,24 @@ class Engine(ABC):
         inputs: Sequence[str],
         function: BatchFunction,
         added: pa.Schema,
-        local: "DuckDB",
+        local: Holder,
     ) -> Relation:
-        """The query's rows, with the `added` columns that `function` makes from its `inputs`.
-
-        The function runs once per row, and the result lasts until the connection closes.
-        """
+        """The query's rows, with the `added` columns that `function` makes, once, from `inputs`."""
         reader = self.stream(query)
         schema = pa.schema([*reader.schema, *added])
         batches = (
             pa.record_batch([*batch.columns, *function(batch.select(inputs)).columns], schema)
             for batch in reader
         )
-        kept = local.keep(pa.RecordBatchReader.from_batches(schema, batches), lasting=True)
-        return Relation(local, sql.select([exp.Star()], kept))
+        return local.hold(pa.RecordBatchReader.from_batches(schema, batches))
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Queries inside see one state of the data, in UTC, where the engine offers that."""
-        yield
+    def sweep(self) -> None:
+        """Drop the scratch tables that no Relation names."""
+        named = set().union(*self.relations.values())
+        unused = [name for name in self._scratch if name not in named]
+        self._scratch = [name for name in self._scratch if name in named]
+        for name in reversed(unused):
+            self.drop(name)
 
-    @abstractmethod
-    def _fetch(self, text: str) -> pa.Table: ...
-
-    @abstractmethod
-    def _execute(self, text: str) -> None: ...
-
-    @abstractmethod
-    def stream(self, query: Expr) -> pa.RecordBatchReader:
-        """A query's result in batches of bounded size."""
-
-    @abstractmethod
-    def find_table(self, name: str) -> exp.Table | None:
-        """The table or view that a user means by a name, which may have a schema before it."""
-
-    @abstractmethod
-    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
-        """A non-negative hash of the values, of about 60 bits, that depends on the seed."""
-
-    @abstractmethod
-    def close(self) -> None:
-        """Remove what we left in the session, and close the connection if we opened it."""
-
-    # What follows is for saving.
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """One writer at a time, and all or nothing, as far as the engine offers that.
-
-        Joins, and never commits, a caller's own transaction.
-        """
-        yield
-
-    def is_file(self, path: Path) -> bool:
-        """Whether this is the database that a file holds."""
-        return False
-
-    def place(self, schema: str, name: str) -> exp.Table:
-        """The table of that name in one of our schemas."""
-        return sql.table(name, schema)
-
-    @abstractmethod
-    def list_tables(self, schema: str) -> set[str] | None:
-        """The names of a schema's tables and views, or None if there is no such schema."""
-
-    def create_schema(self, schema: str) -> None:
-        self.execute(f"CREATE SCHEMA {self.render(sql.identifier(schema))}")
-
-    def drop_schema(self, schema: str) -> None:
-        self.execute(f"DROP SCHEMA {self.render(sql.identifier(schema))}")
-
-    def column_types(self, schema: pa.Schema) -> dict[str, str]:
-        return {column.name: storage.sql_type(column, self.traits.types) for column in schema}
-
-    def create_table(self, table: exp.Table, schema: pa.Schema) -> None:
-        columns = ", ".join(
-            f"{self.render(sql.identifier(name))} {type_}"
-            for name, type_ in self.column_types(schema).items()
-        )
-        self.execute(f"CREATE TABLE {self.render(table)} ({columns})")
-
-    def drop_table(self, table: exp.Table) -> None:
-        self.execute(f"DROP TABLE IF EXISTS {self.render(table)}")
-
-    def write(self, table: exp.Table, rows: Rows) -> None:
-        """Make a table hold just these rows, whether or not it exists."""
-        self.clear(table, self.schema(rows) if isinstance(rows, exp.Select) else rows.schema)
-        self.append(table, rows)
-
-    def clear(self, table: exp.Table, schema: pa.Schema) -> None:
-        """Leave an empty table with these columns."""
-        self.drop_table(table)
-        self.create_table(table, schema)
-
-    def append(self, table: exp.Table, rows: Rows) -> None:
-        if isinstance(rows, exp.Select):
-            self.execute(self._insert(table, rows.named_selects) + self.render(rows))
-            return
-        for batch in rows:
-            if batch.num_rows:
-                self._load(table, batch)
-
-    def _insert(self, table: exp.Table, columns: Sequence[str]) -> str:
-        return f"INSERT INTO {self.render(table)} ({self._listed(columns)}) "
-
-    def _listed(self, columns: Sequence[str]) -> str:
-        return ", ".join(self.render(sql.identifier(name)) for name in columns)
-
-    @abstractmethod
-    def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
-        """Add rows to a table, by the quickest way that the engine has."""
-
-    def rename(self, moves: Sequence[tuple[exp.Table, exp.Table]]) -> None:
-        """Rename tables in turn. If one fails, those before it are put back."""
-        done = []
-        try:
-            for old, new in moves:
-                self._rename(old, new)
-                done.append((old, new))
-        except BaseException:
-            for old, new in reversed(done):
-                self._rename(new, old)
-            raise
-
-    def _rename(self, old: exp.Table, new: exp.Table) -> None:
-        self.execute(exp.rename_table(old.copy(), new.copy()))
-
-    def may_have_views(self, table: exp.Table) -> bool:
-        """False only if it is known that no view reads the table."""
-        return True
+    def drop(self, name: str) -> None:
+        raise NotImplementedError

@@ -2,8 +2,6 @@
 
 import os
 import re
-import subprocess
-import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +11,8 @@ import duckdb
 from sqlaudit.engines.address import Address
 from sqlaudit.engines.base import Engine
 from sqlaudit.engines.duck import DuckDB
+from sqlaudit.engines.duck_errors import first_bytes
+from sqlaudit.engines.other import Other
 from sqlaudit.errors import AuditError, listed
 
 
@@ -31,7 +31,7 @@ _DRIVERS = (
     _Driver("SQLite", "sqlite3", ("sqlite",)),
 )
 
-_CONNECTION_STRING = re.compile(r"(^|[\s;?&])(password|pwd|dbname|host)\s*=|\w\w:.+@", re.I)
+_NOT_A_FILE = re.compile(r"(^|[\s;?&])(\w*(password|pwd|token)|dbname|host)\s*=|^\w\w+:", re.I)
 
 
 def open_engine(target: Any = None, dialect: str | None = None, read_only: bool = False) -> Engine:
@@ -42,12 +42,11 @@ def open_engine(target: Any = None, dialect: str | None = None, read_only: bool 
             return DuckDB.open(path, read_only)
         if read_only and not path.exists():
             raise AuditError(f"There is no database at {str(path)!r}.")
-        options = {"mode": "ro"} if read_only else {}
-        engine = _load(_driver_for("sqlite")).open(
-            Address("sqlite", path=str(path), options=options)
+        engine = _open(
+            Address("sqlite", path=str(path), options={"mode": "ro"} if read_only else {})
         )
     elif isinstance(target, str) and (address := Address.parse(target)):
-        engine = _load(_driver_for(address.scheme)).open(address)
+        engine = _open(address)
     else:
         engine = _adopt(target, dialect)
     engine.read_only = read_only
@@ -59,32 +58,32 @@ def file_of(target: Any) -> Path | None:
     if not isinstance(target, str | os.PathLike) or target == ":memory:":
         return None
     text = re.sub("^(duckdb|sqlite):///", "", os.fspath(target))
-    if Address.parse(text):
+    if Address.parse(text) and not os.path.exists(text):
         return None
     # A mistyped connection string must not become the name of a file, or be shown.
-    if _CONNECTION_STRING.search(text) and not os.path.exists(text):
-        raise AuditError("Give the database as a URL: postgresql://user:password@host/name.")
+    if _NOT_A_FILE.search(text) and not os.path.exists(text):
+        raise AuditError(
+            "Give the database as a URL: postgresql://user:password@host/name. "
+            "For MotherDuck or another of DuckDB's extensions, pass an open DuckDB connection."
+        )
     return Path(text).expanduser()
 
 
 def _is_sqlite(target: Any, path: Path) -> bool:
-    if not path.is_file() or not path.stat().st_size:
-        return str(target).startswith("sqlite:") or path.suffix in (".sqlite", ".sqlite3")
-    if path.suffix in (".duckdb", ".sqlite", ".sqlite3"):
-        return path.suffix != ".duckdb"
-    # Another process looks, because closing a file drops every lock that this one has on it.
-    peek = "import os, sys; os.write(1, open(sys.argv[1], 'rb').read(15))"
-    found = subprocess.run([sys.executable, "-ISc", peek, path], capture_output=True)
-    return found.stdout == b"SQLite format 3"
+    if start := first_bytes(path):
+        return start == b"SQLite format 3"
+    return str(target).startswith("sqlite:") or path.suffix in (".sqlite", ".sqlite3")
 
 
-def _driver_for(scheme: str) -> _Driver:
+def _open(address: Address) -> Engine:
     for driver in _DRIVERS:
-        if scheme in driver.schemes:
-            return driver
+        if address.scheme in driver.schemes:
+            engine = _load(driver)()
+            engine.connect(address)
+            return engine
     known = listed((f"{driver.schemes[0]}://" for driver in _DRIVERS), "or")
     raise AuditError(
-        f"There is no driver for {scheme}:// URLs. Use {known}, "
+        f"There is no driver for {address.scheme}:// URLs. Use {known}, "
         "or pass an open connection and its dialect to sqlaudit.connect."
     )
 
@@ -101,7 +100,7 @@ def _adopt(connection: Any, dialect: str | None) -> Engine:
             f"Cannot connect to a {type(connection).__name__}. "
             "Give a path, a URL, an open DB-API connection or a SparkSession."
         )
-    return import_module("sqlaudit.engines.other").Other(connection, dialect)
+    return Other(connection, dialect)
 
 
 def _load(driver: _Driver) -> Any:

@@ -1,22 +1,18 @@
 """Engines that are reached through a DB-API cursor, whose rows come as Python values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.engines import sql, storage
-from sqlaudit.engines.base import BATCH_ROWS
-from sqlaudit.engines.remote import Remote
+from sqlaudit.engines.base import BATCH_ROWS, Engine
 from sqlaudit.engines.sql import Expr
-
-_INSERTED_ROWS = 8000
-_LONGEST_INSERT = 900_000  # characters
+from sqlaudit.errors import AuditError
 
 
-class DbApi(Remote):
+class DbApi(Engine):
     _running: Any = None
 
     def _open_cursor(self) -> Any:
@@ -43,10 +39,12 @@ class DbApi(Remote):
 
     def _fetch(self, text: str) -> pa.Table:
         with self._cursor(text) as cursor:
-            rows = cursor.fetchall()
-            fields = self._fields(cursor)
-        columns = to_columns(rows, [column.type for column in fields])
-        typed = [column.with_type(x.type) for column, x in zip(fields, columns, strict=True)]
+            rows, schema = cursor.fetchall(), pa.schema(self._fields(cursor))
+        if rows and (exact := self._sent_exactly(text, schema)) != text:
+            with self._cursor(exact) as cursor:
+                rows = cursor.fetchall()
+        columns = self._columns(rows, schema.types)
+        typed = [column.with_type(x.type) for column, x in zip(schema, columns, strict=True)]
         return pa.table(columns, schema=pa.schema(typed))
 
     def _execute(self, text: str) -> None:
@@ -59,68 +57,37 @@ class DbApi(Remote):
 
         def batches() -> Iterator[pa.RecordBatch]:
             entry = self.announce(query)
-            with self._cursor(entry.sql) as cursor:
+            with self._cursor(self._sent_exactly(entry.sql, schema)) as cursor:
                 while rows := cursor.fetchmany(BATCH_ROWS):
                     entry.rows += len(rows)
-                    yield pa.record_batch(to_columns(rows, schema.types), schema.names).cast(schema)
+                    columns = self._columns(rows, schema.types)
+                    yield pa.record_batch(columns, schema.names).cast(schema)
 
         return pa.RecordBatchReader.from_batches(schema, batches())
 
-    def list_tables(self, schema: str) -> set[str] | None:
-        found = self._rows(_TABLES, schema=schema)
-        return {name for (name,) in found if name} if found else None
+    def _columns(self, rows: Sequence, types: Sequence[pa.DataType]) -> list[pa.Array]:
+        if rows and isinstance(rows[0], Mapping):
+            if len(rows[0]) < len(types):
+                raise AuditError("Two columns have one name, so this cursor loses one. Rename it.")
+            rows = [tuple(row.values()) for row in rows]
+        columns = zip(*rows, strict=True) if rows else [()] * len(types)
+        return [self._array(values, type_) for values, type_ in zip(columns, types, strict=True)]
 
-    def _values(self, batch: pa.RecordBatch) -> list[tuple]:
-        columns = storage.flatten(batch, self.traits.types).columns
-        return list(zip(*(values.to_pylist() for values in columns), strict=True))
-
-    def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
-        rows = self._values(batch)
-        pending = [
-            rows[start : start + _INSERTED_ROWS] for start in range(0, len(rows), _INSERTED_ROWS)
-        ]
-        while pending:
-            part = pending.pop()
-            statement = self._insert_rows(table, batch.schema, part)
-            if len(statement) > _LONGEST_INSERT and len(part) > 1:
-                pending += [part[::2], part[1::2]]
-            else:
-                self.execute(statement)
-
-    def _insert_rows(self, table: exp.Table, schema: pa.Schema, rows: list[tuple]) -> str:
-        """As literals, since drivers do not agree on how parameters are written."""
-        tuples = (self.render(exp.Tuple(expressions=[*map(sql.literal, row)])) for row in rows)
-        return f"{self._insert(table, schema.names)}VALUES {', '.join(tuples)}"
-
-
-_TABLES = """
-SELECT t.table_name FROM information_schema.schemata AS s
-LEFT JOIN information_schema.tables AS t ON t.table_schema = s.schema_name
-WHERE s.schema_name = $schema
-"""
-
-
-def to_columns(rows: Sequence[Sequence], types: Sequence[pa.DataType]) -> list[pa.Array]:
-    columns = list(zip(*rows, strict=True)) if rows else [()] * len(types)
-    return [_array(values, type_) for values, type_ in zip(columns, types, strict=True)]
-
-
-def _array(values: Sequence, type_: pa.DataType) -> pa.Array:
-    """The values in the given type, if it holds them unchanged; else in one that does."""
-    if type_ == pa.json_():
-        return _texts(values).cast(type_)
-    try:
-        is_wide = pa.types.is_decimal(type_) or type_ == pa.uint64()
-        array = pa.array(values, type_ if is_wide else None)
-    except (pa.ArrowException, OverflowError, TypeError):  # of mixed types
-        array = _texts(values)
-    if array.type == pa.uuid() or (type_ == pa.string() and array.type != type_):
-        return _texts(values)
-    if type_ == pa.null() or (type_ == pa.bool_() and not set(values) <= {0, 1, None}):
-        return array
-    try:
-        return array.cast(type_)
-    except pa.ArrowException:
+    def _array(self, values: Sequence, type_: pa.DataType) -> pa.Array:
+        """The values in the given type, if it holds them unchanged; else in one that does."""
+        if type_ == pa.json_():
+            return _texts(values).cast(type_)
+        try:
+            is_wide = pa.types.is_decimal(type_) or type_ == pa.uint64()
+            array = pa.array(values, type_ if is_wide else None)
+        except (pa.ArrowException, OverflowError, TypeError):  # of mixed types
+            array = _texts(values)
+        if array.type == pa.uuid() or (type_ == pa.string() and array.type != type_):
+            return _texts(values)
+        if type_ == pa.null() or (type_ == pa.bool_() and not set(values) <= {0, 1, None}):
+            return array
+        with suppress(pa.ArrowException):
+            return array.cast(type_)
         return array
 
 
@@ -134,9 +101,3 @@ def with_booleans(schema: pa.Schema, query: exp.Select) -> pa.Schema:
         if isinstance(shown.unalias().unnest(), exp.Predicate | exp.Connector | exp.Not):
             schema = schema.set(i, schema[i].with_type(pa.bool_()))
     return schema
-
-
-def row_text(columns: Sequence[Expr], seed: int) -> Expr:
-    """A seed and a row's values as one text, for engines that can hash only text."""
-    texts = [sql.fill("COALESCE(CAST($x AS TEXT), '')", x=column) for column in columns]
-    return sql.joined([sql.literal(str(seed)), *texts])

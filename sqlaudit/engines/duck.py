@@ -5,7 +5,7 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,12 @@ import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.engines import sql, storage
-from sqlaudit.engines.base import BATCH_ROWS, CLOSED, BatchFunction, Engine, Relation, Rows, Traits
+from sqlaudit.engines import dialects, sql, storage
+from sqlaudit.engines.base import BATCH_ROWS, BatchFunction, Holder, Relation, Rows
 from sqlaudit.engines.duck_errors import first_lines, interruptibly, open_file
 from sqlaudit.engines.sql import Expr
-from sqlaudit.errors import AuditError, EngineError
+from sqlaudit.engines.writable import Writable
+from sqlaudit.errors import EngineError
 
 _serial = itertools.count(1)
 
@@ -28,48 +29,24 @@ _SETTINGS = {
     "enable_progress_bar": "false",
 }
 
-_SYNONYMS = {"mean": exp.Avg, "favg": exp.Avg, "fsum": exp.Sum}
 
-_TABLES = """
-SELECT table_name FROM information_schema.schemata LEFT JOIN information_schema.tables
-  ON table_catalog = catalog_name AND table_schema = schema_name
-WHERE catalog_name = CURRENT_DATABASE() AND LOWER(schema_name) = LOWER($schema)
-"""
+class DuckDB(Writable):
+    traits = dialects.DUCKDB
+    in_memory = False
+    """Whether this is our own database that no file backs."""
 
-
-def _standardise(node: Expr) -> Expr:
-    """Its QUANTILE picks a value, unlike Spark's."""
-    if isinstance(node, exp.Anonymous) and node.name.lower() in _SYNONYMS:
-        return _SYNONYMS[node.name.lower()](this=node.expressions[0])
-    if type(node) is exp.Quantile:
-        return exp.PercentileDisc(this=node.this, expression=node.args["quantile"])
-    return node
-
-
-class DuckDB(Engine):
-    traits = Traits(
-        "duckdb",
-        name_length=255,
-        transactional_ddl=True,
-        keeps_order=True,
-        standardise=_standardise,
-    )
-
-    def __init__(self, connection: duckdb.DuckDBPyConnection, owned: bool = False) -> None:
-        super().__init__()
-        self.connection = connection
-        self.owned = owned
-        self.in_memory = False
-        """Whether this is our own database that no file backs."""
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        super().__init__(connection)
+        self.memo: dict[Any, Any] = {}
+        """What a run has worked out, until its scratch tables go."""
         self._temporary: dict[str, str] = {}
-        self._scratch: list[str] = []
         self._worker = ThreadPoolExecutor(1, "sqlaudit")
-        self._closed = False
 
     @classmethod
-    def open(cls, path: str | Path | None = None, read_only: bool = False) -> "DuckDB":
-        engine = cls(open_file(path, read_only) if path else duckdb.connect(":memory:"), owned=True)
-        engine.read_only = read_only
+    def open(cls, path: Path | None = None, read_only: bool = False) -> "DuckDB":
+        engine = cls(open_file(path, read_only) if path else duckdb.connect(":memory:"))
+        engine.owned, engine.read_only = True, read_only
+        engine._configure({"autoinstall_known_extensions": "false"})
         engine._adopt_settings()
         if not path or not engine._path():  # DuckDB opens a CSV or Parquet file in memory
             engine.in_memory = True
@@ -93,20 +70,11 @@ class DuckDB(Engine):
         statements = (f"SET {k} = {self.render(sql.literal(v))}" for k, v in settings.items())
         self._execute("; ".join(statements))
 
-    @contextmanager
-    def errors(self) -> Iterator[None]:
-        """Turns the driver's exceptions into ours."""
-        if self._closed:
-            raise AuditError(CLOSED)
-        try:
-            yield
-        except duckdb.Error as error:
-            raise EngineError(first_lines(error)) from None
-        except RuntimeError as error:
-            if "interrupted" in str(error).lower():
-                self.connection.interrupt()
-                raise KeyboardInterrupt from None
-            raise
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, RuntimeError) and "interrupted" in str(error).lower():
+            self.connection.interrupt()
+            raise KeyboardInterrupt from None
+        return first_lines(error)
 
     def _fetch(self, text: str) -> pa.Table:
         return self._interruptibly(lambda: self.connection.sql(text).to_arrow_table())
@@ -125,7 +93,7 @@ class DuckDB(Engine):
             reader = rows.to_arrow_reader(BATCH_ROWS)
         schema = reader.schema
         for i in uuids:
-            schema = schema.set(i, storage.uuid_field(schema.names[i]))
+            schema = schema.set(i, storage.marked(schema.names[i], pa.string(), "uuid"))
 
         def batches() -> Iterator[pa.RecordBatch]:
             with self.errors():
@@ -134,31 +102,7 @@ class DuckDB(Engine):
 
         return pa.RecordBatchReader.from_batches(schema, batches())
 
-    def find_table(self, name: str) -> exp.Table | None:
-        known = self._fetch(
-            "SELECT table_catalog, table_schema, table_name, "
-            "table_catalog IN (current_database(), 'temp') AS near, "
-            "list_contains(current_schemas(true), table_schema) AS on_path "
-            "FROM information_schema.tables ORDER BY table_catalog <> 'temp'"
-        )
-        for catalog, schema, table, near, on_path in zip(*known.to_pydict().values(), strict=True):
-            spellings: list[tuple] = [(catalog, schema, table)]
-            spellings += [(schema, table)] * near + [(table,)] * (near and on_path)
-            spellings += [(catalog, table)] * (schema == "main")
-            if name.replace('"', "").lower() in (
-                ".".join(parts).replace('"', "").lower() for parts in spellings
-            ):
-                return sql.table(table, schema, catalog)
-        return None
-
-    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
-        return sql.fill(
-            "CAST(HASH(HASH($values) // 2 + $seed) // 2 AS BIGINT)",
-            values=[*columns],
-            seed=abs(seed),
-        )
-
-    def attach(self, data: pa.Table | pa.RecordBatchReader, lasting: bool = False) -> exp.Table:
+    def attach(self, data: Any, lasting: bool = False) -> exp.Table:
         """Arrow data as a view, without copying it. It goes when the audit ends, unless lasting."""
         name = self._reserve("ARROW", lasting)
         with self.errors():
@@ -170,6 +114,10 @@ class DuckDB(Engine):
         table = sql.table(self._reserve("TABLE", lasting))
         self._create("TEMPORARY TABLE", table, rows)
         return table
+
+    def hold(self, rows: Expr) -> Relation:
+        """A copy of the rows, which goes with the Relation."""
+        return Relation(self, sql.select([exp.Star()], self.keep(rows)))
 
     def _create(self, kind: str, table: exp.Table, rows: Expr) -> None:
         if isinstance(rows, pa.RecordBatchReader):
@@ -185,7 +133,7 @@ class DuckDB(Engine):
     @contextmanager
     def _reading(self, data: pa.Table) -> Iterator[exp.Select]:
         view = self.attach(data, lasting=True)
-        uuids = [sql.column(column.name) for column in data.schema if storage.is_uuid(column)]
+        uuids = [sql.column(x.name) for x in data.schema if storage.mark_of(x) == "uuid"]
         typed = [sql.named(sql.cast(column, "uuid"), column.name) for column in uuids]
         try:
             yield sql.select([exp.Star(replace=typed)], view)
@@ -197,6 +145,8 @@ class DuckDB(Engine):
         target = self.render(sql.table(name))
         self._execute(f"CREATE OR REPLACE TEMPORARY VIEW {target} AS {self.render(query)}")
         self._temporary[name] = "VIEW"
+        read = {table.name for table in query.find_all(exp.Table)}
+        self._scratch = [table for table in self._scratch if table not in read]
 
     def _reserve(self, kind: str, lasting: bool) -> str:
         name = f"_sqlaudit_{next(_serial)}"
@@ -217,20 +167,14 @@ class DuckDB(Engine):
                 target = self.render(sql.table(name, "main", "temp"))
                 self.connection.execute(f"DROP {kind} IF EXISTS {target}")
 
-    def define(
-        self,
-        function: BatchFunction,
-        inputs: Sequence[str],
-        added: pa.Schema,
-        name: str | None = None,
-    ) -> str:
+    def define(self, function: BatchFunction, inputs: Sequence[str], added: pa.Schema) -> str:
         """A vectorised SQL function that takes `inputs` in order and gives a struct of `added`."""
 
         def call(*columns: pa.ChunkedArray) -> pa.StructArray:
             arrays = [values.combine_chunks() for values in columns]
             return function(pa.record_batch(arrays, names=list(inputs))).to_struct_array()
 
-        name = name or self._reserve("FUNCTION", lasting=False)
+        name = self._reserve("FUNCTION", lasting=False)
         with self.errors():
             empty = pa.schema([("result", pa.struct(added))]).empty_table()
             returns = self.connection.from_arrow(empty).types[0]
@@ -242,7 +186,6 @@ class DuckDB(Engine):
                 type="arrow",
                 null_handling="special",  # type: ignore[call-overload]
             )
-        self._temporary[name] = "FUNCTION"
         return name
 
     def map_batches(
@@ -251,7 +194,7 @@ class DuckDB(Engine):
         inputs: Sequence[str],
         function: BatchFunction,
         added: pa.Schema,
-        local: "DuckDB",
+        local: Holder,
     ) -> Relation:
         # One struct crosses into Python sooner than many arguments do.
         name = self.define(
@@ -265,36 +208,23 @@ class DuckDB(Engine):
             result=sql.column(name),
             scored=scored,
         )
-        return Relation(self, sql.select([exp.Star()], self.keep(spread, lasting=True)))
+        return self.hold(spread)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Also removes the audit's scratch tables, and gives a borrowed session back as it was."""
+        """Gives a borrowed session back as it was."""
         borrowed = {} if self.owned else self._adopt_settings()
         try:
             yield
         finally:
-            while self._scratch:
-                self.drop(self._scratch.pop())
             if borrowed:
                 with suppress(EngineError):
                     self._configure(borrowed)
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self) -> AbstractContextManager:
         # A nested BEGIN would abort the caller's transaction, so ask whether one is open.
         first, second = (self._fetch("SELECT txid_current()")[0][0] for _ in range(2))
-        if first == second:
-            yield
-            return
-        try:
-            self._execute("BEGIN")
-            yield
-            self._execute("COMMIT")
-        except BaseException:
-            with suppress(duckdb.Error):
-                self.connection.rollback()
-            raise
+        return nullcontext() if first == second else self._block("BEGIN")
 
     def is_file(self, path: Path) -> bool:
         return not self._closed and self._path() == path.resolve()
@@ -308,10 +238,6 @@ class DuckDB(Engine):
         # In a file named like the schema, two parts would be ambiguous.
         return sql.table(name, schema, self._fetch("SELECT current_database()")[0][0].as_py())
 
-    def list_tables(self, schema: str) -> set[str] | None:
-        names = self.fetch(sql.fill(_TABLES, schema=schema))[0].to_pylist()
-        return set(filter(None, names)) if names else None
-
     def create_schema(self, schema: str) -> None:
         catalog = self.place(schema, schema).catalog
         self.execute(f"CREATE SCHEMA {self.render(sql.table(schema, catalog))}")
@@ -323,17 +249,10 @@ class DuckDB(Engine):
         with self._reading(pa.table(batch)) as query:
             self._execute(f"INSERT INTO {self.render(table)} {self.render(query)}")
 
-    def may_have_views(self, table: exp.Table) -> bool:
-        views = "SELECT COUNT(*) FROM duckdb_views() WHERE CONTAINS(LOWER(sql), $name)"
-        return self.fetch_row(sql.fill(views, name=table.name.replace('"', '""')))[0] > 0
-
     def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
         for name, kind in list(self._temporary.items()):
             if kind == "FUNCTION" or not self.owned:  # functions outlive the connection
                 self.drop(name)
+        self._scratch.clear()
         self._worker.shutdown()
-        if self.owned:
-            self.connection.close()
+        super().close()

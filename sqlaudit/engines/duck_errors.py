@@ -1,5 +1,8 @@
 """DuckDB's failures in our words, and calls into it that Ctrl-C can stop."""
 
+import re
+import subprocess
+import sys
 from collections.abc import Callable
 from concurrent.futures import Executor, wait
 from pathlib import Path
@@ -18,14 +21,26 @@ class OpenHereError(EngineError):
     """This process has the file open already, with other settings."""
 
 
-def open_file(path: str | Path, read_only: bool) -> duckdb.DuckDBPyConnection:
+def first_bytes(path: Path) -> bytes:
+    """Another process looks, because closing a file drops every lock that this one has on it."""
+    if not path.is_file():
+        return b""
+    peek = "import os, sys; os.write(1, open(sys.argv[1], 'rb').read(15))"
+    return subprocess.run([sys.executable, "-ISc", peek, path], capture_output=True).stdout
+
+
+def open_file(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection:
     shown = repr(str(path))
-    if read_only and not Path(path).exists():
+    if read_only and not path.exists():
         raise EngineError(f"There is no database at {shown}.")
+    # An absolute path has no prefix, such as md:, for which DuckDB would fetch an extension. So
+    # would some data files. A database takes no settings here: this process may also have it open.
+    is_data = first_bytes(path)[8:12] not in (b"DUCK", b"")
+    settings: dict = {"autoinstall_known_extensions": False} if is_data else {}
     try:
-        return duckdb.connect(str(path), read_only=read_only)
+        return duckdb.connect(str(path.absolute()), read_only, settings)
     except duckdb.Error as error:
-        if "set lock" in str(error).lower():
+        if re.search("set lock|used by another process|already open in", str(error), re.I):
             raise LockedError(
                 f"{shown} is locked by another process. Close it there and try again."
             ) from None

@@ -1,27 +1,24 @@
 """MySQL 8 and later, through PyMySQL."""
 
-import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import compress
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from sqlaudit.engines import sql, storage
-from sqlaudit.engines.address import Address
-from sqlaudit.engines.base import Traits
+from sqlaudit.engines import dialects, sql, storage
+from sqlaudit.engines.address import Address, boolean
 from sqlaudit.engines.dbapi import DbApi, with_booleans
-from sqlaudit.engines.remote import match_table
-from sqlaudit.engines.sql import Expr
+from sqlaudit.engines.writable import Writable
 from sqlaudit.errors import AuditError, EngineError
 
-_TINY, _DECIMAL, _BIGINT = 1, 246, 8
+_TINY, _FLOAT, _BIGINT, _BIT, _DECIMAL = 1, 4, 8, 16, 246
 _BY_CODE = {
     **dict.fromkeys((_TINY, 2, 3, 9, 13), pa.int64()),
-    4: pa.float32(),
     5: pa.float64(),
     7: pa.timestamp("us", "UTC"),
     10: pa.date32(),
@@ -29,59 +26,50 @@ _BY_CODE = {
     245: pa.json_(),
 }
 _BINARY_CHARSET, _UNSIGNED = 63, 32
+_YEAR_ZERO = pa.scalar(-719_528, pa.date32())
 
 _SETTINGS = {
     "time_zone": "'+00:00'",
-    "sql_mode": "REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')",
+    "sql_mode": "REGEXP_REPLACE(@@sql_mode, 'NO_(BACKSLASH|ZERO)[A-Z_]+|TRADITIONAL', '')",
+    "character_set_client": "utf8mb4",
+    "character_set_results": "utf8mb4",
+    "collation_connection": "IF(@@character_set_connection = 'utf8mb4', @@collation_connection, "
+    "@@default_collation_for_utf8mb4)",
     "div_precision_increment": "12",  # else AVG rounds to four decimals
     "net_write_timeout": "3600",  # the server waits while we score a batch
 }
 
-_NAMED_LIKE = """
-SELECT '', table_schema, table_name, table_schema = CURRENT_SCHEMA() FROM information_schema.tables
-WHERE INSTR(LOWER($name), LOWER(table_name)) > 0
-"""
+_SSL_MODES = {
+    "disabled": {"ssl_disabled": True},
+    "preferred": {},
+    "required": {"ssl": {"verify_mode": False}},
+    "verify_ca": {"ssl_verify_cert": True},
+    "verify_identity": {"ssl_verify_cert": True, "ssl_verify_identity": True},
+}
+_OPTIONS: dict[str, Any] = {
+    **dict.fromkeys(("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity"), boolean),
+    **dict.fromkeys(("local_infile", "autocommit", "use_unicode", "binary_prefix"), boolean),
+    **dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), float),
+    **dict.fromkeys(("port", "client_flag", "max_allowed_packet"), int),
+    "ssl": lambda text: _SSL_MODES["required" if boolean(text) else "disabled"],
+    "ssl_mode": lambda text: _SSL_MODES[text.lower()],
+}
 
 
-def _rewrite(node: Expr) -> Expr:
-    """MySQL has no NaN and no infinity."""
-    if (number := sql.special_float(node)) is None:
-        return node
-    return (
-        exp.Null() if math.isnan(number) else sql.literal(math.copysign(sql.LARGEST_DOUBLE, number))
-    )
-
-
-class MySQL(DbApi):
-    traits = Traits(
-        "mysql",
-        name_length=64,
-        exact_text="CAST($x AS TEXT) COLLATE utf8mb4_0900_bin",
-        nan_to_null="$x",
-        types={
-            **storage.TYPES,
-            "timestamp": "DATETIME(6)",
-            "timestamptz": "DATETIME(6)",
-            "text": "LONGTEXT COLLATE utf8mb4_0900_bin",
-        },
-        rewrite=_rewrite,
-    )
+class MySQL(DbApi, Writable):
+    traits = dialects.MYSQL
 
     def _connect(self, address: Address) -> Any:
         import pymysql
 
         defaults = os.path.expanduser("~/.my.cnf")
-        return pymysql.connect(
-            host=address.host,
-            port=address.port or 0,
-            user=address.user,
-            password=address.password or os.environ.get("MYSQL_PWD", ""),
-            database=address.path or None,
-            read_default_file=defaults if os.path.exists(defaults) else None,
-            charset="utf8mb4",
-            autocommit=True,
-            **address.options,
-        )
+        settings = {"host": address.host, "port": address.port or 0, "user": address.user}
+        settings["password"] = address.password or os.environ.get("MYSQL_PWD", "")
+        settings["database"] = address.path or None
+        settings["read_default_file"] = defaults if os.path.exists(defaults) else None
+        options = address.typed_options(_OPTIONS)
+        options |= options.pop("ssl", {}) | options.pop("ssl_mode", {})
+        return pymysql.connect(**settings | options | {"autocommit": True, "use_unicode": True})
 
     def _open_cursor(self) -> Any:
         from pymysql.cursors import SSCursor
@@ -102,31 +90,25 @@ class MySQL(DbApi):
 
     def _fields(self, cursor: Any) -> list[pa.Field]:
         # The description leaves out whether a column is binary or unsigned.
-        return [pa.field(column.name, _type_of(column)) for column in cursor._result.fields]
+        return [*map(_field, cursor._result.fields)]
+
+    def _array(self, values: Sequence, type_: pa.DataType) -> pa.Array:
+        """PyMySQL leaves as text what is no date, such as 0000-00-00. That becomes the year 0."""
+        if not pa.types.is_temporal(type_):
+            return super()._array(values, type_)
+        invalid = [isinstance(value, str) for value in values]
+        dates = pa.array([None if isinstance(value, str) else value for value in values], type_)
+        return pc.if_else(invalid, _YEAR_ZERO.cast(type_), dates) if any(invalid) else dates
 
     def schema(self, query: exp.Select) -> pa.Schema:
         """BOOLEAN is TINYINT(1), which may also hold other small numbers."""
         schema = super().schema(query)
-        flags = [column.name for column in schema if column.type == pa.bool_()]
-        tests = [
-            sql.fill("COUNT(CASE WHEN NOT $x IN (0, 1) THEN 1 END)", x=sql.column(n)) for n in flags
-        ]
-        for name, others in zip(
-            flags, tests and self.fetch_row(sql.select(tests, query.copy())), strict=True
-        ):
-            if others:
-                schema = schema.set(schema.get_field_index(name), pa.field(name, pa.int64()))
+        flags = [x.name for x in schema if x.type == pa.bool_() and not storage.mark_of(x)]
+        tests = [sql.fill("MAX(NOT $x IN (0, 1))", x=sql.column(name)) for name in flags]
+        others = tests and self.fetch_row(sql.select(tests, query.copy()))
+        for name in compress(flags, others):
+            schema = schema.set(schema.get_field_index(name), pa.field(name, pa.int64()))
         return with_booleans(schema, query)
-
-    def find_table(self, name: str) -> exp.Table | None:
-        return match_table(name, self._rows(_NAMED_LIKE, name=name))
-
-    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
-        values = exp.Anonymous(
-            this="JSON_ARRAY", expressions=[sql.literal(seed), *(x.copy() for x in columns)]
-        )
-        digest = sql.fill("SUBSTRING(SHA256(CAST($values AS TEXT)), 1, 15)", values=values)
-        return sql.fill("CAST(CONV($digest, 16, 10) AS BIGINT)", digest=digest)
 
     @contextmanager
     def _session(self) -> Iterator[bool]:
@@ -135,24 +117,24 @@ class MySQL(DbApi):
             f"SELECT {', '.join(f'@@{n} AS {n}' for n in _SETTINGS)}"
         ).to_pylist()
         self._execute("SET " + ", ".join(f"{name} = {value}" for name, value in _SETTINGS.items()))
+        encoding, self.connection.encoding = self.connection.encoding, "utf8"
         try:
             yield bool(self.connection.server_status & 1)
         finally:
+            self.connection.encoding = encoding
             with suppress(EngineError):
-                self._execute("SET " + ", ".join(f"{n} = {v!r}" for n, v in before.items()))
+                escape = self.connection.escape
+                self._execute("SET " + ", ".join(f"{n} = {escape(v)}" for n, v in before.items()))
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         with self._session() as joined:
-            if not joined:
-                self._execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-                self._execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
-            try:
+            if joined:
                 yield
-            finally:
-                if not joined:
-                    with suppress(EngineError):
-                        self._execute("ROLLBACK")
+                return
+            self._execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            with self._block("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY", keep=False):
+                yield
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -171,18 +153,31 @@ class MySQL(DbApi):
                     self._execute("ROLLBACK")
                     self._execute("DO RELEASE_LOCK('sqlaudit')")
 
+    def create_table(self, table: exp.Table, schema: pa.Schema, *more: str) -> None:
+        key = "sqlaudit_key BIGINT AUTO_INCREMENT PRIMARY KEY INVISIBLE"
+        required = self._fetch("SELECT @@sql_require_primary_key")[0][0].as_py()
+        super().create_table(table, schema, *more, *[key] * required)
+
     def rename(self, moves: Sequence[tuple[exp.Table, exp.Table]]) -> None:
         """In one statement, which is atomic."""
         pairs = ", ".join(f"{self.render(old)} TO {self.render(new)}" for old, new in moves)
         self.execute(f"RENAME TABLE {pairs}")
 
     def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
-        columns = [_finite(values) for values in storage.flatten(batch, self.traits.types).columns]
+        columns = pa.record_batch([*map(_finite, batch.columns)], batch.schema.names)
         insert = self._insert(table, batch.schema.names).replace("%", "%%")
         insert += f"VALUES ({', '.join(['%s'] * batch.num_columns)})"
         self.announce(insert)  # PyMySQL joins the rows into few statements only if INSERT leads
         with self.errors(), self.connection.cursor() as cursor:
-            cursor.executemany(insert, self._values(pa.record_batch(columns, batch.schema.names)))
+            cursor.executemany(insert, storage.tuples(columns, self.traits.types))
+
+
+def _field(column: Any) -> pa.Field:
+    if column.type_code == _FLOAT:
+        return storage.marked(column.name, pa.float32(), "float")
+    if column.type_code == _BIT:
+        return storage.marked(column.name, pa.bool_() if column.length == 1 else pa.uint64(), "bit")
+    return pa.field(column.name, _type_of(column))
 
 
 def _type_of(column: Any) -> pa.DataType:
@@ -196,12 +191,13 @@ def _type_of(column: Any) -> pa.DataType:
         return (
             pa.decimal128(max(digits, column.scale), column.scale) if digits <= 38 else pa.float64()
         )
-    is_bytes = column.charsetnr == _BINARY_CHARSET and (code >= 249 or code == 16)
+    is_bytes = column.charsetnr == _BINARY_CHARSET and code >= 249
     return _BY_CODE.get(code, pa.binary() if is_bytes else pa.string())
 
 
 def _finite(values: pa.Array) -> pa.Array:
     if not pa.types.is_floating(values.type):
         return values
+    values = values.cast(pa.float64())
     largest = pc.multiply(pc.sign(values), sql.LARGEST_DOUBLE)
     return pc.if_else(pc.is_nan(values), None, pc.if_else(pc.is_inf(values), largest, values))

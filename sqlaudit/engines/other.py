@@ -1,26 +1,22 @@
 """Any other DB-API connection, of which nothing is assumed but its SQL dialect."""
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 import sqlglot
 from sqlglot import exp
 
-from sqlaudit.engines import sql, storage
-from sqlaudit.engines.base import Traits
-from sqlaudit.engines.dbapi import DbApi, row_text
-from sqlaudit.engines.mysql import MySQL
-from sqlaudit.engines.remote import name_parts
-from sqlaudit.engines.sql import Expr
-from sqlaudit.engines.trino import Trino
+from sqlaudit.engines import sql
+from sqlaudit.engines.dbapi import DbApi
+from sqlaudit.engines.dialects import traits_of
+from sqlaudit.engines.writable import Writable
 from sqlaudit.errors import AuditError, find_name
 
 _PEEK = 1000
 
 
-class Other(DbApi):
+class Other(DbApi, Writable):
     def __init__(self, connection: Any, dialect: str | None) -> None:
         super().__init__(connection)
         if not dialect:
@@ -28,16 +24,8 @@ class Other(DbApi):
                 f"Say which SQL this {type(connection).__name__} speaks, "
                 "as in connect(connection, dialect='snowflake')."
             )
-        dialect = find_name(dialect, [x.value for x in sqlglot.Dialects if x.value], "dialect")
-        known = {engine.traits.dialect: engine.traits for engine in (MySQL, Trino)}
-        self.traits = known.get(dialect) or Traits(
-            dialect,
-            nan_to_null="CASE WHEN LOWER(CAST($x AS TEXT)) <> 'nan' THEN $x END",
-            types={
-                family: name if family == "decimal" else exp.DataType.build(name).sql(dialect)
-                for family, name in (storage.TYPES | {"text": "TEXT"}).items()
-            },
-        )
+        known = [x.value for x in sqlglot.Dialects if x.value]
+        self.traits = traits_of(find_name(dialect, known, "dialect"))
 
     def schema(self, query: exp.Select) -> pa.Schema:
         """Drivers' type codes differ, so the types are those of some values."""
@@ -59,14 +47,9 @@ class Other(DbApi):
 
     def find_table(self, name: str) -> exp.Table | None:
         """Unchecked, since a failed look-up could abort the caller's transaction."""
-        if not name_parts(name) or os.path.exists(name) or " " in name.split('"')[0]:
+        if not sql.name_parts(name) or os.path.exists(name) or " " in name.split('"')[0]:
             return None
         try:
             return exp.to_table(name, dialect=self.traits.dialect)
         except sqlglot.errors.SqlglotError:
             return None
-
-    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
-        digest = sql.fill("LOWER(MD5($text))", text=row_text(columns, seed))
-        digit = "CAST(STRPOS('123456789abcdef', SUBSTRING($digest, {}, 1)) AS BIGINT) * {}"
-        return sql.fill(" + ".join(digit.format(i + 1, 16**i) for i in range(12)), digest=digest)

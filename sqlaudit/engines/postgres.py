@@ -1,29 +1,32 @@
 """PostgreSQL, through psycopg. Rows travel by COPY, in both directions."""
 
 import io
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import Any
 
 import psycopg
 import pyarrow as pa
-import sqlglot
 from psycopg.pq import ExecStatus, TransactionStatus
 from pyarrow import csv
 from sqlglot import exp
 
-from sqlaudit.engines import postgres_text, sql, storage
+from sqlaudit.engines import dialects, postgres_text, sql, storage
 from sqlaudit.engines.address import Address
-from sqlaudit.engines.base import BATCH_ROWS, Query, Traits
-from sqlaudit.engines.remote import Remote, match_table
+from sqlaudit.engines.base import BATCH_ROWS, Query
 from sqlaudit.engines.sql import Expr
+from sqlaudit.engines.writable import Writable
 from sqlaudit.errors import EngineError
 
 # COPY's text depends on these. JIT compiles our wide aggregates for longer than they run.
-_SETTINGS = """
-SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3;
-SET LOCAL standard_conforming_strings = on; SET LOCAL client_encoding = 'UTF8'; SET LOCAL jit = off
-"""
+_SETTINGS = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO",
+    "extra_float_digits": "3",
+    "standard_conforming_strings": "on",
+    "client_encoding": "UTF8",
+    "jit": "off",
+}
 
 # With the default of 4 MB, a GROUP BY of some thousand cells sorts the whole table on disk.
 _MEMORY = """
@@ -31,51 +34,18 @@ SELECT set_config('work_mem', '64MB', true) FROM pg_catalog.pg_settings
 WHERE name = 'work_mem' AND source = 'default'
 """
 
-_NAMED_LIKE = """
-SELECT CURRENT_DATABASE(), nspname, relname, pg_table_is_visible(c.oid)
-FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
-WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND STRPOS(LOWER($name), LOWER(relname)) > 0
-"""
-
-_TABLES = """
-SELECT relname FROM pg_catalog.pg_namespace AS n
-LEFT JOIN pg_catalog.pg_class ON n.oid = relnamespace WHERE nspname = $schema
-"""
-
 _COLUMNS = """
 SELECT attname, format_type(atttypid, atttypmod) FROM pg_catalog.pg_attribute
 WHERE attrelid = to_regclass($table) AND attnum > 0 AND NOT attisdropped
 """
 
-_VIEWS = """
-SELECT COUNT(*) FROM pg_catalog.pg_depend WHERE refobjid = to_regclass($table) AND deptype = 'n'
-"""
-
 _LONG_WHOLE = "BOOL_AND($x = FLOOR($x)) AND MAX(ABS($x)) BETWEEN 9e15 AND 9e37"
 
 
-class Postgres(Remote):
-    traits = Traits(
-        "postgres",
-        exact_text='CAST($x AS TEXT) COLLATE "C"',
-        transactional_ddl=True,
-        types={  # as format_type spells them
-            "boolean": "boolean",
-            "integer": "bigint",
-            "double": "double precision",
-            "decimal": "numeric({precision},{scale})",
-            "date": "date",
-            "timestamp": "timestamp without time zone",
-            "timestamptz": "timestamp with time zone",
-            "text": "text",
-            "uuid": "uuid",
-        },
-    )
-
-    def __init__(self, connection: Any) -> None:
-        super().__init__(connection)
-        self._reading = self._writing = False
-        self._copying: Generator | None = None
+class Postgres(Writable):
+    traits = dialects.POSTGRES
+    _reading = _writing = False
+    _copying: Generator | None = None
 
     def _connect(self, address: Address) -> Any:
         given = {"host": address.host, "port": address.port, "dbname": address.path or None}
@@ -118,34 +88,24 @@ class Postgres(Remote):
             with suppress(psycopg.Error):
                 copying.close()
 
-    @contextmanager
-    def _block(self, mode: str, keep: bool) -> Iterator[None]:
-        """A transaction of our own, or a savepoint in the caller's."""
+    def _begin(self, isolation: str, keep: bool) -> AbstractContextManager:
         with self.errors():
             joined = self.connection.info.transaction_status != TransactionStatus.IDLE
-        begin, commit, undo = f"SET TRANSACTION {mode}", "COMMIT", "ROLLBACK"
-        if joined:
-            begin, commit = "SAVEPOINT sqlaudit", "RELEASE sqlaudit"
-            undo = "ROLLBACK TO sqlaudit; RELEASE sqlaudit"
-        elif self.connection.autocommit:
-            begin = f"BEGIN {mode}"
-        try:
-            self._execute(begin)
-            yield
-            self._execute(commit if keep else undo)
-        except BaseException:
-            with suppress(EngineError):
-                self._execute(undo)
-            raise
+        begin = "BEGIN" if self.connection.autocommit else "SET TRANSACTION"
+        return self._block(f"{begin} ISOLATION LEVEL {isolation}", joined, keep)
+
+    def _configure(self, settings: dict[str, str]) -> None:
+        calls = (f"set_config('{name}', '{value}', true)" for name, value in settings.items())
+        self._execute(f"SELECT {', '.join(calls)}")
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         if self._reading or self._writing:
             yield
             return
-        with self._block("ISOLATION LEVEL REPEATABLE READ", keep=False):
-            self._execute(f"SET TRANSACTION READ ONLY; {_SETTINGS}; {_MEMORY}")
-            self._execute("SAVEPOINT sqlaudit_start")
+        with self._begin("REPEATABLE READ", keep=False):
+            self._configure(_SETTINGS)
+            self._execute(f"SET TRANSACTION READ ONLY; {_MEMORY}; SAVEPOINT sqlaudit_start")
             self._reading = True
             try:
                 yield
@@ -179,7 +139,7 @@ class Postgres(Remote):
         )
 
     def _copy_out(self, text: str, schema: pa.Schema) -> Generator[pa.Table, None, None]:
-        statement = f"COPY ({text}\n) TO STDOUT (FORMAT csv)".encode()
+        statement = f"COPY ({self._sent_exactly(text, schema)}\n) TO STDOUT (FORMAT csv)".encode()
         with psycopg.Cursor(self.connection) as cursor, cursor.copy(statement) as copy:
             lines = []
             for line in copy:
@@ -190,13 +150,6 @@ class Postgres(Remote):
         if lines:
             yield postgres_text.parse(b"".join(lines), schema)
 
-    def fetch(self, query: Expr) -> pa.Table:
-        if isinstance(query, str):  # COPY takes it in parentheses, where no semicolon may be
-            tokens = sqlglot.tokenize(query, "postgres")
-            words = [token for token in tokens if token.token_type != sqlglot.TokenType.SEMICOLON]
-            query = query[words[0].start : words[-1].end + 1]
-        return super().fetch(query)
-
     def _fetch(self, text: str) -> pa.Table:
         with self._query():
             schema = self._describe(text)
@@ -206,7 +159,7 @@ class Postgres(Remote):
     def schema(self, query: exp.Select) -> pa.Schema:
         with self._query():
             schema = self._describe(self.render(query))
-        unsized = [column.name for column in schema if postgres_text.is_unsized(column)]
+        unsized = [column.name for column in schema if storage.mark_of(column) == "numeric"]
         if len(set(schema.names)) < len(schema) or not unsized:
             return schema
         found = dict.fromkeys(unsized, False)
@@ -231,38 +184,24 @@ class Postgres(Remote):
         return pa.RecordBatchReader.from_batches(schema, batches(self.announce(query)))
 
     def find_table(self, name: str) -> exp.Table | None:
-        table = match_table(name, self._rows(_NAMED_LIKE, name=name))
+        table = super().find_table(name)
         return table and sql.table(table.name, table.db)
-
-    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
-        row = exp.Anonymous(this="ROW", expressions=[column.copy() for column in columns])
-        template = "(hashtextextended(CAST($row AS TEXT), $seed) & 9223372036854775807)"
-        return sql.fill(template, row=row, seed=seed)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._block("ISOLATION LEVEL READ COMMITTED", keep=True):
+        with self._begin("READ COMMITTED", keep=True):
             self._execute("SELECT pg_advisory_xact_lock(hashtext('sqlaudit'))")
+            # Releasing a savepoint would leave our settings in the caller's transaction.
+            [before] = self._rows(
+                "SELECT " + ", ".join(f"current_setting('{n}')" for n in _SETTINGS)
+            )
+            self._configure(_SETTINGS)
             self._writing = True
             try:
-                with self._settings():
-                    yield
+                yield
             finally:
                 self._writing = False
-
-    @contextmanager
-    def _settings(self) -> Iterator[None]:
-        """Ours for a while: releasing a savepoint would leave them in the caller's transaction."""
-        names = [part.split()[2] for part in _SETTINGS.split(";")]
-        [before] = self._rows("SELECT " + ", ".join(f"current_setting('{n}')" for n in names))
-        self._execute(_SETTINGS)
-        yield
-        for name, value in zip(names, before, strict=True):
-            self._rows("SELECT set_config($name, $value, TRUE)", name=name, value=value)
-
-    def list_tables(self, schema: str) -> set[str] | None:
-        found = self._rows(_TABLES, schema=schema)
-        return {name for (name,) in found if name} if found else None
+            self._configure(dict(zip(_SETTINGS, before, strict=True)))
 
     def clear(self, table: exp.Table, schema: pa.Schema) -> None:
         """In place, because views and grants belong to the table and not to its name."""
@@ -285,6 +224,3 @@ class Postgres(Remote):
         statement = self.announce(f"COPY {target} FROM STDIN (FORMAT csv)").sql.encode()
         with self.errors(), psycopg.Cursor(self.connection) as cursor, cursor.copy(statement) as to:
             to.write(text.getbuffer())
-
-    def may_have_views(self, table: exp.Table) -> bool:
-        return self._rows(_VIEWS, table=self.render(table))[0][0] > 0

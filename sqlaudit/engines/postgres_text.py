@@ -1,12 +1,15 @@
 """The CSV that PostgreSQL's COPY writes, as typed Arrow columns."""
 
+from contextlib import suppress
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from sqlaudit.engines import storage
 
-_NUMERIC, _UUID = 1700, 2950
+_NUMERIC = 1700
 _BY_OID = {
     16: pa.bool_(),
     17: pa.binary(),
@@ -21,24 +24,24 @@ _BY_OID = {
     1184: pa.timestamp("us", "UTC"),
     3802: pa.json_(),
 }
-_UNSIZED = {b"sql_type": b"numeric"}
+_ENDS = {"infinity": "9999-12-31", "-infinity": "0001-01-01", "": "NaT"}
+_MARKED = {
+    790: (pa.decimal128(38, 4), "money"),
+    1186: (pa.duration("us"), "interval"),
+    2950: (pa.string(), "uuid"),
+}
 
 
 def field(name: str, oid: int, modifier: int) -> pa.Field:
     """A result's column. Types that Arrow lacks, such as enums and arrays, are text."""
-    if oid == _UUID:
-        return storage.uuid_field(name)
+    if oid in _MARKED:
+        return storage.marked(name, *_MARKED[oid])
     if oid != _NUMERIC:
         return pa.field(name, _BY_OID.get(oid, pa.string()))
     precision, scale = divmod(modifier - 4, 65_536)
     if 0 <= scale <= precision <= 38:
         return pa.field(name, pa.decimal128(precision, scale))
-    return pa.field(name, pa.string(), metadata=_UNSIZED)
-
-
-def is_unsized(column: pa.Field) -> bool:
-    """A NUMERIC with no declared precision, whose Arrow type depends on its values."""
-    return column.metadata == _UNSIZED
+    return storage.marked(name, pa.string(), "numeric")  # whose type depends on its values
 
 
 def sized(column: pa.Field, long_whole: bool) -> pa.Field:
@@ -72,20 +75,29 @@ def parse(text: bytes, schema: pa.Schema) -> pa.Table:
 def _typed(values: pa.ChunkedArray, type_: pa.DataType) -> pa.ChunkedArray:
     if pa.types.is_binary(type_):
         return pa.array([x and bytes.fromhex(x[2:]) for x in values.to_pylist()], type_)
-    if pa.types.is_decimal(type_):
+    if pa.types.is_duration(type_):
+        values = values.cast(pa.int64())
+    elif pa.types.is_decimal(type_):
         values = pc.if_else(pc.equal(values, "NaN"), None, values)
     elif pa.types.is_temporal(type_):
-        time = " 00:00:00" + "+00" * bool(type_.tz) if pa.types.is_timestamp(type_) else ""
-        for endless, day in (("infinity", "9999-12-31"), ("-infinity", "0001-01-01")):
-            values = pc.if_else(pc.equal(values, endless), day + time, values)
+        with suppress(pa.ArrowInvalid):
+            return values.cast(type_)
+        moments = np.array([*map(_for_numpy, values.to_pylist())], "datetime64[us]")
+        return pa.array(moments, from_pandas=True).cast(type_)
     return values.cast(type_)
+
+
+def _for_numpy(moment: str | None) -> str:
+    """Unlike Arrow, NumPy reads any year. It has a year 0, which PostgreSQL calls 1 BC."""
+    text = _ENDS.get(moment or "") or (moment or "").replace("+00", "")
+    return f"{1 - int(text[:4]):05}{text[4:-3]}" if text.endswith(" BC") else text
 
 
 def join(parts: list[pa.Table], schema: pa.Schema) -> pa.Table:
     """A whole result, with each unsized NUMERIC settled by its values."""
     table = pa.concat_tables(parts) if parts else schema.empty_table()
     for i, column in enumerate(schema):
-        if is_unsized(column):
+        if storage.mark_of(column) == "numeric":
             whole = pc.all(pc.match_substring_regex(table[i], r"^-?\d{1,38}(\.0*)?$")).as_py()
             long = whole and pc.max(pc.abs(table[i].cast(pa.float64()))).as_py() >= 9e15
             column = sized(column, long)

@@ -9,12 +9,11 @@ from urllib.parse import quote
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.engines import sql, storage
+from sqlaudit.engines import dialects, sql, storage
 from sqlaudit.engines.address import Address
-from sqlaudit.engines.base import BATCH_ROWS, BatchFunction, Relation, Traits
-from sqlaudit.engines.duck import DuckDB
-from sqlaudit.engines.remote import Remote, name_parts
+from sqlaudit.engines.base import BATCH_ROWS, BatchFunction, Holder, Relation
 from sqlaudit.engines.sql import Expr
+from sqlaudit.engines.writable import Writable
 from sqlaudit.errors import EngineError
 
 _SETTINGS = {
@@ -25,31 +24,10 @@ _SETTINGS = {
 }
 
 
-def _rewrite(node: Expr) -> Expr:
-    """Spark numbers rows only in a stated order."""
-    if isinstance(node, exp.Window) and isinstance(node.this, exp.RowNumber):
-        as_stored = exp.Order(expressions=[exp.Anonymous(this="MONOTONICALLY_INCREASING_ID")])
-        node.set("order", node.args.get("order") or as_stored)
-    return node
+class Spark(Writable):
+    traits = dialects.SPARK
 
-
-class Spark(Remote):
-    traits = Traits(
-        "spark",
-        name_length=128,
-        exact_text="CAST($x AS TEXT)",  # which drops a column's own collation
-        distributed=True,
-        types={
-            **storage.TYPES,
-            "double": "DOUBLE",
-            "timestamp": "TIMESTAMP_NTZ",
-            "timestamptz": "TIMESTAMP",
-            "text": "STRING",
-        },
-        rewrite=_rewrite,
-    )
-
-    def __init__(self, connection: Any) -> None:
+    def __init__(self, connection: Any = None) -> None:
         super().__init__(connection)
         self._tag = f"sqlaudit_{uuid.uuid4().hex}"
         self._scored: dict[str, Any] = {}
@@ -141,7 +119,7 @@ class Spark(Remote):
         inputs: Sequence[str],
         function: BatchFunction,
         added: pa.Schema,
-        local: DuckDB,
+        local: Holder,
     ) -> Relation:
         from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
         from pyspark.sql.types import StructType
@@ -154,7 +132,7 @@ class Spark(Remote):
                 made = function(batch.select(inputs)).cast(sent)
                 yield pa.record_batch(batch.columns + made.columns, batch.schema.names + sent.names)
 
-        name = f"{self._tag}_{len(self._scored)}"
+        name = f"sqlaudit_{uuid.uuid4().hex}"
         with self.snapshot(), self.errors():
             rows = self.connection.sql(self.announce(query).sql)
             if query.find(exp.Window):  # numbering brought the rows to one executor
@@ -163,20 +141,18 @@ class Spark(Remote):
                 )
             scored = rows.mapInArrow(score, StructType(rows.schema.fields + extra.fields))
             self._scored[name] = scored.persist()
+            self._scratch.append(name)
             scored.count()
             scored.createOrReplaceTempView(name)
         return Relation(self, sql.select([exp.Star()], sql.table(name)))
 
     def find_table(self, name: str) -> exp.Table | None:
-        parts = name_parts(name)
+        parts = sql.name_parts(name)
         table = sql.table(*reversed(parts)) if parts else None
         with suppress(EngineError), self.errors():  # a name that Spark would not allow
             if table and self.connection.catalog.tableExists(self.render(table)):
                 return table
         return None
-
-    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
-        return sql.fill("(XXHASH64($seed, $x) & 9223372036854775807)", seed=seed, x=[*columns])
 
     def list_tables(self, schema: str) -> set[str] | None:
         name = self.render(sql.identifier(schema))
@@ -194,12 +170,10 @@ class Spark(Remote):
             )
             rows.coalesce(1).write.insertInto(self.render(table))
 
-    def close(self) -> None:
+    def drop(self, name: str) -> None:
         with suppress(Exception):  # the session may have been stopped
-            while self._scored:
-                name, rows = self._scored.popitem()
-                rows.unpersist()
-                self.connection.catalog.dropTempView(name)
-            if self.address and not self._closed:
-                self.connection.stop()
-        self._closed = True
+            self._scored.pop(name).unpersist()
+            self.connection.catalog.dropTempView(name)
+
+    def _disconnect(self) -> None:
+        self.connection.stop()

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cache, reduce
@@ -70,12 +71,27 @@ def is_timestamp_literal(node: Expr) -> bool:
     return is_cast and node.is_type("timestamp", "timestamptz")
 
 
-def joined(texts: Sequence[Expr]) -> Expr:
-    """Texts with a bar between them. It takes them over, without copying them."""
-    whole = texts[0]
-    for text in texts[1:]:
+def as_one_text(values: Sequence[Expr]) -> Expr:
+    """Values with a bar between them, for engines that can hash only text."""
+    whole, *texts = (fill("COALESCE(CAST($x AS TEXT), '')", x=value) for value in values)
+    for text in texts:
         whole = exp.DPipe(this=exp.DPipe(this=whole, expression=literal("|")), expression=text)
     return whole
+
+
+def name_parts(name: str) -> list[str]:
+    """`schema."my table"` as its one to three parts; none if it cannot be a table's name."""
+    part = r""""[^"]+"|`[^`]+`|[\w$ -]+"""
+    if not re.fullmatch(rf"({part})(\.({part})){{0,2}}", name):
+        return []
+    return [found.strip('"`') for found in re.findall(part, name)]
+
+
+def without_semicolons(text: str, dialect: str) -> str:
+    """A statement that can stand in parentheses."""
+    tokens = sqlglot.tokenize(text, dialect) if ";" in text else []
+    words = [token for token in tokens if token.token_type != sqlglot.TokenType.SEMICOLON]
+    return text[words[0].start : words[-1].end + 1] if len(words) < len(tokens) else text
 
 
 def cast(expression: Expr, to: str) -> exp.Cast:
@@ -91,7 +107,8 @@ def fill(template: str, **parts: Any) -> Expr:
     """Fixed SQL in DuckDB's dialect as a tree, with each `$name` replaced by a part.
 
     A part is a tree, a list of trees (in a list of columns or arguments), or a Python value.
-    Parts are put into the tree, never into text, and keep their precedence.
+    Parts are put into the tree, never into text, and keep their precedence. A function whose name
+    is in quotes is the engine's own, and is not translated.
     """
     tree = _parsed(template).copy()
     for slot in list(tree.find_all(exp.Placeholder)):
@@ -126,7 +143,10 @@ def _replace_table(slot: exp.Table, part: Expr) -> None:
 
 @cache
 def _parsed(template: str) -> Expr:
-    return sqlglot.parse_one(template, dialect="duckdb")
+    tree = sqlglot.parse_one(template, dialect="duckdb")
+    for call in tree.find_all(exp.Anonymous):
+        call.set("this", call.name)
+    return tree
 
 
 def indicator(condition: Expr, value: Any = 1) -> Expr:

@@ -3,23 +3,20 @@
 import hashlib
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.engines import sql, storage
+from sqlaudit.engines import dialects, sql, storage
 from sqlaudit.engines.address import Address
-from sqlaudit.engines.base import Traits
-from sqlaudit.engines.dbapi import DbApi, to_columns, with_booleans
-from sqlaudit.engines.remote import match_table
+from sqlaudit.engines.dbapi import DbApi, with_booleans
 from sqlaudit.engines.sql import Expr
-from sqlaudit.errors import EngineError
+from sqlaudit.engines.writable import Writable
 
-_HASH = "sqlaudit_hash"
 _DAY = "[0-9][0-9][0-9][0-9]-[0-1][0-9]-[0-3][0-9]"
 _MOMENT = f"DATETIME($x) IS NOT NULL AND $x GLOB '{_DAY}[ T][0-2][0-9]:*'"
 
@@ -47,38 +44,8 @@ def _suggested(declared: str) -> list[tuple[pa.DataType, str]]:
     return [option for word in _DECLARED if word in declared for option in _DECLARED[word]]
 
 
-def _rewrite(node: Expr) -> Expr:
-    if (number := sql.special_float(node)) is not None:
-        return exp.Null() if number != number else exp.Literal.number(f"{'-' * (number < 0)}9e999")
-    if isinstance(node, exp.Join) and any(f.name == _HASH for f in node.find_all(exp.Anonymous)):
-        node.set("kind", "CROSS")  # fixes the order; else a sample hashes all rows for each row
-    if isinstance(node, exp.Binary) and sql.is_timestamp_literal(node.expression):
-        # Timestamps are text, in more than one form.
-        sides = (node.this, node.expression.this)
-        left, right = (exp.Anonymous(this="JULIANDAY", expressions=[side]) for side in sides)
-        return type(node)(this=left, expression=right)
-    return node.this if sql.is_timestamp_literal(node) else node
-
-
-class SQLite(DbApi):
-    traits = Traits(
-        "sqlite",
-        name_length=255,
-        exact_text="CAST($x AS TEXT) COLLATE BINARY",
-        nan_to_null="$x",
-        transactional_ddl=True,
-        keeps_order=True,
-        types={
-            "boolean": "BOOLEAN",
-            "integer": "INTEGER",
-            "double": "REAL",
-            "date": "DATE",
-            "timestamp": "TIMESTAMP",
-            "timestamptz": "TIMESTAMP",
-            "text": "TEXT",
-        },
-        rewrite=_rewrite,
-    )
+class SQLite(DbApi, Writable):
+    traits = dialects.SQLITE
 
     def _connect(self, address: Address) -> Any:
         uri = f"{Path(address.path).absolute().as_uri()}?mode={address.options.get('mode', 'rwc')}"
@@ -111,11 +78,10 @@ class SQLite(DbApi):
     def fetch(self, query: Expr) -> pa.Table:
         table = super().fetch(query)
         for i, options in enumerate([] if isinstance(query, str) else self._declared(query)):
-            rows = [(value,) for value in table[i].to_pylist()] if options else []
             for type_, _ in options:
                 # A number in a column of dates is in no known unit, so it stays a number.
                 if not (pa.types.is_temporal(type_) and pa.types.is_integer(table[i].type)):
-                    [typed] = to_columns(rows, [type_])
+                    typed = self._array(table[i].to_pylist(), type_)
                     if typed.type == type_:
                         table = table.set_column(i, table.column_names[i], typed)
                         break
@@ -135,40 +101,18 @@ class SQLite(DbApi):
         fails = f"SELECT 1 FROM $rows AS t WHERE $x IS NOT NULL AND ({test}) IS NOT TRUE LIMIT 1"
         return not super().fetch(sql.fill(fails, rows=query, x=sql.column(name)))
 
-    def find_table(self, name: str) -> exp.Table | None:
-        known = "SELECT '', schema, name, 1 FROM pragma_table_list ORDER BY schema <> 'temp'"
-        table = match_table(name, self._rows(known))
-        return table and sql.table(table.name, table.db)
-
     def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
+        return super().row_hash([sql.fill("QUOTE($x)", x=column) for column in columns], seed)
+
+    def snapshot(self, begin: str = "BEGIN") -> AbstractContextManager:
         with self.errors():
-            self.connection.create_function(_HASH, 1, _hash, deterministic=True)
-        quoted = [sql.fill("QUOTE($x)", x=column) for column in columns]
-        return sql.fill(
-            f"CAST({_HASH}($text) AS BIGINT)",
-            text=sql.joined([sql.literal(str(seed)), *quoted]),
-        )
+            for name, function in (("sqlaudit_hash", _hash), ("regexp_like", _matches)):
+                with suppress(sqlite3.OperationalError):  # it is defined already, and in use
+                    self.connection.create_function(name, -1, function, deterministic=True)
+            return self._block(begin, joined=self.connection.in_transaction)
 
-    @contextmanager
-    def _block(self, begin: str) -> Iterator[None]:
-        with self.errors():
-            joined = self.connection.in_transaction
-        self._execute("SAVEPOINT sqlaudit" if joined else begin)
-        undo = ["ROLLBACK TO sqlaudit", "RELEASE sqlaudit"] if joined else ["ROLLBACK"]
-        try:
-            yield
-            self._execute("RELEASE sqlaudit" if joined else "COMMIT")
-        except BaseException:
-            with suppress(EngineError):
-                for statement in undo:
-                    self._execute(statement)
-            raise
-
-    def snapshot(self) -> Any:
-        return self._block("BEGIN")
-
-    def transaction(self) -> Any:
-        return self._block("BEGIN IMMEDIATE")
+    def transaction(self) -> AbstractContextManager:
+        return self.snapshot("BEGIN IMMEDIATE")
 
     def place(self, schema: str, name: str) -> exp.Table:
         """SQLite has no schemas, so ours is a prefix."""
@@ -179,10 +123,6 @@ class SQLite(DbApi):
         prefix = f"{schema.lower()}_"
         return {name.removeprefix(prefix) for name in names if name.startswith(prefix)}
 
-    def may_have_views(self, table: exp.Table) -> bool:
-        views = "SELECT 1 FROM sqlite_master WHERE type = 'view' AND INSTR(LOWER(sql), $name) > 0"
-        return bool(self._rows(views, name=table.name.lower().replace('"', '""')))
-
     def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
         columns = [
             values.cast(pa.string()) if pa.types.is_temporal(values.type) else values
@@ -191,10 +131,13 @@ class SQLite(DbApi):
         slots = ", ".join("?" * batch.num_columns)
         insert = self.announce(f"{self._insert(table, batch.schema.names)}VALUES ({slots})").sql
         with self.errors():
-            self.connection.executemany(
-                insert, self._values(pa.record_batch(columns, batch.schema.names))
-            )
+            rows = zip(*(values.to_pylist() for values in columns), strict=True)
+            self.connection.executemany(insert, rows)
 
 
 def _hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 4
+
+
+def _matches(text: Any, pattern: str) -> bool | None:
+    return None if text is None else bool(re.search(pattern, str(text)))

@@ -19,16 +19,16 @@ TYPES = {
     "text": "VARCHAR",
 }
 
-_UUID = {b"sql_type": b"uuid"}
+_FIRST, _LAST = datetime.datetime.min, datetime.datetime.max
 
 
-def uuid_field(name: str) -> pa.Field:
-    """UUIDs travel as text, marked so that a saved key still joins to its source."""
-    return pa.field(name, pa.string(), metadata=_UUID)
+def marked(name: str, type_: pa.DataType, sql_type: str) -> pa.Field:
+    """A column that remembers its SQL type, as a UUID must so that a saved key still joins."""
+    return pa.field(name, type_, metadata={"sql_type": sql_type})
 
 
-def is_uuid(column: pa.Field) -> bool:
-    return column.metadata == _UUID
+def mark_of(column: pa.Field) -> str:
+    return (column.metadata or {}).get(b"sql_type", b"").decode()
 
 
 def _shared(type_: pa.DataType) -> tuple[str, pa.DataType]:
@@ -56,13 +56,18 @@ def _shared(type_: pa.DataType) -> tuple[str, pa.DataType]:
 
 def sql_type(column: pa.Field, types: Mapping[str, str]) -> str:
     family, sent = _shared(column.type)
-    name = types.get("uuid" if is_uuid(column) else family, types["text"])
+    name = types.get(mark_of(column)) or types.get(family, types["text"])
     return name.format(precision=sent.precision, scale=sent.scale) if family == "decimal" else name
 
 
 def flatten(batch: pa.RecordBatch, types: Mapping[str, str]) -> pa.RecordBatch:
     """The batch in the types that `sql_type` declares."""
     return pa.record_batch([_flat(values, types) for values in batch.columns], batch.schema.names)
+
+
+def tuples(batch: pa.RecordBatch, types: Mapping[str, str]) -> list[tuple]:
+    columns = flatten(batch, types).columns
+    return list(zip(*(values.to_pylist() for values in columns), strict=True))
 
 
 def _flat(values: pa.Array, types: Mapping[str, str]) -> pa.Array:
@@ -73,6 +78,10 @@ def _flat(values: pa.Array, types: Mapping[str, str]) -> pa.Array:
     if _is_binary(values.type):
         return pa.array([x if x is None else x.hex() for x in values.to_pylist()], sent)
     values = pc.cast(values, options=pc.CastOptions(sent, allow_time_truncate=True))
+    if pa.types.is_temporal(sent):  # no engine but DuckDB takes every date that Arrow holds
+        first, last = (pa.scalar(end).cast(sent) for end in (_FIRST, _LAST))
+        values = pc.if_else(pc.less(values, first), first, values)
+        values = pc.if_else(pc.greater(values, last), last, values)
     return values if family in types else values.cast(pa.string())
 
 

@@ -3,18 +3,15 @@
 import json
 import os
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.engines import sql, storage
-from sqlaudit.engines.address import Address
-from sqlaudit.engines.base import Traits
-from sqlaudit.engines.dbapi import DbApi, row_text
-from sqlaudit.engines.remote import name_parts
-from sqlaudit.engines.sql import Expr
+from sqlaudit.engines import dialects, sql, storage
+from sqlaudit.engines.address import Address, boolean
+from sqlaudit.engines.dbapi import DbApi
+from sqlaudit.engines.writable import Writable
 
 _BY_NAME = {
     **dict.fromkeys(("tinyint", "smallint", "integer", "bigint"), pa.int64()),
@@ -25,28 +22,19 @@ _BY_NAME = {
     "date": pa.date32(),
     "varbinary": pa.binary(),
 }
+_OPTIONS: dict[str, Any] = {
+    **dict.fromkeys(("session_properties", "http_headers", "extra_credential"), json.loads),
+    **dict.fromkeys(("client_tags", "roles"), json.loads),
+    **dict.fromkeys(("legacy_prepared_statements", "allow_insecure_auth"), boolean),
+    **dict.fromkeys(("request_timeout", "heartbeat_interval"), float),
+    "legacy_primitive_types": boolean,
+    "max_attempts": int,
+    "verify": lambda text: text if os.path.exists(text) else boolean(text),
+}
 
 
-def _rewrite(node: Expr) -> Expr:
-    if isinstance(node, exp.Literal) and node.is_int and int(node.name) >= 2**63:
-        return sql.cast(sql.literal(node.name), "decimal(38, 0)")
-    if sql.is_timestamp_literal(node):  # with no precision, it would round to milliseconds
-        node.to.set("expressions", [exp.DataTypeParam(this=sql.literal(6))])
-    return node
-
-
-class Trino(DbApi):
-    traits = Traits(
-        "trino",
-        name_length=128,
-        nan_to_null="CASE WHEN $x = $x THEN $x END",
-        types={
-            **storage.TYPES,
-            "timestamp": "TIMESTAMP(6)",
-            "timestamptz": "TIMESTAMP(6) WITH TIME ZONE",
-        },
-        rewrite=_rewrite,
-    )
+class Trino(DbApi, Writable):
+    traits = dialects.TRINO
 
     def _connect(self, address: Address) -> Any:
         import trino
@@ -59,7 +47,7 @@ class Trino(DbApi):
             login = trino.auth.BasicAuthentication(user, password)
             settings |= {"auth": login, "http_scheme": "https"}
         port = address.port or (443 if password else 8080)
-        connection = trino.dbapi.connect(port=port, **settings | address.options)
+        connection = trino.dbapi.connect(port=port, **settings | address.typed_options(_OPTIONS))
         connection.cursor().execute("/* sqlaudit */ SELECT 1").fetchall()  # it connects lazily
         return connection
 
@@ -79,7 +67,7 @@ class Trino(DbApi):
         return [_field(column.name, column.type_code) for column in cursor.description]
 
     def find_table(self, name: str) -> exp.Table | None:
-        parts = name_parts(name.lower())
+        parts = sql.name_parts(name.lower())
         current = [self.connection.catalog, self.connection.schema, None]
         catalog, schema, table = current[: 3 - len(parts)] + parts
         if not (catalog and schema and table):
@@ -94,18 +82,13 @@ class Trino(DbApi):
     def list_tables(self, schema: str) -> set[str] | None:
         return super().list_tables(schema.lower())
 
-    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
-        digest = "FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8($text)))"
-        text = row_text(columns, seed)
-        return sql.fill(f"BITWISE_AND({digest}, 9223372036854775807)", text=text)
-
-    def _insert_rows(self, table: exp.Table, schema: pa.Schema, rows: list[tuple]) -> str:
+    def _values(self, schema: pa.Schema, rows: list[tuple]) -> str:
         """As one JSON text, since planning a long VALUES list takes Trino minutes."""
         types = self.column_types(schema).values()
         values = ", ".join(f"CAST(r[{i}] AS {type_})" for i, type_ in enumerate(types, 1))
         text = self.render(sql.literal(json.dumps([[*map(_text, row)] for row in rows])))
         listed = f"CAST(JSON_PARSE({text}) AS ARRAY(ARRAY(VARCHAR)))"
-        return f"{self._insert(table, schema.names)}SELECT {values} FROM UNNEST({listed}) AS t (r)"
+        return f"SELECT {values} FROM UNNEST({listed}) AS t (r)"
 
 
 def _text(value: Any) -> str | None:
@@ -115,7 +98,7 @@ def _text(value: Any) -> str | None:
 def _field(name: str, written: str) -> pa.Field:
     family = re.split(r"[ (]", written)[0]
     if family == "uuid":
-        return storage.uuid_field(name)
+        return storage.marked(name, pa.string(), "uuid")
     if family == "decimal":
         return pa.field(name, pa.decimal128(*map(int, re.findall(r"\d+", written))))
     if family == "timestamp":

@@ -18,10 +18,10 @@ class Workspace:
         self.save_to, self.schema = save_to, schema
         """Where results are kept: a target as `connect` takes it, or None for `home`."""
         self.local = home if isinstance(home, DuckDB) else DuckDB.open()
+        self.turn = self.local.turn = home.turn
         self.watcher: Callable[[Query], None] | None = None
         """Told of each statement as it starts, to show progress."""
         self.readers: weakref.WeakSet[object] = weakref.WeakSet()
-        """The results whose tables are still in `local`."""
         self._closed = False
         self._logs: list[list[Query]] = []
         self.home.on_query = self.local.on_query = self._record
@@ -34,24 +34,32 @@ class Workspace:
 
     @contextmanager
     def run(self) -> Iterator[list[Query]]:
-        """One audit: one snapshot, with scratch tables removed at its end. Runs may nest."""
-        if self._closed:
-            raise AuditError(CLOSED)
-        with ExitStack() as stack:
+        """One audit, by one thread, in one snapshot. Runs may nest.
+
+        Scratch tables go between runs. A finalizer could end a result that the owner of a borrowed
+        connection is still reading.
+        """
+        with self.turn, ExitStack() as stack:
+            if self._closed:
+                raise AuditError(CLOSED)
             if not self._logs:
                 for engine in dict.fromkeys([self.local, self.home]):
+                    engine.sweep()
+                    stack.callback(engine.sweep)
                     stack.enter_context(engine.snapshot())
+                stack.callback(self.local.memo.clear)
             self._logs.append([])
             stack.callback(self._logs.pop)
             yield self._logs[-1]
 
     def close(self) -> None:
         """A database in memory locks nothing, so it lasts as long as results that read from it."""
-        self._closed = True
-        if self.home is not self.local:
-            self.home.close()
-        if self.local.in_memory and self.readers:
-            self.local.on_query = lambda query: None  # or it would keep this workspace alive
-            weakref.finalize(self, self.local.close)
-        else:
-            self.local.close()
+        with self.turn:
+            self._closed = True
+            if self.home is not self.local:
+                self.home.close()
+            if self.local.in_memory and self.local.relations:
+                self.local.on_query = lambda query: None  # or it would keep this workspace alive
+                weakref.finalize(self, self.local.close)
+            else:
+                self.local.close()

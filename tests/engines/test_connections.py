@@ -74,7 +74,12 @@ def test_a_refused_connection_shows_no_password(scheme, written, closed_port):
 
 def test_a_mistyped_url_is_neither_shown_nor_made_a_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for text in ("dbname=x password={}", "postgresql:/me:{}@h/db", "postgresql://me:{}"):
+    for text in (
+        "Server=x;Password={}",
+        "md:db?motherduck_token={}",
+        "postgresql:/me:{}@h/db",
+        "postgresql://me:{}",
+    ):
         assert "URL" in refusal(text.format("w0rd"))
     assert os.listdir() == []
 
