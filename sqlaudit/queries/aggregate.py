@@ -1,6 +1,6 @@
 """Picks the aggregate that a claim is about, and settles what it means on its engine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -36,13 +36,16 @@ class Aggregate:
     base: Expr
     """The formula of `per`."""
     not_finite: int
-    notes: list[str]
+    """How many NaN and infinite values are dropped."""
+    truncates: bool
+    """Whether the engine divides whole numbers in it."""
+    passed_over: tuple[str, ...] = ()
+    """The errors that the aggregates before it gave."""
 
 
 def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Aggregate:
     """The one named, else the one ordered by, else the first that is not just a count."""
-    offered = [output for output in grouping.outputs if aggregates(output.expression)]
-    if not offered:
+    if not (offered := grouping.figures):
         raise AuditError("The query selects no aggregate. Add one, such as avg(price) or count(*).")
     if name is not None:
         known = {grouping.text(output.expression): output for output in offered}
@@ -59,12 +62,9 @@ def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Agg
     refusals: list[AuditError] = []
     for output in sorted(offered, key=lambda output: _plainness(output.expression)):
         try:
-            chosen = _read(grouping, local, output)
+            return replace(_read(grouping, local, output), passed_over=tuple(map(str, refusals)))
         except AuditError as refusal:
             refusals.append(refusal)
-        else:
-            chosen.notes.extend(f"Passed over an aggregate: {refusal}" for refusal in refusals)
-            return chosen
     raise refusals[0]
 
 
@@ -84,11 +84,6 @@ def _read(grouping: Grouping, local: DuckDB, output: Output) -> Aggregate:
     formula.to_formula(written, [])  # refuses what has no parts, before any work on the rows
     written, not_finite = _without_non_finite(grouping, written)
     truncating = _with_truncation(grouping, written, output.name)
-    notes = []
-    if not_finite:
-        notes.append(f"Dropped {not_finite:,} NaN or infinite values from {output.name}.")
-    if truncating != written:
-        notes.append(f"{output.name} divides whole numbers, so its fraction is cut off.")
 
     parts: list[Part] = []
     exact = formula.to_formula(truncating, parts)
@@ -104,7 +99,16 @@ def _read(grouping: Grouping, local: DuckDB, output: Output) -> Aggregate:
         per = exp.Count(this=parts[0].argument.copy() if shape == "quantile" else exp.Star())
     base = formula.to_formula(per, parts)
     return Aggregate(
-        output.name, written, parts, shape, per, exact, smooth, base, not_finite, notes
+        output.name,
+        written,
+        parts,
+        shape,
+        per,
+        exact,
+        smooth,
+        base,
+        not_finite,
+        truncating != written,
     )
 
 

@@ -10,7 +10,7 @@ from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError
 from sqlaudit.queries.nesting import find_grouped
-from sqlaudit.queries.row_columns import over_rows, row_columns
+from sqlaudit.queries.row_columns import columns_behind, over_rows, row_columns
 from sqlaudit.sources.resolver import UserQuery
 
 
@@ -62,6 +62,24 @@ class Grouping:
         for wrapper in wrappers:
             outputs = _absorb(select, outputs, wrapper)
         return cls(user, select, columns, keys, outputs)
+
+    @property
+    def figures(self) -> list[Output]:
+        """The outputs that come from aggregates."""
+        return [output for output in self.outputs if aggregates(output.expression)]
+
+    @property
+    def tables(self) -> list[str]:
+        """What the query reads, without the folders of files."""
+        written, files = self.user.written, self.user.files
+        ctes = {cte.alias for cte in written.find_all(exp.CTE)}
+        names = dict.fromkeys(table.name for table in written.find_all(exp.Table, bfs=False))
+        return [files[n].name if n in files else n for n in names if n and n not in ctes]
+
+    def behind(self, *expressions: Expr, derived: bool = False) -> list[str]:
+        """The columns that expressions come from; with `derived`, also those made from these."""
+        together = exp.Tuple(expressions=[x.copy() for x in expressions])
+        return columns_behind(together, self.rows(), self.columns, derived)
 
     def rows(self, *columns: Expr, where: Expr | None = None) -> exp.Select:
         """A query for these expressions on the rows before grouping, as the user would write it."""

@@ -61,10 +61,7 @@ def _joined_tables(first: Expr, holder: Expr) -> Iterator[Expr]:
 def columns_behind(
     expression: Expr, rows: exp.Select, columns: dict[str, Expr], derived: bool = False
 ) -> list[str]:
-    """The columns that an expression is computed from, through CTEs and subqueries too.
-
-    With `derived`, also those that the query computes from them.
-    """
+    """The columns that an expression is computed from, through CTEs and subqueries too."""
     inputs: dict[str, set[str]] = {}
     for alias in rows.find_all(exp.Alias):
         inputs.setdefault(alias.alias.casefold(), set()).update(_names(alias))

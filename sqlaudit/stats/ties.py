@@ -3,6 +3,7 @@
 import numpy as np
 
 TIE = 1e-9  # relative
+LAST_DIGITS = 1e-14  # of a value whose constant part was kept out of the sums
 
 
 def ranked(scores: np.ndarray) -> np.ndarray:

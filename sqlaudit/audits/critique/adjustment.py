@@ -1,27 +1,33 @@
 """The gap between two sides with one attribute held fixed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
-from sqlaudit.audits.critique.comparison import LEVEL, Gap, Strata, row_variance, total_variance
+from sqlaudit.audits.critique.strata import Strata, row_variance, total_variance
+from sqlaudit.stats.intervals import Interval, is_clear
+from sqlaudit.stats.moments import between
+from sqlaudit.stats.ties import TIE
 
+RESTATES = 0.5  # the share of the outcome's variance past which an attribute may be part of it
 COMPARABLE_SHARE = 0.5
 MIXED_SHARE = 0.1
 MIXED_GAP = 0.25
 
 
-@dataclass(frozen=True)
+@dataclass
 class Adjustment:
     """Both sides given the same mix of one attribute's values."""
 
     name: str
     every: Strata
     overall: Strata
-    raw: Gap
+    raw: Interval
+    is_total: bool
     by_user: bool
+    tried: tuple[int, int] | None = None
+    """How many attributes and strata are tested, if this one is."""
 
     @cached_property
     def strata(self) -> Strata:
@@ -30,7 +36,7 @@ class Adjustment:
     @property
     def coverage(self) -> float:
         """The share of the less well covered side that lies in strata with both sides."""
-        return float((self.strata.units.sum(axis=0) / self.every.units.sum(axis=0)).min())
+        return float((self.strata.count.sum(axis=0) / self.every.count.sum(axis=0)).min())
 
     @property
     def comparable(self) -> bool:
@@ -44,17 +50,17 @@ class Adjustment:
     @cached_property
     def _variance(self) -> np.ndarray:
         """Of each cell's value. One row's worth of its side's variance keeps tiny cells honest."""
-        units = np.maximum(self.every.units, 1)
-        return (self.every.squares + row_variance(self.overall)) / units**2
+        count = np.maximum(self.every.count, 1)
+        return (self.every.squares + row_variance(self.overall)) / count**2
 
     @property
     def values(self) -> np.ndarray:
         return self._mix @ self.every.value
 
     @cached_property
-    def gap(self) -> Gap:
+    def gap(self) -> Interval:
         error = np.sqrt(self._mix**2 @ self._variance.sum(axis=1))
-        return Gap(float(self._mix @ self.every.gaps), float(error), self.raw.critical)
+        return replace(self.raw, value=float(self._mix @ self.every.gaps), error=float(error))
 
     @cached_property
     def shift(self) -> float:
@@ -63,13 +69,31 @@ class Adjustment:
         own_mix = every.base / every.base.sum(axis=0)
         means = (own_mix * every.value).sum(axis=0)
         within = ((own_mix - self._mix[:, None]) ** 2 * self._variance).sum()
-        between = _between(every.value - means, every.base)
-        variance = within + between * (1 / self.overall.units).sum()
+        mixed = between(every.value - means, every.base)
+        variance = within + mixed * (1 / self.overall.count).sum()
         moved = (means[0] - means[1] - self.gap.value) * np.sign(self.raw.value)
         return float(moved / np.sqrt(variance)) if variance > 0 else 0.0
 
-    def counts(self, tried: int) -> bool:
-        return self.shift > -special.ndtri(LEVEL / tried)
+    @property
+    def shifts(self) -> bool:
+        """Whether the shift is more than chance."""
+        if self.is_total or not self.tried:
+            return False
+        return bool(is_clear(self.shift, 1, np.inf, self.tried[0]))
+
+    @property
+    def effect(self) -> str:
+        if not self.shifts:
+            return "none" if self.comparable else "not comparable"
+        left = self.share_left
+        if left < -TIE or (left < 0.5 and self.gap.may_be_zero):
+            return "depends" if self.restates else "reversed" if left < -TIE else "explained"
+        return "halves" if left <= 0.5 else "narrows"
+
+    @property
+    def restates(self) -> bool:
+        """Whether the attribute is so close to the outcome that it may be a consequence of it."""
+        return not (self.is_total or self.by_user) and self.variance_share > RESTATES
 
     @property
     def share_left(self) -> float:
@@ -80,11 +104,11 @@ class Adjustment:
     def variance_share(self) -> float:
         """The share of the outcome's variance that the strata account for, less chance's part."""
         every = self.every
-        units, strata = every.units.sum(), np.count_nonzero(every.units.sum(axis=1))
-        within = every.squares.sum() / units
-        total = within + _between(every.value.reshape(-1, 1), every.units.reshape(-1, 1))
+        count, strata = every.count.sum(), np.count_nonzero(every.count.sum(axis=1))
+        within = every.squares.sum() / count
+        total = within + between(every.value.reshape(-1, 1), every.count.reshape(-1, 1))
         unexplained = (
-            (total - _between(every.value, every.units)) * (units - 1) / max(units - strata, 1)
+            (total - between(every.value, every.count)) * (count - 1) / max(count - strata, 1)
         )
         return float(max(1 - unexplained / total, 0)) if total > 0 else 0.0
 
@@ -96,21 +120,20 @@ class Adjustment:
         missing = only_higher[0] / higher
         return bool(missing >= 0.05 and missing * lower >= 20 and only_higher[1] <= 0.01 * lower)
 
-    def exceptions(self, tried: int, is_total: bool) -> np.ndarray:
+    @property
+    def exceptions(self) -> np.ndarray:
+        return self.against & (not self.restates)
+
+    @cached_property
+    def against(self) -> np.ndarray:
         """The strata in which the gap clearly goes the other way, if they hold enough rows."""
         every = self.every
+        if not self.tried:
+            return np.zeros(len(every.size), bool)
         against = -every.gaps * np.sign(self.raw.value)
-        variance = total_variance(every) if is_total else self._variance.sum(axis=1)
-        freedom = np.maximum(every.units.sum(axis=1) - 2, 1)
-        clear = against > -special.stdtrit(freedom, LEVEL / tried) * np.sqrt(variance)
+        variance = total_variance(every) if self.is_total else self._variance.sum(axis=1)
+        freedom = np.maximum(every.count.sum(axis=1) - 2, 1)
+        clear = is_clear(against, variance, freedom, self.tried[1])
         found = every.shared & clear & (against >= MIXED_GAP * abs(self.raw.value))
-        enough = every.units[found].sum(axis=0) >= (MIXED_SHARE - 1e-6) * every.units.sum(axis=0)
+        enough = every.count[found].sum(axis=0) >= (MIXED_SHARE - 1e-6) * every.count.sum(axis=0)
         return found & enough.all()
-
-
-def _between(values: np.ndarray, weights: np.ndarray) -> float:
-    """The variance between the rows' weighted means."""
-    pooled = weights.sum(axis=1)
-    means = (values * weights).sum(axis=1)[pooled > 0] / pooled[pooled > 0]
-    centre = np.average(means, weights=pooled[pooled > 0])
-    return float(np.average((means - centre) ** 2, weights=pooled[pooled > 0]))

@@ -4,6 +4,7 @@ import re
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -34,6 +35,7 @@ class Group:
     key: tuple
     value: float | None
     size: float
+    rows: int
     precision: float
     """How far the engine's own type for the value may have rounded it."""
 
@@ -62,9 +64,15 @@ class Claim:
     picked_from: int = 0
     """How many groups the two sides are the extremes of, when the user named none."""
 
+    @property
+    def links(self) -> list[tuple[int, int]]:
+        """The sides that it compares, the higher one first."""
+        return list(pairwise(range(len(self.sides))))
 
-def read_claim(grouping: Grouping, aggregate: Aggregate, weight: Expr | None, claim: Any) -> Claim:
-    groups, hidden = _result(grouping, aggregate, weight)
+
+def read_claim(claim: Any, groups: list[Group], hidden: int, aggregate: Aggregate) -> Claim:
+    if len(groups) < 2:
+        raise AuditError("The query's result has only one group, so there is nothing to compare.")
     if claim is None:
         return _extremes(groups, hidden)
     if isinstance(claim, str):
@@ -84,32 +92,33 @@ def read_claim(grouping: Grouping, aggregate: Aggregate, weight: Expr | None, cl
     return Claim(sides)
 
 
-def _result(
+def read_groups(
     grouping: Grouping, aggregate: Aggregate, weight: Expr | None
 ) -> tuple[list[Group], int]:
     """The query's groups in order of their keys, and how many more its LIMIT hides."""
     size = sql.fill("COUNT(*)" if weight is None else "SUM(CAST($w AS DOUBLE))", w=weight)
-    query = grouping.result(aggregate.written, size, sql.fill("COUNT(*) OVER ()"))
+    query = grouping.result(
+        aggregate.written, size, *map(sql.fill, ("COUNT(*)", "COUNT(*) OVER ()"))
+    )
     if not query.args.get("limit"):
         query = query.limit(MAX_GROUPS + 1)
-    found = grouping.fetch(query).select(range(len(grouping.keys) + 3))
+    found = grouping.fetch(query).select(range(len(grouping.keys) + 4))
     if found.num_rows > MAX_GROUPS:
         raise LimitError(
             f"The query has over {MAX_GROUPS:,} groups, which is the limit. "
             "Narrow it with WHERE, HAVING or LIMIT."
         )
-    if found.num_rows < 2:
-        shown = "only one group" if found.num_rows else "no rows"
-        raise AuditError(f"The query's result has {shown}, so there is nothing to compare.")
-    type_ = found.schema.types[-3]
+    if not found.num_rows:
+        raise AuditError("The query's result has no rows, so there is nothing to critique.")
+    type_ = found.schema.types[-4]
     precision = 10.0**-type_.scale if pa.types.is_decimal(type_) and type_.scale else 0.0
-    *keys, results, sizes, every = (column.to_pylist() for column in found.columns)
+    *keys, results, sizes, rows, every = (column.to_pylist() for column in found.columns)
     for key, key_type in zip(grouping.keys, found.schema.types, strict=False):
         if kind_of(key_type) == "other":
             raise AuditError(f"Cannot name groups by {key.name}, a {key_type}. Cast it to text.")
     groups = [
-        Group(key, _number(value), _whole(size), precision)
-        for key, value, size in zip(zip(*keys, strict=True), results, sizes, strict=True)
+        Group(tuple(key), _number(value), _whole(size or 0), count, precision)
+        for *key, value, size, count in zip(*keys, results, sizes, rows, strict=True)
     ]
     groups.sort(key=lambda group: [(part is None, part) for part in group.key])
     return groups, every[0] - len(groups)
@@ -133,7 +142,7 @@ def _extremes(groups: list[Group], hidden: int) -> Claim:
     if len(large) < 2:
         least = statistics.median_low(group.size for group in valued)
         large = [group for group in valued if group.size >= least]
-    ranked = sorted(large, key=lambda group: -float(f"{group.value:.9e}"))
+    ranked = sorted(large, key=lambda group: -float(f"{group.value:.13e}"))
     return Claim([ranked[0], ranked[-1]], len(large) + hidden)
 
 

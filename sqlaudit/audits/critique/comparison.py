@@ -1,156 +1,85 @@
-"""The gap between two sides, and its interval."""
+"""One side against another: all that a check of a claim has to go on."""
 
-from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
-from scipy import special
 
+from sqlaudit.audits.critique.adjustment import Adjustment
+from sqlaudit.audits.critique.case import Case
+from sqlaudit.audits.critique.clusters import clustered_error, is_clustered
+from sqlaudit.audits.critique.correlation import correlations
+from sqlaudit.audits.critique.evidence import Evidence
 from sqlaudit.audits.critique.measuring import Estimates
+from sqlaudit.audits.critique.strata import Strata, paired_gap, raw_gap
+from sqlaudit.engines.sql import Expr
+from sqlaudit.sources.source import Source
+from sqlaudit.stats.intervals import Interval
+from sqlaudit.stats.ties import LAST_DIGITS, TIE
 
-LEVEL = 0.025  # one-sided
 
-_BY_DESIGN = 1e-3
-_FEWEST_PAIRS = 5
+class Comparison:
+    def __init__(self, case: Case, sides: tuple[int, int]) -> None:
+        """The first of the `sides` is said to be the higher."""
+        self.case, self.subject, self.sides = case, case.subject, sides
+        self.groups = [self.subject.claim.sides[side] for side in sides]
+        self.evidence = Evidence(self.subject, self.groups)
+        self.rows = case.rows.filter(self.subject.on_sides(*sides))
+        self.is_total = self.subject.aggregate.shape == "total"
+        self.overall, self.raw = self._gap(self.rows, case.cells)
 
+        # The narrowest paired interval is taken, if it is under half as wide as the plain one.
+        self.gap, self.paired_by = self.raw, None
+        for name, strata in self._strata.items():
+            paired = paired_gap(strata, self.raw, self.is_total)
+            if paired and paired.margin < min(self.gap.margin, self.raw.margin / 2):
+                self.gap, self.paired_by = paired, name
 
-@dataclass(frozen=True)
-class Strata:
-    """Arrays with a row for each stratum, and a column for the higher side and the lower."""
+    def among(self, condition: Expr) -> tuple[Strata, Interval]:
+        """The sides and their gap on the rows that meet a condition."""
+        rows = self.rows.filter(condition)
+        return self._gap(rows, self.case.estimator.estimate(rows, [], [()]))
 
-    patterns: np.ndarray
-    size: np.ndarray
-    value: np.ndarray
-    variance: np.ndarray
-    base: np.ndarray
-    units: np.ndarray
-
-    @classmethod
-    def of(cls, cells: Estimates, which: int, higher: int) -> "Strata":
-        """The cells of one attribute set, for a side and the next one down."""
-        column = cells.side - higher
-        mine = np.flatnonzero((cells.which == which) & (column >= 0) & (column < 2))
-        patterns, row = np.unique(cells.patterns[mine], axis=0, return_inverse=True)
-        counts = ~np.isnan(cells.unrounded[mine]) & (cells.base[mine] > 0)
-
-        def spread(values: np.ndarray, where: np.ndarray = counts) -> np.ndarray:
-            table = np.zeros((len(patterns), 2))
-            table[row[where], column[mine][where]] = values[mine][where]
-            return table
-
-        size = spread(cells.size, np.ones(len(mine), bool))
-        return cls(
-            patterns, size, *map(spread, (cells.unrounded, cells.variance, cells.base, cells.units))
-        )
-
-    def take(self, rows: np.ndarray) -> "Strata":
-        return Strata(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def _gap(self, rows: Source, cells: Estimates) -> tuple[Strata, Interval]:
+        subject, overall = self.subject, Strata.of(cells, 0, self.sides)
+        gap = raw_gap(overall, subject.aggregate.shape, subject.claim.picked_from)
+        if is_clustered(subject) and overall.shared[0]:
+            error, freedom = clustered_error(subject, rows, cells, self.sides)
+            gap = Interval(gap.value, error, freedom, subject.claim.picked_from)
+        return overall, gap
 
     @property
-    def gaps(self) -> np.ndarray:
-        return self.value[:, 0] - self.value[:, 1]
+    def is_tie(self) -> bool:
+        """Whether the gap is no more than rounding error."""
+        error = np.nan_to_num(self.raw.error, posinf=0)
+        return abs(self.raw.value) <= LAST_DIGITS * np.abs(self.overall.value).max() + TIE * error
 
-    @property
-    def shared(self) -> np.ndarray:
-        """Which strata have a value for both sides."""
-        return self.base.min(axis=1) > 0
+    @cached_property
+    def _strata(self) -> dict[str, Strata]:
+        if not (
+            self.subject.aggregate.shape in ("rate", "quantile", "total") and self.overall.shared[0]
+        ):
+            return {}
+        sets = self.case.sets.items()
+        return {name: Strata.of(self.case.cells, which, self.sides) for name, (which, _) in sets}
 
-    @property
-    def squares(self) -> np.ndarray:
-        """The sum of squared deviations within each cell."""
-        return self.variance * self.units**2
-
-
-@dataclass(frozen=True)
-class Gap:
-    value: float
-    error: float
-    """The standard error, or NaN where there is no way to tell."""
-    critical: float
-
-    @property
-    def margin(self) -> float:
-        return self.critical * self.error
-
-    @property
-    def low(self) -> float:
-        return self.value - self.margin
-
-    @property
-    def high(self) -> float:
-        return self.value + self.margin
-
-    @property
-    def may_be_zero(self) -> bool:
-        return self.low <= 0 <= self.high
-
-
-def raw_gap(overall: Strata, shape: str, picked_from: int) -> Gap:
-    """The gap between the sides, with a 95% interval that allows for how they were picked."""
-    gap, units = float(overall.gaps[0]), overall.units[0]
-    if shape == "total":
-        return Gap(gap, float(np.sqrt(total_variance(overall)[0])), critical(picked_from))
-    if shape not in ("rate", "quantile") or not overall.shared[0]:
-        return Gap(gap, np.nan, np.nan)
-    variances = row_variance(overall) / units
-    with np.errstate(all="ignore"):  # Welch's degrees of freedom
-        freedom = variances.sum() ** 2 / (variances**2 / np.maximum(units - 1, 1)).sum()
-    freedom = freedom if np.isfinite(freedom) else max(units.sum() - 2, 1)
-    error = np.sqrt(variances.sum()) if units.max() > 1 + 1e-6 else np.inf
-    return Gap(gap, float(error), critical(picked_from, freedom))
-
-
-def paired_gap(strata: Strata, raw: Gap, is_total: bool, picked_from: int) -> Gap | None:
-    """The gap judged stratum against stratum, if both sides have the same strata by design.
-
-    With a row for each shop each year, the spread among shops says nothing of a yearly change.
-    """
-    size, count = strata.size, len(strata.size)
-    if count < _FEWEST_PAIRS or not (is_total or strata.shared.all()):
-        return None
-    share, pooled = size[:, 0].sum() / size.sum(), size.sum(axis=1)
-    # A twelfth is the variance of rounding, without which a few equal counts would look planned.
-    imbalance = ((size[:, 0] - share * pooled) ** 2 + 1 / 12) / (pooled * share * (1 - share))
-    if special.chdtr(count - 1, imbalance.sum()) > _BY_DESIGN:
-        return None
-    weights = np.ones(count) if is_total else strata.base.sum(axis=1) / strata.base.sum()
-    deviations = weights * (strata.gaps - np.average(strata.gaps, weights=weights))
-    from_mix = raw.value - weights @ strata.gaps
-    if is_total:  # the part that comes from having more rows is not in the pairs' spread
-        from_mix = (size[:, 0].sum() - size[:, 1].sum()) * strata.value.sum() / size.sum()
-    variance = deviations @ deviations * count / (count - 1) + from_mix**2
-    return Gap(raw.value, float(np.sqrt(variance)), critical(picked_from, count - 1))
-
-
-def row_variance(overall: Strata) -> np.ndarray:
-    """The variance of one row on each side. A side of few rows borrows some from the other."""
-    squares, units = overall.squares[0], overall.units[0]
-    mean = overall.value[0] @ units / units.sum()
-    pooled = (squares.sum() + units @ (overall.value[0] - mean) ** 2) / max(units.sum() - 1, 1)
-    return (squares + pooled) / np.maximum(units, 1)
-
-
-def total_variance(strata: Strata) -> np.ndarray:
-    """A total varies with its rows' values, and with how many rows there are.
-
-    Row counts are often fixed by design, one a day say, so unless the rows are all that is counted
-    they are taken to vary by no more than the two sides' counts differ.
-    """
-    size = strata.size
-    mean = np.divide(strata.value, size, out=np.zeros_like(size), where=size > 0)
-    from_size = mean**2 * size
-    from_values = np.maximum(strata.variance - from_size, 0).sum(axis=1)
-    seen = np.minimum((size[:, 0] - size[:, 1]) ** 2 / size.sum(axis=1), 1)
-    only_counts = from_values <= 1e-6 * from_size.sum(axis=1)
-    return from_values + from_size.sum(axis=1) * np.where(only_counts, 1, seen)
-
-
-def critical(groups: int, freedom: float = np.inf) -> float:
-    """Standard errors in half a 95% interval for the widest gap among some groups (Tukey)."""
-    tail = LEVEL
-    if groups > 2:
-        z, ranges = np.linspace(-9, 9, 361), np.linspace(2.5, 10, 301)
-        between = special.ndtr(z) - special.ndtr(z - ranges[:, None])
-        density = groups * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) * between ** (groups - 1)
-        widest = np.interp(1 - 2 * LEVEL, np.trapezoid(density, z), ranges)
-        tail = special.ndtr(-widest / np.sqrt(2))
-    return float(-special.stdtrit(freedom, tail))
+    @cached_property
+    def adjustments(self) -> list[Adjustment]:
+        """The gap with each attribute held fixed, and with the user's own set."""
+        found = [
+            Adjustment(
+                name, strata, self.overall, self.raw, self.is_total, name == self.case.own_set
+            )
+            for name, strata in self._strata.items()
+        ]
+        tried = [] if self.is_tie else [a for a in found if a.comparable]
+        for adjustment in tried:
+            adjustment.tried = len(tried), sum(len(a.strata.size) for a in tried)
+        telling = {
+            a.name: a
+            for a in tried
+            if (a.shifts and a.share_left <= 0.5) or a.against.any()
+            if not (self.is_total or a.restates)
+        }
+        for name, share in correlations(self.subject, self.sides, telling).items():
+            telling[name].variance_share = max(telling[name].variance_share, share)
+        return found

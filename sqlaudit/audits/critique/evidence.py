@@ -90,10 +90,11 @@ class Evidence:
                 lines[-1] = joined
         return "\n".join(lines)
 
-    def plain(self, where: Expr = None) -> str:
+    def plain(self, where: Expr = None, per_row: bool = False) -> str:
         """The aggregate for each side, on the rows that meet a condition over the source."""
-        condition = where and self.subject.as_written(where)
-        return self._text(self._grouped([self._value, self._size], where=condition))
+        each = sql.fill("$x / $n", x=self._unrounded.expression, n=self._size.expression)
+        values = [self._value, self._size, *[Output(self._free("per_row"), each)] * per_row]
+        return self._text(self._grouped(values, where=where and self.subject.as_written(where)))
 
     def around_condition(self) -> list[str]:
         """The text of `plain` on one line, before and after a condition that includes `among`."""
@@ -101,14 +102,6 @@ class Evidence:
         query = self._grouped([self._value, self._size])
         query.set("where", grouping.rows(where=marker).args["where"])
         return grouping.text(query).rsplit(grouping.text(marker), 1)
-
-    def per_row(self) -> str:
-        each = exp.Div(
-            this=sql.operand(self._unrounded.expression), expression=self._size.expression
-        )
-        return self._text(
-            self._grouped([self._value, self._size, Output(self._free("per_row"), each)])
-        )
 
     def strata(self, attributes: Sequence[Attribute]) -> str:
         """The aggregate for each side, in each stratum."""

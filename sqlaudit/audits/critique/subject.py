@@ -1,20 +1,18 @@
-"""What is critiqued: a claim, its aggregate, and the rows that it rests on."""
+"""What is critiqued: a query, one of its aggregates, and a claim about its groups."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from sqlglot import exp
 
-from sqlaudit.audits.critique.claims import Claim, read_claim
+from sqlaudit.audits.critique.claims import Claim, Group, read_claim, read_groups
 from sqlaudit.counting.attributes import Attribute, Value
-from sqlaudit.counting.columns import ColumnOptions, Columns, choose_columns
 from sqlaudit.engines import sql
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
-from sqlaudit.errors import AuditError
 from sqlaudit.queries.aggregate import Aggregate, choose_aggregate
 from sqlaudit.queries.grouping import Grouping
-from sqlaudit.queries.row_columns import columns_behind, joined_twins
 from sqlaudit.sources.resolver import UserQuery
 from sqlaudit.sources.source import Source
 
@@ -23,80 +21,70 @@ _MOST_ROWS_KEPT = 2_000_000
 
 @dataclass(frozen=True)
 class Subject:
+    local: DuckDB
     grouping: Grouping
     aggregate: Aggregate
-    claim: Claim
-    source: Source
-    """The claim's rows: the query's columns, each row's side, and the values aggregated."""
-    side: Attribute
-    values: dict[Expr, Expr]
-    """The column of the source for each value that is aggregated."""
     weight: str | None
-    is_whole: bool
-    """Whether the claim's rows are all the rows of the query."""
+    groups: list[Group]
+    """The query's own result."""
+    claim: Claim
 
     @classmethod
     def read(
         cls, user: UserQuery, local: DuckDB, claim: Any, aggregate: str | None, weight: str | None
     ) -> "Subject":
         grouping = Grouping.read(user)
-        every_row = _source(grouping, local, _rows(grouping))
-        if not every_row.rows:
-            raise AuditError("The query finds no rows to group, so there is nothing to critique.")
-        weight = weight and every_row.find(weight)
-        units = grouping.columns[weight] if weight else None
-        weighted = every_row.weighted(weight)
-        if weight and weighted.rows < every_row.rows:
-            grouping = grouping.where(sql.fill("$w > 0", w=units))
+        if weight:
+            every_row = Source.of(user.engine, local, _rows(grouping), "The query")
+            weight = every_row.find(weight)
+            if every_row.weighted(weight).rows < every_row.rows:
+                grouping = grouping.where(sql.fill("$w > 0", w=grouping.columns[weight]))
         measured = choose_aggregate(grouping, local, aggregate)
-        stated = read_claim(grouping, measured, units, claim)
+        groups, hidden = read_groups(grouping, measured, weight and grouping.columns[weight])
+        stated = read_claim(claim, groups, hidden, measured)
+        return cls(local, grouping, measured, weight, groups, stated)
 
-        side = sql.column(grouping.alias("side"))
-        arguments = dict.fromkeys(part.argument for part in measured.parts)
-        values = {x: sql.column(grouping.alias(f"x{i}")) for i, x in enumerate(arguments)}
-        conditions = [group.condition(grouping) for group in stated.sides]
+    @cached_property
+    def side(self) -> Attribute:
+        """Each row's position among the claim's sides."""
+        side = sql.column(self.grouping.alias("side"))
+        return Attribute(side.name, [Value(i) for i in range(len(self.claim.sides))], side, side)
+
+    @cached_property
+    def values(self) -> dict[Expr, Expr]:
+        """The column of the source for each value that is aggregated."""
+        arguments = dict.fromkeys(part.argument for part in self.aggregate.parts)
+        return {x: sql.column(self.grouping.alias(f"x{i}")) for i, x in enumerate(arguments)}
+
+    @cached_property
+    def source(self) -> Source:
+        """The claim's rows: the query's columns, each row's side, and the values aggregated."""
+        grouping, sides, user = self.grouping, self.claim.sides, self.grouping.user
+        conditions = [side.condition(grouping) for side in sides]
         branches = [exp.If(this=c.copy(), true=sql.literal(i)) for i, c in enumerate(conditions)]
-        own = {side.name: exp.Case(ifs=branches)} | {c.name: x for x, c in values.items()}
+        own = {self.side.name: exp.Case(ifs=branches)} | {c.name: x for x, c in self.values.items()}
         rows = _rows(grouping, own, exp.or_(*conditions))
-        if user.engine is local and every_row.rows <= _MOST_ROWS_KEPT:
-            rows = local.keep(rows)  # so that the user's joins and filters run once
-        source = _source(grouping, local, rows)
-        source = replace(source, weight=sql.column(weight) if weight else None)
-        sides = Attribute(side.name, [Value(i) for i in range(len(conditions))], side, side)
-        is_whole = source.rows == weighted.rows
-        return cls(grouping, measured, stated, source, sides, values, weight, is_whole)
+        if user.engine is self.local and sum(side.rows for side in sides) <= _MOST_ROWS_KEPT:
+            rows = self.local.keep(rows)  # so that the user's joins and filters run once
+        source = Source.of(user.engine, self.local, rows, "The query")
+        return replace(source, notes=user.notes, weight=self.weight and sql.column(self.weight))
 
-    def pair(self, higher: int) -> Source:
-        """The rows of a side and of the next one down."""
-        either = sql.fill("$side IN ($a, $b)", side=self.side.expression, a=higher, b=higher + 1)
-        return self.source.filter(either)
+    @cached_property
+    def date(self) -> str | None:
+        """The one date column that the groups are made from."""
+        behind = self.grouping.behind(*(key.expression for key in self.grouping.keys))
+        dates = [name for name in behind if self.source.kind(name) == "date"]
+        return dates[0] if len(dates) == 1 else None
 
-    def behind(self, expression: Expr, derived: bool = False) -> list[str]:
-        return columns_behind(expression, self.grouping.rows(), self.grouping.columns, derived)
+    @property
+    def is_whole(self) -> bool:
+        """Whether the claim's rows are all the rows of the query."""
+        cuts = map(self.grouping.select.args.get, ("having", "qualify", "limit", "offset"))
+        return len(self.groups) == len(self.claim.sides) and not any(cuts)
 
-    def columns(self, options: ColumnOptions, named: list[str]) -> Columns:
-        """The candidate attributes. Those `named` are taken whatever they are."""
-        grouping = self.grouping
-        twins = joined_twins(grouping.rows(), grouping.columns)
-        used = dict.fromkeys(twins, "a copy of a join key")
-        used |= dict.fromkeys(self.behind(self.aggregate.written, derived=True), "aggregated")
-        for key in grouping.keys:
-            used |= dict.fromkeys(self.behind(key.expression), "grouped by")
-        types = {name: self.source.types[name] for name in grouping.columns}
-        source = replace(self.source, types=types)
-        chosen = choose_columns(source, options, used)
-        present = {column.name for column in chosen.profiles}
-        if missing := [name for name in named if name not in present]:
-            added = choose_columns(source, ColumnOptions(missing, bins=options.bins))
-            chosen.profiles += added.profiles
-            chosen.bins |= added.bins
-            chosen.left_out = {k: v for k, v in chosen.left_out.items() if k not in missing}
-        for column in list(chosen.profiles):
-            if column.unlisted and (column.name in named or chosen.named):
-                raise AuditError(f"{column.name!r} has too many values to make sub-groups of.")
-            if column.unlisted:
-                chosen.leave_out(column.name, "too many values")
-        return chosen
+    def on_sides(self, *sides: int) -> Expr:
+        positions = [*map(sql.literal, sides)]
+        return sql.fill("$side IN ($positions)", side=self.side.expression, positions=positions)
 
     def as_written(self, tree: Expr) -> Expr:
         """An expression over the source's columns, as the user's query would put it."""
@@ -111,8 +99,3 @@ class Subject:
 def _rows(grouping: Grouping, own: dict[str, Expr] | None = None, where: Expr = None) -> Expr:
     columns = (sql.named(x, name) for name, x in (grouping.columns | (own or {})).items())
     return grouping.user.runnable(grouping.rows(*columns, where=where))
-
-
-def _source(grouping: Grouping, local: DuckDB, rows: Expr) -> Source:
-    source = Source.of(grouping.user.engine, local, rows, "The query")
-    return replace(source, notes=grouping.user.notes)

@@ -1,23 +1,12 @@
 """A critique in plain words: the verdict, why, the counterexamples and a better statement."""
 
 import json
-import shlex
 from typing import Any
 
 from sqlaudit.report import words
-from sqlaudit.report.blocks import (
-    Block,
-    Code,
-    Heading,
-    Intervals,
-    Item,
-    Level,
-    Pairs,
-    Paragraph,
-    Section,
-    Table,
-)
-from sqlaudit.report.sections.verdicts import Wording, apart, interval
+from sqlaudit.report.blocks import Block, Code, Heading, Item, Level, Paragraph, Section, Table
+from sqlaudit.report.sections.checks import WORDING
+from sqlaudit.report.sections.verdicts import Said, Wording, against, apart, interval
 from sqlaudit.results.findings import Findings
 
 _LEVELS = {
@@ -26,17 +15,16 @@ _LEVELS = {
     "depends": Level.WARNING,
     "noise": Level.WARNING,
 }
-_CHECKS = {"depends": "a different mix", "noise": "chance", "outliers": "extreme rows"}
+_CHECKS = {"mix": "a different mix", "chance": "chance", "outliers": "extreme rows"}
 _NOTABLE_SHARE = 0.01
 _FEW_ROWS = 30
 _MOST_SLICES = 3
-_MOST_STRATA = 12
-_MOST_ADJUSTMENTS = 5
 
 
 def describe(findings: Findings) -> Section:
     summary = findings.summary
-    wording = Wording(findings, summary)
+    wording = Wording(findings, _with_checks(summary))
+    said = _said(wording)
     title = [summary["aggregate"], "rows"]
     values = apart(*(side["value"] for side in summary["sides"]))
     rows = [
@@ -53,24 +41,27 @@ def describe(findings: Findings) -> Section:
     blocks.append(Heading("Why"))
     for other in summary["comparisons"]:
         if other["higher"] != summary["higher"]:
-            blocks.append(Paragraph(Wording(findings, other).answer))
-    blocks += [Paragraph(wording.gap), *_reasons(wording), *_adjustments(wording)]
+            blocks.append(Paragraph(_answer(Wording(findings, _with_checks(other)))))
+    blocks += [
+        Paragraph(_gap(wording)),
+        *(block for check in said.values() for block in check.reasons),
+    ]
     blocks += _counterexamples(findings)
     blocks += [Heading("What to say" if summary["passed"] else "A better statement")]
-    blocks += [Paragraph(wording.better)]
+    blocks += [Paragraph(said[wording.found["check"]].better)]
     blocks += [Code(summary["better_query"]), *_alternative(findings)]
     blocks.append(Paragraph(_score(summary), quiet=True))
-    if skipped := [text for verdict, text in _CHECKS.items() if verdict in summary["not_run"]]:
+    if skipped := [text for check, text in _CHECKS.items() if check in wording.found["not_run"]]:
         text = (
             f"Checks for {words.joined(skipped)} do not apply to this aggregate, and were not run."
         )
         blocks.append(Paragraph(text, quiet=True))
-    answer = wording.answer
+    answer = _answer(wording)
     if len(summary["sides"]) > 2:
         answer = f"{answer} That is the weakest step of the claim {summary['claim']}."
         if summary["verdict"] == "holds":
             answer = f"Holds: each step of {summary['claim']} stands, for {summary['aggregate']}."
-            answer += wording.reservation
+            answer += _reservation(said)
     if summary["ignores_weight"]:
         answer += f" Note that the query counts each row once, whatever its {summary['weight']}."
     level = _LEVELS.get(summary["verdict"], Level.PROBLEM)
@@ -86,117 +77,96 @@ def _how_picked(summary: dict[str, Any]) -> str:
     return f'{picked}. To test another claim, give it as claim="A > B" or --claim.'
 
 
-def _reasons(wording: Wording) -> list[Block]:
-    """Every verdict that applies, each with its evidence."""
-    blocks: list[Block] = []
-    for verdict in wording.found["applies"]:
-        names = wording.found["attributes"].get(verdict, [])
-        if verdict == "outliers" or (verdict == "noise" and wording.hidden_by_outliers):
-            blocks += [Paragraph(wording.outliers), _extreme_rows(wording)]
-        elif names:
-            blocks.append(Paragraph(wording.reason(verdict)))
-            if verdict == wording.found["verdict"]:
-                blocks += _strata(wording, names[0])
-    if wording.found["verdict"] == "depends":
-        blocks += _question(wording)
-    if wording.found["only_larger"]:
-        blocks.append(Paragraph(wording.per_row))
-    return blocks
+def _with_checks(found: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept a comparison's verdicts, and not the checks that gave them."""
+    if "checks" in found:
+        return found
+    named = {"false": "order", "outliers": "outliers", "noise": "chance", "mixed": "exceptions"}
+    by = {
+        v: named.get(v, "mix" if v in found["attributes"] else "partial") for v in found["applies"]
+    }
+    by.pop("holds", None)
+    not_run = [named.get(v, "mix") for v in found.get("not_run", []) if v != "mixed"]
+    outcomes = dict.fromkeys(["mix", "partial"][: 1 + bool(found["partial"])], "passed")
+    outcomes |= dict.fromkeys(not_run, "not run") | {by[v]: v for v in reversed(by)}
+    if found["outliers"] and found["outliers"]["hide"]:
+        by["noise"], outcomes["outliers"] = "outliers", "noise"
+    checks = [{"check": check, "outcome": outcome} for check, outcome in outcomes.items()]
+    return found | {"check": by.get(found["verdict"]), "checks": checks, "not_run": not_run}
 
 
-def _strata(wording: Wording, name: str) -> list[Block]:
-    found = wording.found
-    strata = [row for row in wording.rows("strata") if row["attribute"] == name]
-    shared = [row for row in strata if None not in (row["higher_value"], row["lower_value"])]
-    largest = sorted(shared, key=lambda row: (not row["exception"], -row["size"]))[:_MOST_STRATA]
-    shown = [row for row in shared if row in largest]
-    sides = found["higher"], found["lower"]
-    cells = [
-        [
-            row["description"].removeprefix(f"{name} ").removeprefix("= "),
-            *apart(row["higher_value"], row["lower_value"]),
-            " and ".join(words.number(row[key]) for key in ("higher_size", "lower_size")),
-        ]
-        for row in shown
-    ]
-    points = [(row["description"], row["higher_value"], row["lower_value"]) for row in shown]
-    blocks: list[Block] = [
-        Pairs([("overall", *wording.values), *points], sides, wording.aggregate),
-        Table([name, *sides, "rows"], cells),
-    ]
-    if rest := len(strata) - len(shown):
-        text = f"Not shown: {words.counted(rest, 'value')} of {name} with few rows or one side."
-        blocks.append(Paragraph(text, quiet=True))
-    return blocks
+def _said(wording: Wording) -> dict[str | None, Said]:
+    """By check, and under None what stands if no check objects."""
+    checks = wording.found["checks"]
+    said = {row["check"]: WORDING[row["check"]](wording, row["outcome"]) for row in checks}
+    return said | {None: _as_it_stands(wording)}
 
 
-def _question(wording: Wording) -> list[Block]:
-    summary, name = wording.summary, wording.found["attribute"]
-    command = ["sqlaudit critique", _quoted(summary["query"]), "--claim", _quoted(summary["claim"])]
-    for option, values in summary["options"].items():
-        command += [f"--{option} {_quoted(value)}" for value in values]
-    excluded = " ".join(f"--exclude {_quoted(x)}" for x in wording.found["attributes"]["depends"])
-    return [
-        Paragraph(
-            f"One question settles it: is {name} a cause of {wording.aggregate} that a fair "
-            "comparison should hold fixed? If so, trust the gap with it held fixed, and name it in "
-            "--adjust. If it is a consequence, or the same thing measured again, leave it out "
-            "(adding your --db, if any):"
-        ),
-        Code(f"{' '.join(command)} {excluded}"),
-    ]
-
-
-def _quoted(text: str) -> str:
-    """For a shell. Double quotes leave SQL's strings readable."""
-    if "'" in text and not set(text) & set("$`\\!"):
-        return '"{}"'.format(text.replace('"', '\\"'))
-    return shlex.quote(text)
-
-
-def _extreme_rows(wording: Wording) -> Block:
-    rows = []
-    for row in wording.rows("extremes"):
-        record = [f"{name} = {value}" for name, value in json.loads(row["record"]).items()]
-        rows.append([row["side"], words.number(row["value"]), ", ".join(record[:6])])
-    return Table(["group", "value", "row"], rows, row_level=True)
-
-
-def _adjustments(wording: Wording) -> list[Block]:
-    every = wording.rows("adjustments")
-    tried = [row for row in every if row["gap"] is not None]
-    blocks: list[Block] = []
-    shown = [row for row in tried if row["effect"] != "none"][:_MOST_ADJUSTMENTS]
-    if shown and (len(tried) > 1 or wording.found["attribute"] is None):
-        columns = ["held fixed", "gap left", "95% interval", "gap from mix"]
-        cells = [
-            [
-                row["attribute"],
-                words.number(row["gap"]),
-                interval(row),
-                words.number(row["from_mix"]),
-            ]
-            for row in shown
-        ]
-        lead = f"Of {words.counted(len(tried), 'attribute')} held fixed, one at a time,"
-        blocks += [Paragraph(f"{lead} these shrink the gap most:"), Table(columns, cells)]
-    elif tried and not shown:
-        names = words.joined([row["attribute"] for row in tried], 5)
-        blocks.append(
-            Paragraph(f"Holding {names} fixed, one at a time, does not clearly shrink the gap.")
+def _as_it_stands(wording: Wording) -> Said:
+    found, shown = wording.found, wording.shown
+    if not found["only_larger"] or found["partial"]:
+        within = (
+            ""
+            if found["low"] is None
+            else f", with a 95% interval for the gap of {interval(found)}"
         )
-    elif not every and "depends" not in wording.summary["not_run"]:
-        blocks.append(Paragraph("The query's rows have no other attribute to hold fixed."))
-    bars = [(row["attribute"], row["gap"], row["low"], row["high"]) for row in tried[:15]]
-    if bars and wording.found["low"] is not None:
-        raw = ("nothing", wording.found["gap"], wording.found["low"], wording.found["high"])
-        blocks.append(Intervals([raw, *bars], "The gap, by what is held fixed", 0, "no gap"))
-    if apart_ := [row["attribute"] for row in every if row["gap"] is None]:
-        text = (
-            f"The groups overlap too little on {words.joined(apart_)} to be compared like for like."
+        return Said(f"{shown}.", f"In this data, {shown}{within}.")
+    first, second = found["per_row"]
+    way = "about the same" if second - first < 0.02 * abs(second) else "lower"
+    text = f"only larger in its number of rows: per row it is {way} ({against(first, second)})."
+    text = f"{wording.higher} is {text}"
+    reasons = [Paragraph(text)] if found["check"] else []
+    return Said(f"{shown}.", f"In total, {shown}, but {text}", reasons, f"But {text}")
+
+
+def _answer(wording: Wording) -> str:
+    found, said = wording.found, _said(wording)
+    text = f"{found['verdict'].capitalize()}: {said[found['check']].answer}"
+    return text if found["check"] else text + _reservation(said)
+
+
+def _reservation(said: dict[str | None, Said]) -> str:
+    return "".join(f" {check.reservation}" for check in said.values() if check.reservation)
+
+
+def _gap(wording: Wording) -> str:
+    found, summary = wording.found, wording.summary
+    text = f"The gap between {wording.higher} and {wording.lower} is {words.number(found['gap'])}"
+    is_noise, hint = "noise" in found["applies"], ""
+    if (name := summary["summed"]) and not summary["weight"]:
+        hint = f" If each row stands for {name} cases, give {name} as the weight."
+    if found["low"] is None:
+        return f"{text}, with one row a side.{hint}" if is_noise else f"{text}."
+    text += f", with a 95% interval of {interval(found)}"
+    if summary["picked_from"] > 2:
+        text += " (widened, because the extremes of many groups differ by chance alone)"
+    if name := found["paired_by"]:
+        text += f" (comparing each {name} with itself, as both groups have the same ones)"
+    return (
+        f"{text}. That includes zero.{hint}" if is_noise else f"{text}, so it is more than chance."
+    )
+
+
+def notes(summary: dict[str, Any]) -> list[str]:
+    """How the query was read, for a fresh summary to keep with the notes on its files."""
+    name, weight = summary["aggregate"], summary["weight"]
+    found = [f"Passed over an aggregate: {reason}" for reason in summary["passed_over"]]
+    if dropped := summary["dropped_values"]:
+        found.append(f"Dropped {dropped:,} NaN or infinite values from {name}.")
+    if summary["truncates"]:
+        found.append(f"{name} divides whole numbers, so its fraction is cut off.")
+    if summary["ignores_weight"]:
+        found.append(
+            f"{name} does not use {weight}, and is evaluated as written: the weight only sets "
+            f"sizes and intervals. A weighted mean of x is sum(x * {weight}) / sum({weight})."
         )
-        blocks.append(Paragraph(text))
-    return blocks
+    attributes = len(summary["filter_by"]) + len(summary["split_by"])
+    if summary["depth"] < min(summary["max_depth"] or attributes, attributes):
+        found.append(
+            f"With {attributes} attributes, the score and counterexamples combine at most "
+            f"{summary['depth']} at a time. Exclude some to go deeper; the verdict needs no more."
+        )
+    return found
 
 
 def _slices(findings: Findings, name: str) -> list[dict[str, Any]]:

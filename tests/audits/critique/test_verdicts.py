@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -9,6 +10,10 @@ import pandas as pd
 import pytest
 
 from benchmarks import verdicts
+from sqlaudit.audits.critique.checks import CLAIM_CHECKS
+from sqlaudit.audits.critique.finding import Finding
+from sqlaudit.report.sections.checks import WORDING
+from sqlaudit.report.sections.verdicts import Said
 from tests.audits.critique.checks import check_printed
 
 MEAN = "SELECT side, avg(y) FROM t GROUP BY side"
@@ -354,3 +359,45 @@ def test_a_chain_is_as_strong_as_its_weakest_link(critique):
     summary = critique(frame, claim="A > B > C").summary
     assert [link["verdict"] for link in summary["comparisons"]] == ["holds", "noise"]
     assert (summary["verdict"], summary["higher"]) == ("noise", "B")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "value"),
+    [
+        ("uniform effect", "avg(y)"),
+        ("uniform effect", "sum(y * (2 + (c0 = 'a')::INT)) / sum(2 + (c0 = 'a')::INT)"),
+        ("no effect", "sum(y) / count(*)"),
+        ("flipping confounder", "avg(y)"),
+        ("flipping confounder", "median(y)"),
+        ("three extreme rows", "avg(y)"),
+    ],
+)
+def test_adding_a_constant_changes_nothing(db, scenario, value):
+    def figures(constant):
+        frame = verdicts.table(scenario, "normal", 0)[["side", "y", "c0", "c3", "x0"]]
+        db.register("t", frame.assign(y=frame.y + constant))
+        result = db.critique(f"SELECT side, {value} FROM t GROUP BY 1", max_depth=1)
+        summary, held = result.summary, result["adjustments"].set_index("attribute").sort_index()
+        widths = [summary["high"] - summary["low"], *(held.high - held.low)]
+        return [summary["claim"], *summary["applies"], *held.effect], [
+            *widths,
+            *held.variance_share,
+        ]
+
+    (said, numbers), (shifted_said, shifted) = figures(0), figures(1.7e9)
+    assert shifted_said == said
+    assert shifted == pytest.approx(numbers, rel=1e-4, abs=1e-6)
+
+
+def test_a_new_check_is_a_function_and_its_wording(critique, monkeypatch):
+    @dataclass(frozen=True, kw_only=True)
+    class Few(Finding):
+        rows: float
+
+    def check(pair):
+        return Few("depends", rows=pair.overall.size.min())
+
+    monkeypatch.setitem(CLAIM_CHECKS, "few", check)
+    monkeypatch.setitem(WORDING, "few", lambda w, _: Said(f"on {w.found['few']['rows']:.0f} rows."))
+    result = critique(pd.DataFrame({"side": list("AB") * 4, "y": [9, 1, 8, 2] * 2}))
+    assert text(result).startswith("Depends: on 4 rows.")

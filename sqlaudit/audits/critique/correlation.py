@@ -3,7 +3,7 @@
 Ten ranges understate that for a long tail, and so does an outcome that is cut into yes and no.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
@@ -12,16 +12,19 @@ from sqlglot import exp
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.engines import sql
 
+_CENTRED = "CASE WHEN $known THEN $x - MIN(CASE WHEN $known THEN $x END) OVER () END"
 _MOMENTS = """SELECT SUM(CASE WHEN $x IS NOT NULL THEN "w" END), SUM("w" * $x), SUM("w" * $y),
 SUM("w" * $x * $x), SUM("w" * $y * $y), SUM("w" * $x * $y)"""
 
 
-def closeness(subject: Subject, higher: int, names: Sequence[str]) -> dict[str, float]:
+def correlations(
+    subject: Subject, sides: tuple[int, int], names: Iterable[str]
+) -> dict[str, float]:
     """Each attribute's highest squared correlation with an outcome column, less chance's part."""
-    source, aggregate = subject.pair(higher), subject.aggregate
+    source, aggregate = subject.source.filter(subject.on_sides(*sides)), subject.aggregate
     numeric = {name for name in source.types if source.kind(name) in ("integer", "number")}
-    bases = subject.behind(aggregate.per) if aggregate.per.find(exp.Sum) else []
-    outcomes = numeric & set(subject.behind(aggregate.written)) - {subject.weight, *bases}
+    bases = subject.grouping.behind(aggregate.per) if aggregate.per.find(exp.Sum) else []
+    outcomes = numeric & set(subject.grouping.behind(aggregate.written)) - {subject.weight, *bases}
     pairs = list(product(numeric.intersection(names), outcomes))
     if not pairs:
         return {}
@@ -31,9 +34,7 @@ def closeness(subject: Subject, higher: int, names: Sequence[str]) -> dict[str, 
         known = sql.all_of(map(sql.is_finite, (x, y)))
         slots = {"x": sql.column(f"x{i}"), "y": sql.column(f"y{i}")}
         for value, column in zip((x, y), slots.values(), strict=True):
-            row.append(
-                sql.named(exp.Case(ifs=[exp.If(this=known.copy(), true=value)]), column.name)
-            )
+            row.append(sql.named(sql.fill(_CENTRED, known=known, x=value), column.name))
         moments += sql.fill(_MOMENTS, **slots).expressions
     totals = (sql.named(moment, f"m{i}") for i, moment in enumerate(moments))
     sums = source.engine.fetch_row(sql.select(totals, source.select(*row)))

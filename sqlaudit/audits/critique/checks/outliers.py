@@ -1,15 +1,16 @@
 """Whether a few extreme rows make most of a gap, or hide one."""
 
+import json
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from sqlaudit.audits.critique.clusters import gap_among
-from sqlaudit.audits.critique.comparison import Gap, Strata
+from sqlaudit.audits.critique.comparison import Comparison
+from sqlaudit.audits.critique.finding import NOT_RUN, PASSED, Finding
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
+from sqlaudit.results.findings import plain
 from sqlaudit.sources.source import Source
 from sqlaudit.stats import extremes
 
@@ -28,48 +29,53 @@ FROM (SELECT v, SUM(w) OVER (ORDER BY v) AS upto, SUM(w) OVER () AS total FROM $
 _FURTHEST = "SELECT v, w FROM $values AS t ORDER BY ABS(v - $median) DESC, v LIMIT $limit"
 
 
-@dataclass(frozen=True)
-class Outliers:
-    count: int
+@dataclass(frozen=True, kw_only=True)
+class Outliers(Finding):
+    rows: int
     median: float
-    rows: list[tuple[int, float, dict[str, Any]]]
-    """Each one's side, its value, and its columns."""
-    ordinary: Expr
-    """The condition that leaves them out."""
-    values: np.ndarray
+    without: np.ndarray
     """The sides' aggregates without them."""
     hide: bool
     """Whether they hide a clear gap, and do not make one."""
 
 
-def suspect_values(subject: Subject) -> list[Expr]:
+def check(pair: Comparison) -> Finding:
+    """Looks for extreme rows without which the gap is at most half, or is clear."""
+    gap = pair.gap
+    if not (values := _suspect_values(pair.subject)):
+        return NOT_RUN
+    out_of_reach = abs(gap.value) > _OUT_OF_REACH * pair.raw.error
+    if pair.is_tie or (out_of_reach and pair.overall.count.min() >= _MANY_ROWS):
+        return PASSED
+    for value in values:
+        if not (found := _extremes(pair.rows, value)):
+            continue
+        count, median, ordinary = found
+        rest, left = pair.among(ordinary)
+        halved = left.value / gap.value <= 0.5
+        if rest.shared[0] and (halved or (gap.may_be_zero and not left.may_be_zero)):
+            return Outliers(
+                "outliers" if halved else "noise",
+                pair.evidence.plain(ordinary),
+                tables={"extremes": _records(pair, ordinary, value, median)},
+                rows=count,
+                median=median,
+                without=rest.value[0],
+                hide=not halved,
+            )
+    return PASSED
+
+
+def _suspect_values(subject: Subject) -> list[Expr]:
     """The values per unit whose extremes can move the aggregate."""
     values = []
     for part in subject.aggregate.parts:
-        columns = subject.behind(part.argument)
+        columns = subject.grouping.behind(part.argument)
         if part.how in ("sum", "min", "max") and set(columns) - {subject.weight}:
             x = subject.values[part.argument]
             per_unit = "CAST($x AS DOUBLE) / $w" if subject.weight in columns else "$x"
             values.append(sql.fill(per_unit, x=x, w=subject.source.weight))
     return list(dict.fromkeys(values))
-
-
-def find_outliers(subject: Subject, higher: int, overall: Strata, gap: Gap) -> Outliers | None:
-    """The extreme rows without which a side's gap to the next is at most half, or is clear."""
-    if abs(gap.value) > _OUT_OF_REACH * gap.error and overall.units.min() >= _MANY_ROWS:
-        return None
-    pair = subject.pair(higher)
-    for value in suspect_values(subject):
-        if not (found := _extremes(pair, value)):
-            continue
-        count, median, ordinary = found
-        rest, left = gap_among(subject, higher, ordinary)
-        halved = left.value / gap.value <= 0.5
-        if rest.shared[0] and (halved or (gap.may_be_zero and not left.may_be_zero)):
-            extreme = pair.filter(sql.fill("NOT $ordinary", ordinary=ordinary))
-            rows = _rows(subject, extreme, value, median)
-            return Outliers(count, median, rows, ordinary, rest.value[0], hide=not halved)
-    return None
 
 
 def _extremes(source: Source, value: Expr) -> tuple[int, float, Expr] | None:
@@ -98,15 +104,18 @@ def _extremes(source: Source, value: Expr) -> tuple[int, float, Expr] | None:
     return count, median, sql.fill("$within OR $x IS NULL", within=sql.all_of(limits), x=value)
 
 
-def _rows(
-    subject: Subject, extreme: Source, value: Expr, median: float
-) -> list[tuple[int, float, dict[str, Any]]]:
-    names = list(subject.grouping.columns)
+def _records(pair: Comparison, ordinary: Expr, value: Expr, median: float) -> list[dict]:
+    subject, names = pair.subject, list(pair.subject.grouping.columns)
+    extreme = sql.fill("$sides AND NOT $x", sides=subject.on_sides(*pair.sides), x=ordinary)
     chosen = [subject.side.expression, sql.cast(value, "double"), *map(sql.column, names)]
-    query = extreme.select(*(sql.named(x, f"c{i}") for i, x in enumerate(chosen)))
-    columns = (values.to_pylist() for values in extreme.engine.fetch(query).columns)
+    named = (sql.named(x, f"c{i}") for i, x in enumerate(chosen))
+    found = subject.source.engine.fetch(subject.source.filter(extreme).select(*named))
     rows = [
-        (int(side), x, dict(zip(names, rest, strict=True)))
-        for side, x, *rest in zip(*columns, strict=True)
+        {
+            "side": subject.claim.sides[int(side)].label,
+            "value": x,
+            "record": json.dumps(plain(dict(zip(names, rest, strict=True))), ensure_ascii=False),
+        }
+        for side, x, *rest in (row.values() for row in found.to_pylist())
     ]
-    return sorted(rows, key=lambda row: (-abs(row[1] - median), str(row)))
+    return sorted(rows, key=lambda row: (-abs(row["value"] - median), str(row)))

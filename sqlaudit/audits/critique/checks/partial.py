@@ -4,12 +4,12 @@ import datetime
 from dataclasses import dataclass
 
 import numpy as np
+from sqlglot import exp
 
-from sqlaudit.audits.critique.clusters import gap_among
-from sqlaudit.audits.critique.comparison import Gap
-from sqlaudit.audits.critique.subject import Subject
+from sqlaudit.audits.critique.comparison import Comparison
+from sqlaudit.audits.critique.finding import Finding
+from sqlaudit.counting.items import Items
 from sqlaudit.engines import sql
-from sqlaudit.engines.sql import Expr
 from sqlaudit.profiles.buckets import read_dates
 
 _DAY = datetime.timedelta(days=1)
@@ -21,27 +21,40 @@ SELECT MIN(x) AS a, MAX(x) AS b, COUNT(DISTINCT x) AS n FROM $rows AS t GROUP BY
 """
 
 
-@dataclass(frozen=True)
-class Partial:
-    """The two totals on the part of the higher side that the lower one has too."""
-
+@dataclass(frozen=True, kw_only=True)
+class Partial(Finding):
     attribute: str
-    rows: Expr
-    values: np.ndarray
-    verdict: str | None
-    spans: list[float] | None = None
+    shared: np.ndarray
+    """The two totals on the part of the higher side that the lower one has too."""
+    days: list[float] | None = None
     """For a date, how many days each side covers."""
 
 
-def shorter_period(subject: Subject, higher: int, gap: Gap) -> Partial | None:
-    """Cuts the higher side to the lower one's length, if the sides are spans of one date column."""
-    keys = (name for key in subject.grouping.keys for name in subject.behind(key.expression))
-    dates = [name for name in dict.fromkeys(keys) if subject.source.kind(name) == "date"]
-    if len(dates) != 1 or subject.aggregate.shape not in ("total", "distinct") or gap.value <= 0:
+def check(pair: Comparison) -> Finding | None:
+    if pair.subject.aggregate.shape not in ("total", "distinct") or pair.gap.value <= 0:
         return None
-    [name], side = dates, subject.side.expression
-    rows = subject.pair(higher).select(sql.named(sql.column(name), "x"), sql.named(side, "side"))
-    found = subject.source.engine.fetch(sql.fill(_SPANS, rows=rows))
+    return _shorter(pair) or _lacking(pair)
+
+
+def _lacking(pair: Comparison) -> Partial | None:
+    """An attribute such as the month, on whose shared values two periods' totals change order."""
+    flipping = [a for a in pair.adjustments if a.is_partial and a.strata.gaps.sum() < 0]
+    if not (flipping and all(group.is_period for group in pair.groups)):
+        return None
+    widest = max(flipping, key=lambda a: (a.coverage, a.name))
+    items = Items(pair.case.attributes, pair.rows.engine)
+    query = pair.evidence.plain(exp.or_(*map(items.condition, widest.strata.patterns)))
+    return Partial("reversed", query, attribute=widest.name, shared=widest.strata.value.sum(axis=0))
+
+
+def _shorter(pair: Comparison) -> Partial | None:
+    """Cuts the higher side to the lower one's length, if the sides are spans of one date column."""
+    subject, gap = pair.subject, pair.gap
+    if (name := subject.date) is None:
+        return None
+    side = sql.indicator(subject.on_sides(pair.sides[1]))
+    rows = pair.rows.select(sql.named(sql.column(name), "x"), sql.named(side, "side"))
+    found = pair.rows.engine.fetch(sql.fill(_SPANS, rows=rows))
     firsts, lasts = (read_dates(found[i].cast(subject.source.types[name]), False) for i in (0, 1))
     if len(firsts) < 2 or None in firsts or max(firsts) <= min(lasts):
         return None
@@ -50,17 +63,18 @@ def shorter_period(subject: Subject, higher: int, gap: Gap) -> Partial | None:
     ends, slack = _ends(firsts, lasts, step * _DAY), step // 2 * _DAY
     long, short = (end - start for start, end in ends)
     missing = 1 - short / long if long else 0
-    if missing < _SHORTER or missing * subject.claim.sides[higher + 1].size < _MISSING_ROWS:
+    if missing < _SHORTER or missing * pair.groups[1].size < _MISSING_ROWS:
         return None
     # A later period lacks its end, and an earlier one its start.
     start, end = ends[0]
     later = firsts[1] > firsts[0]
     cut = (start + short - slack, ends[1][0]) if later else (start, end - short - slack)
     kept = sql.fill("$x < $a OR $x >= $b", x=sql.column(name), a=cut[0], b=cut[1])
-    rest, left = gap_among(subject, higher, kept)
+    rest, left = pair.among(kept)
     vanishes = left.value <= gap.value / 2 and left.may_be_zero
-    verdict = "reversed" if left.value < 0 else "explained" if vanishes else None
-    return Partial(name, kept, rest.value[0], verdict, [long / _DAY, short / _DAY])
+    verdict = "reversed" if left.value < 0 else "explained" if vanishes else "passed"
+    query, days = pair.evidence.plain(kept), [long / _DAY, short / _DAY]
+    return Partial(verdict, query, attribute=name, shared=rest.value[0], days=days)
 
 
 def _ends(firsts: list, lasts: list, step: datetime.timedelta) -> list[tuple]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sqlaudit.audits.critique.measuring import Subgroups
 from sqlaudit.counting.items import NO_ITEM, as_keys
-from sqlaudit.stats.ties import TIE, ranked
+from sqlaudit.stats.ties import LAST_DIGITS, TIE, ranked
 
 GOOD_SCORE = 0.85
 
@@ -119,7 +119,9 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     """Ranks in which values that differ only by rounding error tie."""
     distinct, position = np.unique(values, return_inverse=True)
     scale = np.maximum(np.abs(distinct), 1e-3 * np.median(np.abs(values)))
-    steps = np.diff(distinct) > TIE * np.maximum(scale[1:], scale[:-1])
+    # Relative to the values' range if that is less, so that a constant added to all makes no tie.
+    tie = np.clip(TIE * np.ptp(distinct), 100 * LAST_DIGITS * scale, TIE * scale)
+    steps = np.diff(distinct) > np.maximum(tie[1:], tie[:-1])
     return np.append(0, np.cumsum(steps))[position]
 
 

@@ -8,13 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlaudit.audits.critique import tables
-from sqlaudit.audits.critique.measuring import measure
-from sqlaudit.audits.critique.refinements import refine
-from sqlaudit.audits.critique.settings import Settings
-from sqlaudit.audits.critique.subject import Subject
+from sqlaudit.audits.critique.case import Case
+from sqlaudit.audits.critique.score.refinements import refine
+from sqlaudit.audits.critique.score.slices import score_tables
 from sqlaudit.counting.attributes import Attribute
-from sqlaudit.counting.columns import Columns
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.items import Items
 from sqlaudit.counting.walk import check_depth
@@ -30,19 +27,17 @@ MAX_HOLISTIC_SETS = 1_000
 MAX_SUBGROUPS = 5_000_000
 
 
-def score_claim(
-    subject: Subject, columns: Columns, settings: Settings, shared: dict[str, float]
-) -> tuple[dict[str, Any], dict[str, pa.Table]]:
-    """`shared` is the share of rows whose value of each attribute occurs on all sides."""
-    filters, splits = _roles(subject, columns, settings, shared)
+def score_claim(case: Case) -> tuple[dict[str, Any], dict[str, pa.Table]]:
+    subject, settings = case.subject, case.settings
+    filters, splits = _filters_and_splits(case)
     attributes, sides = [*filters, *splits], len(subject.claim.sides)
     rolls_up = not any(p.is_quantile or p.how == "distinct" for p in subject.aggregate.parts)
     most = MAX_SETS if rolls_up else MAX_HOLISTIC_SETS
     sizes = [len(attribute.values) for attribute in attributes]
-    sets = _attribute_sets(sizes, settings.max_depth, subject.source.rows, sides, most)
+    sets = _attribute_sets(sizes, settings.max_depth, case.rows.rows, sides, most)
     absent = 0.0 if subject.aggregate.shape in ("total", "distinct") else np.nan
     attribute_of = Items(attributes, subject.source.engine).attribute
-    cells = measure(subject, attributes, sets)
+    cells = case.estimator.measure(case.rows, attributes, sets)
     refinements, slices = refine(cells, sides, attribute_of, len(filters), absent)
     summary = {
         "score": refinements.score,
@@ -54,14 +49,12 @@ def score_claim(
         "depth": len(sets[-1]),
     }
     splitting = [tuple(a for a in members if a >= len(filters)) for members in sets]
-    return summary, tables.score_tables(subject, attributes, splitting, refinements, slices)
+    return summary, score_tables(case, attributes, splitting, refinements, slices)
 
 
-def _roles(
-    subject: Subject, columns: Columns, settings: Settings, shared: dict[str, float]
-) -> tuple[list[Attribute], list[Attribute]]:
-    """The attributes to filter by, and those to split by."""
-    attributes = {attribute.name: attribute for attribute in columns.attributes()}
+def _filters_and_splits(case: Case) -> tuple[list[Attribute], list[Attribute]]:
+    subject, settings, columns = case.subject, case.settings, case.columns
+    attributes = {name: coarse for name, coarse in case.coarse.items() if name in case.sets}
     filter_by, split_by = map(subject.source.find_all, (settings.filter_by, settings.split_by))
     if both := set(filter_by) & set(split_by):
         raise AuditError(f"{min(both)!r} is in both filter_by and split_by. Keep it in one.")
@@ -72,10 +65,20 @@ def _roles(
         and (columns.named or len(attribute.values) <= MOST_VALUES)
     ]
     if settings.filter_by is None:
-        filter_by = [name for name in free if shared[name] >= SHARED_ROWS - TIE]
+        filter_by = [name for name in free if _is_shared(case, name)]
     if settings.split_by is None:
-        split_by = [name for name in free if shared[name] < SHARED_ROWS - TIE]
+        split_by = [name for name in free if not _is_shared(case, name)]
     return [attributes[name] for name in filter_by], [attributes[name] for name in split_by]
+
+
+def _is_shared(case: Case, name: str) -> bool:
+    """Whether most of each side's rows have a value that all sides have."""
+    cells = case.cells
+    mine = cells.which == case.sets[name][0]
+    side, size, item = cells.side[mine], cells.size[mine], cells.patterns[mine, 0]
+    everywhere = np.bincount(item)[item] == len(case.subject.claim.sides)
+    shares = np.bincount(side, size * everywhere) / np.bincount(side, size)
+    return bool(shares.min() >= SHARED_ROWS - TIE)
 
 
 def _attribute_sets(

@@ -1,0 +1,71 @@
+"""95% intervals, widened where a gap is the largest of several."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+LEVEL = 0.025  # one-sided
+
+
+@dataclass(frozen=True)
+class Interval:
+    value: float
+    error: float
+    """The standard error, or NaN where there is no way to tell."""
+    freedom: float = np.inf
+    groups: int = 2
+    """How many groups the two that are compared are the extremes of."""
+
+    @cached_property
+    def margin(self) -> float:
+        return critical(self.groups, self.freedom) * self.error
+
+    @property
+    def low(self) -> float:
+        return self.value - self.margin
+
+    @property
+    def high(self) -> float:
+        return self.value + self.margin
+
+    @property
+    def may_be_zero(self) -> bool:
+        return self.low <= 0 <= self.high
+
+
+def critical(groups: int, freedom: float = np.inf) -> float:
+    """Standard errors in half an interval for the widest gap among some groups (Tukey).
+
+    scipy.stats has the studentised range too, but takes most of a second to give it.
+    """
+    plain = float(-special.stdtrit(freedom, LEVEL))
+    if groups <= 2:
+        return plain
+    freedom = min(freedom, 1e9)
+    deviations = np.sqrt(special.chdtri(freedom, (np.arange(2000) + 0.5) / 2000) / freedom)
+    tried = plain * np.geomspace(1, 5, 161)
+    covered = np.interp(np.sqrt(2) * np.outer(tried, deviations), *_normal_range(groups))
+    return float(np.interp(1 - 2 * LEVEL, covered.mean(axis=1), tried))
+
+
+@cache
+def _normal_range(groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """Widths, and the chance that so many standard normal values lie within each."""
+    z, widths = np.linspace(-9, 9, 361), np.linspace(0, 12, 601)
+    between = special.ndtr(z) - special.ndtr(z - widths[:, None])
+    density = groups * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) * between ** (groups - 1)
+    return widths, np.trapezoid(density, z)
+
+
+def welch_freedom(variances: np.ndarray, counts: np.ndarray) -> float:
+    """The degrees of freedom of a sum of variances, each estimated from so many values."""
+    spread = (variances**2 / np.maximum(counts - 1, 1)).sum()
+    return float(variances.sum() ** 2 / spread if spread > 0 else max(counts.sum() - 2, 1))
+
+
+def is_clear(value: ArrayLike, variance: ArrayLike, freedom: ArrayLike, tried: int) -> np.ndarray:
+    """Whether each value is above zero by more than chance, as one of so many that were tried."""
+    return value > -special.stdtrit(freedom, LEVEL / tried) * np.sqrt(variance)
