@@ -35,8 +35,6 @@ class Result:
     def __init__(self, findings: Findings, workspace: Workspace) -> None:
         self.findings = findings
         self._workspace = workspace
-        if not all(isinstance(table, pa.Table) for table in findings.tables.values()):
-            workspace.readers.add(self)
 
     @property
     def summary(self) -> dict[str, Any]:

@@ -175,7 +175,7 @@ class _Verb(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Yesterday's pass goes before anything can fail, a mistake in the arguments included."""
         if not ctx.resilient_parsing and "--help" not in args:
-            lenient = {"resilient_parsing": True, "ignore_unknown_options": True}
+            lenient: dict[str, Any] = {"resilient_parsing": True, "ignore_unknown_options": True}
             _withdraw_passes(self.make_context(ctx.info_name, list(args), **lenient).params)
         return super().parse_args(ctx, args)
 

@@ -11,7 +11,7 @@ import sqlglot
 from sqlglot import exp
 
 from sqlaudit.engines import sql, storage
-from sqlaudit.engines.base import Engine
+from sqlaudit.engines.writable import Writable
 from sqlaudit.errors import AuditError
 
 FORMAT_VERSION = 1
@@ -55,7 +55,7 @@ def set_aside(name: str) -> str:
 class Catalog:
     """What a schema holds. Make it inside the snapshot or transaction that uses it."""
 
-    def __init__(self, engine: Engine, schema: str) -> None:
+    def __init__(self, engine: Writable, schema: str) -> None:
         self.engine, self.schema = engine, schema
         found = engine.list_tables(schema)
         self.exists = found is not None

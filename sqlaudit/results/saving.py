@@ -183,13 +183,12 @@ def _read(store: Store, catalog: Catalog, saved: SavedTable) -> pa.Table | Relat
     if saved.large and engine.traits.distributed and engine is store.workspace.home:
         return Relation(engine, query)
     if saved.large and engine is local:
-        return Relation(local, sql.select([exp.Star()], local.keep(query, lasting=True)))
+        return local.hold(query)
     found = engine.stream(query) if saved.large else engine.fetch(query).to_batches()
     batches = (storage.restore(batch, schema) for batch in found)
     if not saved.large:
         return pa.Table.from_batches(batches, schema)
-    kept = local.keep(pa.RecordBatchReader.from_batches(schema, batches), lasting=True)
-    return Relation(local, sql.select([exp.Star()], kept))
+    return local.hold(pa.RecordBatchReader.from_batches(schema, batches))
 
 
 def list_runs(store: Store) -> pa.Table:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from sqlaudit.engines.connect import file_of, open_engine
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.duck_errors import LockedError, OpenHereError
 from sqlaudit.engines.workspace import Workspace
+from sqlaudit.engines.writable import Writable
 from sqlaudit.errors import AuditError, EngineError
 from sqlaudit.results.catalog import Catalog, entries
 from sqlaudit.results.writers import Writer, writing
@@ -41,16 +42,25 @@ class Store:
         return self._path is not None and not self._path.exists()
 
     @contextmanager
-    def _open(self, read_only: bool) -> Iterator[Engine]:
+    def _open(self, read_only: bool) -> Iterator[Writable]:
         home = self.workspace.home
-        if self.target is None or (self._path and home.is_file(self._path)):
-            yield home
-            return
+        is_home = self._path and isinstance(home, Writable) and home.is_file(self._path)
+        with self.workspace.turn, ExitStack() as stack:
+            engine = home
+            if self.target is not None and not is_home:
+                engine = stack.enter_context(closing(self._connect(read_only)))
+            if not isinstance(engine, Writable):
+                raise AuditError(
+                    "This kind of database is only read. Keep results in another, with --save-to "
+                    "(save_to= in Python)."
+                )
+            yield engine
+
+    def _connect(self, read_only: bool) -> Engine:
         deadline = time.monotonic() + _LOCK_WAIT
         while True:
             try:
-                engine = open_engine(self.target, read_only=read_only)
-                break
+                return open_engine(self.target, read_only=read_only)
             except OpenHereError:
                 if not read_only:
                     raise
@@ -59,8 +69,6 @@ class Store:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.1)
-        with closing(engine):
-            yield engine
 
     @contextmanager
     def reading(self) -> Iterator[Catalog]:
@@ -91,7 +99,7 @@ class Store:
                     raise EngineError(_refusal(name, self.schema, error)) from None
                 raise
 
-    def _check(self, engine: Engine, name: str) -> None:
+    def _check(self, engine: Writable, name: str) -> None:
         if isinstance(engine, DuckDB) and engine.in_memory:
             raise AuditError(
                 "This database is in memory, so what is saved in it would be lost. "

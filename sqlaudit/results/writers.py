@@ -8,7 +8,8 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.engines import sql
-from sqlaudit.engines.base import Engine, Rows
+from sqlaudit.engines.base import Rows
+from sqlaudit.engines.writable import Writable
 from sqlaudit.errors import EngineError
 from sqlaudit.results.catalog import Catalog, layout, set_aside
 
@@ -107,7 +108,7 @@ class Swapper(Writer):
 
 
 @contextmanager
-def writing(engine: Engine, schema: str) -> Iterator[Writer]:
+def writing(engine: Writable, schema: str) -> Iterator[Writer]:
     """Changes to a schema that last only if the block ends without an exception."""
     with engine.transaction():
         catalog = Catalog(engine, schema)

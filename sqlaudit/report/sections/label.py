@@ -22,7 +22,7 @@ def describe(findings: Findings) -> Section:
     label, rows = summary["label"], summary["rows"]
     answer = f"{words.table_name(summary['table'])} has {words.counted(rows, 'row')}. "
     least = SMALL_GROUP if summary.get("withheld") else 0
-    facts = {name: _commonest(column, least) for name, column in label["columns"].items()}
+    facts: dict = {name: _commonest(column, least) for name, column in label["columns"].items()}
     blocks: list[Block] = [Facts("Data facts", rows, facts)]
     if summary["attributes"]:
         combinations = words.counted(summary["size"], "combination")
