@@ -1,5 +1,6 @@
 """pandas, Polars and Arrow tables become Arrow, without a copy where they already are."""
 
+import re
 import sys
 from contextlib import suppress
 from typing import Any
@@ -8,6 +9,8 @@ import pyarrow as pa
 
 from sqlaudit.errors import AuditError
 from sqlaudit.sources.names import distinct_names
+
+PANDAS_INDEX = re.compile(r"__index_level_\d+__$")
 
 
 def is_frame(data: Any) -> bool:
@@ -24,6 +27,7 @@ def to_arrow(frame: Any) -> pa.Table:
             table = pa.table(frame)
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise AuditError(f"Cannot read the {type(frame).__name__} as a table: {error}") from None
+    table = table.drop_columns([*filter(PANDAS_INDEX.match, table.column_names)])
     if not table.num_columns:
         raise AuditError("The frame has no columns, so there is nothing to audit.")
     columns = [_scannable(values) for values in table.columns]

@@ -10,14 +10,16 @@ from typing import Any
 from sqlglot import exp
 
 from sqlaudit.engines import sql
-from sqlaudit.engines.address import Address
+from sqlaudit.engines.address import Address, masked
 from sqlaudit.engines.base import Engine, Relation
 from sqlaudit.engines.sql import Expr
 from sqlaudit.engines.workspace import Workspace
-from sqlaudit.errors import AuditError
-from sqlaudit.sources import files, frames
-from sqlaudit.sources.files import ReadOptions
-from sqlaudit.sources.queries import parse_query
+from sqlaudit.errors import AuditError, listed
+from sqlaudit.sources import frames
+from sqlaudit.sources.files import ReadOptions, read_files
+from sqlaudit.sources.files.paths import looks_like_path, matching_files
+from sqlaudit.sources.files.read_options import TYPES
+from sqlaudit.sources.queries import parse_query, tables_of
 from sqlaudit.sources.source import Source
 
 _STATEMENT = re.compile(
@@ -35,22 +37,21 @@ class UserQuery:
     written: Expr
     """The tree as the user wrote it: for SQL that they are shown."""
     files: dict[str, Source]
-    """The files that it names, by their path as written."""
+    """What it names that the engine does not know by that name, as written."""
 
     def runnable(self, tree: Expr) -> Expr:
         """A copy of a tree made from `written`, with each file replaced by the table read."""
-
-        def swap(node: Expr) -> Expr:
-            if not isinstance(node, exp.Table) or _spelling(node) not in self.files:
-                return node
-            relation = self.files[_spelling(node)].relation.copy()
-            stem = exp.TableAlias(this=sql.identifier(Path(_spelling(node)).name.split(".")[0]))
-            relation.set("alias", node.args.get("alias") or stem)
-            relation.set("joins", node.args.get("joins"))
-            relation.set("sample", node.args.get("sample"))
-            return relation
-
-        return tree.transform(swap)
+        tree = tree.copy()
+        for node, name in tables_of(tree):
+            if name in self.files:
+                relation = self.files[name].relation.copy()
+                stem = Path(name).name.split(".")[0] if looks_like_path(name) else name
+                relation.set("alias", exp.TableAlias(this=sql.identifier(stem)))
+                for clause in ("alias", "joins", "sample", "pivots"):
+                    relation.set(clause, node.args.get(clause) or relation.args.get(clause))
+                bare = isinstance(node.parent, exp.Describe | exp.Summarize)  # they take no alias
+                node.replace(sql.select([exp.Star()], relation) if bare else relation)
+        return tree
 
     @property
     def notes(self) -> list[str]:
@@ -64,34 +65,36 @@ class Resolver:
         self.workspace = workspace
         self.options = options
         self._registered: dict[str, Source] = {}
+        self._given: dict[str, Relation] = {}  # their tables last only while they do
         self._read: dict[tuple, Source] = {}
 
     def register(self, name: str, data: Any, options: ReadOptions | None = None) -> None:
-        local = self.workspace.local
+        local, options = self.workspace.local, options or self.options
         if isinstance(data, Relation):
-            rows = (
-                data.query
-                if data.engine is local
-                else local.keep(data.engine.stream(data.query), True)
-            )
+            self._given[name.casefold()] = data
+            here = data.engine is local
+            rows = data.query if here else local.keep(data.engine.stream(data.query), True)
             source = Source.of(local, local, rows, name)
         elif frames.is_frame(data):
-            source = self._frame(data, lasting=True)
+            source = self._frame(data, options, lasting=True)
         elif isinstance(data, str | os.PathLike):
-            source = self._file(os.fspath(data), options or self.options)
+            source = self._file(os.fspath(data), options)
         else:
             raise AuditError(
                 f"Cannot register a {type(data).__name__}. "
                 "Give a path, a glob, or a pandas, Polars or Arrow table."
             )
-        local.view(name, source.select(exp.Star()))
-        self._registered[name.casefold()] = replace(source, name=name, from_sql=_quoted(name))
+        source.find_all(options.types.keys() - self.options.types.keys())
+        if local.owned:  # on a user's own connection, a view would hide their table of that name
+            local.view(name, source.select(exp.Star()))
+        quoted = local.render(sql.table(name))
+        self._registered[name.casefold()] = replace(source, name=name, from_sql=quoted)
 
     def resolve(self, table: Any) -> Source:
         """A registered name, a table in the database, a path or glob, or one SELECT."""
         home, local = self.workspace.home, self.workspace.local
         if frames.is_frame(table):
-            return self._frame(table, lasting=False)
+            return self._frame(table, self.options, lasting=False)
         if not isinstance(table, str | os.PathLike):
             raise AuditError(
                 f"A table is a name, a path or a SELECT, not a {type(table).__name__}."
@@ -103,9 +106,9 @@ class Resolver:
             return replace(source)  # a copy, so that its rows are counted afresh
         if found := home.find_table(text):
             return Source.of(home, local, found, text)
-        if files.matching_files(text):
+        if matching_files(text):
             return self._file(text, self.options)
-        if _STATEMENT.match(text) and (" " in text or not files.looks_like_path(text)):
+        if _STATEMENT.match(text) and (" " in text or not looks_like_path(text)):
             query = self.query(text)
             shown = f"({query.engine.render(query.written)}) AS t"
             source = Source.of(
@@ -114,20 +117,18 @@ class Resolver:
             return replace(source, notes=query.notes)
         near = get_close_matches(text, [source.name for source in self._registered.values()], 1)
         hint = f" Did you mean {near[0]!r}?" if near else ""
-        raise AuditError(f"There is no table or file {text!r}.{hint}")
+        raise AuditError(masked(f"There is no table or file {text!r}.{hint}", text))
 
     def query(self, text: str) -> UserQuery:
         """A user's SELECT, checked. It runs locally if it reads only files and frames."""
         home, local = self.workspace.home, self.workspace.local
         tree = parse_query(text, home.traits.dialect)
-        ctes = {cte.alias.casefold() for cte in tree.find_all(exp.CTE)}
-        names = {_spelling(node) for node in tree.find_all(exp.Table) if node.name}
-        names = {name for name in names if name.casefold() not in ctes}
+        names = {name for _, name in tables_of(tree)}
         registered = {name for name in names if name.casefold() in self._registered}
         paths = {
             name
             for name in names - registered
-            if files.looks_like_path(name) and not home.find_table(name)
+            if (looks_like_path(name) or os.path.isdir(name)) and not home.find_table(name)
         }
         nearby = registered | paths
         if nearby and home is not local and (remote := names - nearby):
@@ -136,32 +137,42 @@ class Resolver:
                 "warehouse. Load it into the warehouse first."
             )
         read = {path: self._file(path, self.options) for path in sorted(paths)}
+        if not local.owned:
+            read |= {name: self._registered[name.casefold()] for name in registered}
         return UserQuery(local if nearby else home, tree, read)
 
-    def _frame(self, frame: Any, lasting: bool) -> Source:
+    def _frame(self, frame: Any, options: ReadOptions, lasting: bool) -> Source:
         local = self.workspace.local
         rows = frames.to_arrow(frame)
         source = Source.of(local, local, local.attach(rows, lasting), "the frame", "frame")
-        return replace(source, frame=rows)
+        return _as_declared(replace(source, frame=rows), options)
 
     def _file(self, path: str, options: ReadOptions) -> Source:
         """Reads a file once, and again only after it has changed."""
-        found = files.matching_files(path)
-        if not found:
-            raise AuditError(f"There is no file {path!r}.")
-        stats = [(os.path.abspath(name), os.stat(name)) for name in found]
-        state = (path, options, *((name, at.st_mtime_ns, at.st_size) for name, at in stats))
+        if not (found := matching_files(path)):
+            raise AuditError(masked(f"There is no file {path!r}.", path))
+        stats = {file: file.stat() for file in found}
+        state = (path, repr(options), *((x, at.st_mtime_ns, at.st_size) for x, at in stats.items()))
         if state not in self._read:
-            local = self.workspace.local
-            rows, notes = files.read_files(local, path, options)
-            source = Source.of(local, local, rows, Path(path).name, local.render(sql.literal(path)))
-            self._read[state] = replace(source, notes=notes)
+            local, name = self.workspace.local, Path(path).name
+            rows, notes = read_files(local, found, name, options)
+            source = Source.of(local, local, rows, name, local.render(sql.literal(path)))
+            self._read[state] = _as_declared(replace(source, notes=notes), options)
         return self._read[state]
 
 
-def _spelling(table: exp.Table) -> str:
-    return ".".join(part.name for part in table.parts)
-
-
-def _quoted(name: str) -> str:
-    return sql.table(name).sql("duckdb")
+def _as_declared(source: Source, options: ReadOptions) -> Source:
+    """The source with the types that the user gave. A value that does not fit is an error."""
+    declared = {name: kind for name in source.types if (kind := options.type_of(name))}
+    casts = [
+        sql.named(sql.cast(sql.column(name), TYPES[kind]), name)
+        for name, kind in declared.items()
+        if kind != source.kind(name).replace("integer", "number")
+    ]
+    notes = list(source.notes)
+    if absent := [x for x in options.types if x.casefold() not in map(str.casefold, declared)]:
+        notes.append(f"--types names {listed(absent)}, which {source.name} does not have.")
+    if casts:
+        rows = source.select(exp.Star(replace=casts))
+        source = Source.of(source.local, source.local, rows, source.name, source.from_sql)
+    return replace(source, notes=notes)

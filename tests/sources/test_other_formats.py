@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import duckdb
@@ -10,6 +10,8 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlwt
+from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
 from sqlaudit import AuditError
 
@@ -161,3 +163,51 @@ def test_any_path_is_read(read, tmp_path):
     pq.write_table(pa.table({"x": [1]}), folder / "a b.parquet")
     (folder / "a b.csv").write_text("x\n1\n")
     assert read(folder / "a b.parquet").columns == read(folder / "a b.csv").columns == {"x": [1]}
+
+
+def test_european_text_in_a_sheet_settles_other_text_but_no_true_number(read, workbook):
+    path = workbook(data=[["a", "b", "c"], ["1.065,68", "3.117", 3.117], [2.5, "12", 2.0]])
+    expected = {"a": [1065.68, 2.5], "b": [3117, 12], "c": [3.117, 2]}
+    assert read(path).columns == read(path, decimal=",").columns == expected
+
+
+@pytest.mark.parametrize("epoch", [CALENDAR_WINDOWS_1900, CALENDAR_MAC_1904])
+def test_a_sheet_reads_as_it_is_shown(read, tmp_path, epoch):
+    book = openpyxl.Workbook()
+    book.epoch = epoch
+    book.active.append(["region", "took", "at", "day"])
+    book.active.append(["north", timedelta(hours=26), time(3, 4), date(2020, 1, 2)])
+    book.active.append([None, timedelta(minutes=5), time(0, 0), date(2020, 1, 3)])
+    book.active.merge_cells("A2:A3")
+    book.save(tmp_path / "t.xlsx")
+    found = read(tmp_path / "t.xlsx")
+    assert "Merged" in found.notes and "formulas" not in found.notes
+    assert found.columns == {
+        "region": ["north", "north"],
+        "took": ["26:00:00", "00:05:00"],
+        "at": ["03:04:00", "00:00:00"],
+        "day": [date(2020, 1, 2), date(2020, 1, 3)],
+    }
+
+
+def test_formulas_without_a_value_are_noted(read, workbook):
+    assert "never calculated" in read(workbook(data=[["a", "b"], [1, "=A2+1"]])).notes
+
+
+def test_a_sheet_of_one_row_of_numbers_has_one_row(read, workbook):
+    assert list(read(workbook(data=[[1, 2, 3, 4, 5]])).columns.values()) == [
+        [1],
+        [2],
+        [3],
+        [4],
+        [5],
+    ]
+
+
+def test_the_padding_of_an_old_workbook_is_no_part_of_a_name(read, tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for at, cell in enumerate(["a\0\0", "b\0", 1, "x\0"]):
+        sheet.write(*divmod(at, 2), cell)
+    book.save(tmp_path / "t.xls")
+    assert read(tmp_path / "t.xls").columns == {"a": [1], "b": ["x"]}

@@ -148,7 +148,35 @@ def test_scratch_files_are_removed(read, tmp_path, monkeypatch):
 def test_reading_a_csv_loads_no_heavy_library(fixtures):
     script = (
         "import sys, sqlaudit; sqlaudit.connect().register('t', sys.argv[1]);"
-        "print({'pandas', 'scipy', 'fastexcel', 'matplotlib', 'jinja2'} & set(sys.modules))"
+        "print({'pandas', 'scipy', 'python_calamine', 'matplotlib', 'jinja2'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script, fixtures / "students16.csv"]
     assert subprocess.check_output(command, text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\n \r\n"])
+@pytest.mark.parametrize("cell", ["x\r\ny", "x\n  \ny", "x\ry", "x\ufeffy", "x\0y", 'x"\r\n"y'])
+def test_a_quoted_cell_is_unchanged(read, end, cell):
+    rows = ["Title", "", "a,b", '1,5" disk', '2,"{}"'.format(cell.replace('"', '""')), "3,z", ""]
+    assert read(end.join(rows)).columns == {"a": [1, 2, 3], "b": ['5" disk', cell, "z"]}
+
+
+@pytest.mark.parametrize("plain_rows", [0, 5000])
+@pytest.mark.parametrize(("encoding", "city"), [("cp1251", "Москва"), ("cp1253", "Αθήνα")])
+def test_another_alphabet_is_refused_until_it_is_named(read, encoding, city, plain_rows):
+    content = ("id;city\n" + "1;Rome\n" * plain_rows + f"2;{city}\n").encode(encoding)
+    with pytest.raises(AuditError, match="--encoding: cp1251"):
+        read(content)
+    assert read(content, encoding=encoding).columns["city"][-1] == city
+
+
+def test_one_stray_byte_does_not_garble_a_file_in_utf8(read):
+    with pytest.raises(AuditError, match="Line 3 "):
+        read("id,x\n1,Köln\n".encode() + b"2,caf\xe9\n")
+
+
+def test_a_stray_byte_is_refused_with_its_line_and_an_encoding_that_works(read):
+    content = b"id,x\n" + b"1,abcdefgh\n" * 200_000 + b"2,a\x81b\n"
+    with pytest.raises(AuditError, match=r"Line 200002 of t\.csv .* latin-1"):
+        read(content)
+    assert read(content, encoding="latin-1").columns["x"][-1] == "a\x81b"

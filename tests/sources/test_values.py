@@ -3,7 +3,10 @@
 import math
 from datetime import UTC, date, datetime
 
+import pyarrow as pa
 import pytest
+
+from sqlaudit import AuditError
 
 SAME = object()
 
@@ -108,3 +111,45 @@ def test_where_every_field_is_quoted_an_empty_one_is_null(read):
 )
 def test_what_a_reader_would_not_expect_is_noted(read, written, said):
     assert said in read(column(written)).notes
+
+
+@pytest.mark.parametrize("zero", [".0", ",00"])
+def test_long_ids_stay_exact_beside_one_written_as_a_float(read, zero):
+    ids = [2**53 + 1, 2**53, 2**53 + 3, 7]
+    found = read(column([ids[0], ids[1], f"{ids[2]}{zero}", f"7{zero}"], ";"))
+    assert (found.columns["x"], found.types["x"], found.notes) == (ids, "int64", "")
+
+
+@pytest.mark.parametrize(
+    "written", [["3.1", "3.10", "3.2"], ["12E3", "4", "5"], ["9007199254740993", "0.5"]]
+)
+def test_a_code_that_reads_as_a_number_is_noted_and_types_keeps_it(read, written):
+    assert "--types x=text" in read(column(written)).notes
+    declared = read(column(written), types={"X": "text"})
+    assert (declared.columns["x"], declared.notes) == (written, "")
+    assert not read(column(written), types={"x": "number"}).notes
+
+
+def test_prices_are_not_taken_for_codes(read):
+    assert not read(column(["3.10", "3.25", "4.00", "4"])).notes
+
+
+def test_types_converts_a_column_or_names_the_value_that_does_not_fit(db, read):
+    assert read(column(["007", "NA"]), types={"x": "number"}).columns["x"] == [7, None]
+    assert read(column(["yes", "no"]), types={"x": "boolean"}).columns["x"] == [True, False]
+    assert read(pa.table({"x": [7]}), types={"x": "text"}).columns == {"x": ["7"]}
+    assert "'y'" in read(column([1]), types={"y": "text"}).notes
+    with pytest.raises(AuditError, match="many"):
+        read(column([1, "many"]), types={"x": "number"})
+    with pytest.raises(AuditError, match="Did you mean 'sku'"):
+        db.register("t", pa.table({"sku": [7]}), types={"skus": "text"})
+
+
+def test_a_european_number_settles_the_other_columns_of_a_csv(read):
+    found = read('a,b\n"1.065,68",3.117\n')
+    assert found.columns == {"a": [1065.68], "b": [3117]} and "'3.117'" in found.notes
+
+
+def test_numbers_beside_a_stray_word_lose_only_their_marks(read):
+    written = ["1.234,5 €"] * 20 + ["N/A", "approx. 1,5"]
+    assert read(column(written, ";")).columns["x"] == ["1234.5"] * 20 + [None, "approx. 1,5"]

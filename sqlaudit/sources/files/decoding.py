@@ -1,50 +1,63 @@
-"""A text file, however it was saved, becomes UTF-8 with one kind of line end."""
+"""A file is unpacked, and its bytes become UTF-8."""
 
-import gzip
-import io
 import re
-import zlib
+import shutil
+import tempfile
+import zipfile
 from pathlib import Path
-from typing import IO, Any
+
+import pyarrow as pa
 
 from sqlaudit.errors import AuditError
+from sqlaudit.sources.files.paths import COMPRESSIONS
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_BLOCK = 1 << 20
-_SPACES_ONLY = re.compile(r"\n[ \t]+(?=\n|\Z)")
+# Given more to choose from, the library takes short Spanish text for Polish or Russian.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+# No Western text has four accented letters in a row, as Cyrillic would, or UTF-8's pairs of bytes.
+_GARBLED = re.compile(rb"[\xc0-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2\x80")
 
 
-def copy_as_utf8(path: Path, copy: Path, encoding: str | None) -> list[str]:
+def unpacked(file: Path, scratch: str) -> Path:
+    """The file itself, or a copy of the one that it holds compressed."""
+    if not (codec := COMPRESSIONS.get(file.suffix.lower())):
+        return file
+    folder = tempfile.mkdtemp(dir=scratch)
+    if codec == "zip":
+        with zipfile.ZipFile(file) as archive:
+            names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+            if len(names) != 1:
+                raise AuditError(f"{file.name} holds {len(names)} files. Unpack it and name one.")
+            return Path(archive.extract(names[0], folder))
+    with pa.input_stream(file, codec) as packed, Path(folder, file.stem).open("wb") as copy:
+        shutil.copyfileobj(packed, copy)
+    return Path(copy.name)
+
+
+def copy_as_utf8(file: Path, copy: Path, encoding: str | None) -> list[str]:
     """Gives a note if the encoding was in doubt."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    notes, line = [], 1
+    if not encoding:
+        import chardet
+
+        data = file.read_bytes()
+        found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+        encoding = found["encoding"] or "UTF-8"
+        if encoding == "Windows-1252":
+            notes = [f"{file.name} is read as {encoding}. If letters look wrong, give --encoding."]
+            encoding = "UTF-8" if _GARBLED.search(data) else encoding  # which refuses it, by line
     try:
-        with opener(path, "rb") as raw, copy.open("w", encoding="utf-8", newline="") as out:
-            text = io.TextIOWrapper(raw, encoding or _encoding(raw))
-            while lines := text.read(_BLOCK) + text.readline():
-                lines = lines.replace("\ufeff", "").replace("\0", "")
-                out.write(_SPACES_ONLY.sub("\n", lines))
-    except (UnicodeError, LookupError):
-        known = encoding or "UTF-8, UTF-16 or Windows-1252"
+        with file.open(encoding=encoding, errors="surrogateescape", newline="") as text:
+            block = text.read(1).removeprefix("\ufeff")
+            with copy.open("wb") as out:
+                while block := block + text.read(1 << 20):
+                    out.write(block.encode())
+                    block, line = "", line + block.count("\n")
+    except LookupError:
+        raise AuditError(f"--encoding takes a name such as cp1251, not {encoding!r}.") from None
+    except UnicodeError as error:
+        line += block.count("\n", 0, error.start) if isinstance(error, UnicodeEncodeError) else 0
         raise AuditError(
-            f"Cannot read {path.name} as {known} text. Name its encoding with --encoding."
+            f"Line {line} of {file.name} is not {encoding} text. Correct it, or name the file's "
+            "encoding with --encoding: cp1251 for Cyrillic, say, or latin-1, which reads any byte."
         ) from None
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise AuditError(f"Cannot read {path.name}: {reason}.") from None
-    if text.encoding == "cp1252" and not encoding:
-        return [f"{path.name} is read as Windows-1252. If letters look wrong, give --encoding."]
-    return []
-
-
-def _encoding(raw: IO[bytes]) -> str:
-    from charset_normalizer import from_bytes
-
-    # Plain ASCII tells nothing, so the sample is the first block that has more.
-    while (sample := raw.read(_BLOCK)) and sample.isascii():
-        pass
-    while not sample[-2:].isascii() and (rest := raw.read(2)):  # end on a whole character
-        sample += rest
-    raw.seek(0)
-    # Tables are not prose: no threshold, or a column of symbols rules out the right encoding.
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False)
-    return min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
+    return notes

@@ -6,20 +6,19 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from sqlglot import exp
-
 from sqlaudit.engines import sql
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.errors import AuditError, EngineError
 from sqlaudit.sources.files.layout import HEAD_ROWS, Cells, commonest, find_layout
-from sqlaudit.sources.files.options import ReadOptions
+from sqlaudit.sources.files.read_options import ReadOptions
 
 _HEAD_CHARACTERS = 1 << 17  # the longest field that the csv module takes
+_END = r"\r\n?|\n"
 
 _SCAN = """
 SELECT * FROM read_csv($path, columns = $columns, delim = $separator, skip = $start,
-  auto_detect = false, header = false, quote = $quote, escape = $escape, comment = '',
-  allow_quoted_nulls = false, hive_partitioning = false, max_line_size = 4000000)
+  new_line = $end, auto_detect = false, header = false, quote = $quote, escape = $escape,
+  comment = '', allow_quoted_nulls = false, hive_partitioning = false, max_line_size = 4000000)
 """
 
 
@@ -27,27 +26,40 @@ def read_delimited(local: DuckDB, utf8: Path, file: str, options: ReadOptions) -
     with utf8.open(encoding="utf-8", newline="") as text:
         head = text.read(_HEAD_CHARACTERS)
         if text.read(1):
-            head = head.rpartition("\n")[0] or head
+            head = head.rpartition("\n")[0].removesuffix("\r") or head
+    ends = set(re.findall(_END, head))
+    head = re.sub(_END, "\n", head)
     separator = options.separator or _separator(head)
     layout = find_layout(_split(head, separator), file, options)
-    columns = exp.Struct(
-        expressions=[
-            exp.PropertyEQ(this=sql.identifier(f"c{at}"), expression=sql.literal("VARCHAR"))
-            for at in range(len(layout.names))
-        ]
-    )
+    pairs = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(layout.names)))
+    columns = sql.fill(f"{{{pairs}}}")
     if separator == " " and not options.separator:
         layout.notes.append(f"{file} is split at spaces; --separator sets another character.")
-    parts = {"path": str(utf8), "columns": columns, "separator": separator, "start": layout.start}
+    parts = {"columns": columns, "separator": separator, "start": layout.start}
     # Spark escapes a quote with a backslash, and many tab-separated files quote nothing.
-    for quote, escape in [('"', '"'), ('"', "\\"), ("", "")][: 3 if separator == "\t" else 2]:
+    dialects = [('"', '"'), ('"', "\\"), ("", "")][: 3 if separator == "\t" else 2]
+    as_it_is = [(*dialects[0], ends.pop())] if len(ends) == 1 else []
+    for quote, escape, end in as_it_is + [(*dialect, "") for dialect in dialects]:
+        path = utf8 if end else _with_plain_lines(utf8, separator, quote, escape)
+        how = {"path": str(path), "quote": quote, "escape": escape, "end": repr(end or "\n")[1:-1]}
         try:
-            rows = local.keep(sql.fill(_SCAN, quote=quote, escape=escape, **parts))
+            rows = local.keep(sql.fill(_SCAN, **how, **parts))
         except EngineError as error:
             refusal = error
         else:
             return Cells(rows, layout, "." if separator == "," else None)
     raise _locate(utf8, file, separator, layout.start, len(layout.names)) or refusal
+
+
+def _with_plain_lines(utf8: Path, separator: str, quote: str, escape: str) -> Path:
+    """A copy with one kind of line end and no line of spaces, outside its quoted fields."""
+    escape = re.escape(escape)
+    inside = f'(?:[^"{escape}]++|{escape}' + ('"' if escape == '"' else "(?s:.)") + ")*+"
+    quoted = rf'(?<![^{re.escape(separator)}\r\n]) *"{inside}"' if quote else "(?!)"
+    untidy = rf"({quoted})|(?:{_END})[ \t]++(?![^\r\n])|\r\n?"
+    text = re.sub(untidy.encode(), lambda found: found[1] or b"\n", utf8.read_bytes())
+    (copy := utf8.with_suffix(".lines")).write_bytes(text)
+    return copy
 
 
 def _split(head: str, separator: str) -> list[list[str]]:
@@ -82,7 +94,7 @@ def _locate(utf8: Path, file: str, separator: str, start: int, width: int) -> Au
         line = 1
         try:
             for at, row in enumerate(reader):
-                if at >= start and row and (len(row) < width or any(row[width:])):
+                if at >= start and "".join(row).strip() and (len(row) < width or any(row[width:])):
                     return AuditError(
                         f"Line {line} of {file} does not have the table's {width} fields, but "
                         f"{len(row)}. "

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError
-from sqlaudit.sources.files.options import ReadOptions
+from sqlaudit.sources.files.read_options import ReadOptions
 
 HEAD_ROWS = 200
+FILE = "_sqlaudit_file"
 
 _FIGURE = re.compile(r"[-+$€£ ]*\.?\d[\d.,:/ T+-]*(e[-+]?\d+)?[%€Z]?", re.IGNORECASE)
 _NO_FIGURE = {"", "?", "na", "n/a", "nan", "null"}
@@ -37,7 +38,7 @@ class Cells:
 
 
 def find_layout(head: Sequence[Row], file: str, options: ReadOptions) -> Layout:
-    rows = [[cell.strip() for cell in row] for row in head]
+    rows = [[cell.replace("\0", "").strip() for cell in row] for row in head]
     filled = [at for at, row in enumerate(rows) if any(row) and at >= (options.skip or 0)]
     if not filled:
         raise AuditError(f"{file} is empty, so there is nothing to audit.")
@@ -88,6 +89,8 @@ def _is_banner(top: Row, body: list[list[str]]) -> bool:
 
 def _is_header(top: Row, body: list[list[str]]) -> bool:
     """True unless the row looks like those below it."""
+    if not body:
+        return not any(map(_FIGURE.fullmatch, top))
     figures, repeats = [], 0
     body = [row for row in body if row != top] or body
     for at, cell in enumerate(top):

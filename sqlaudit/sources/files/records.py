@@ -6,13 +6,14 @@ from sqlaudit.engines import sql
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, EngineError
-from sqlaudit.sources.files.options import ReadOptions
-from sqlaudit.sources.files.values import Typist
+from sqlaudit.sources.files.column_types import ColumnTypes
+from sqlaudit.sources.files.layout import FILE
+from sqlaudit.sources.files.read_options import ReadOptions
 
 # Every row decides the types, and DuckDB guesses no date's format.
-_SCAN = """
-SELECT * FROM read_json($paths, sample_size = -1, maximum_sample_files = -1, records = true,
-  union_by_name = true, hive_partitioning = false, map_inference_threshold = -1,
+_SCAN = f"""
+SELECT *, file_index AS {FILE} FROM read_json([$paths], sample_size = -1, maximum_sample_files = -1,
+  records = true, union_by_name = true, hive_partitioning = false, map_inference_threshold = -1,
   field_appearance_threshold = 0, dateformat = 'iso', timestampformat = 'iso')
 """
 
@@ -20,9 +21,8 @@ SELECT * FROM read_json($paths, sample_size = -1, maximum_sample_files = -1, rec
 def read_records(
     local: DuckDB, copies: list[Path], file: str, options: ReadOptions
 ) -> tuple[Expr, list[str]]:
-    paths = sql.fill("[$paths]", paths=[sql.literal(str(copy)) for copy in copies])
     try:
-        rows = local.keep(sql.fill(_SCAN, paths=paths))
+        rows = local.keep(sql.fill(_SCAN, paths=[sql.literal(str(copy)) for copy in copies]))
     except EngineError as error:
         reason = str(error).replace(f"{copies[0].parent}/", "")
         raise AuditError(
@@ -42,8 +42,7 @@ def read_records(
         columns[name] = sql.fill("$x ->> '$'", x=columns[name])
     notes = []
     if texts := [name for name in types if types[name] == "VARCHAR"]:  # JSON has no dates
-        typist = Typist(local, sql.select(map(sql.column, texts), rows.copy()), options, None)
-        columns |= {name: typist.typed(name, name) for name in texts if typist.is_dated(name)}
-        notes = typist.notes
-    named = [sql.named(value, name) for name, value in columns.items()]
-    return local.keep(sql.select(named, rows), lasting=True), notes
+        dates = ColumnTypes(local, sql.select(map(sql.column, texts), rows.copy()), options, None)
+        columns |= {name: dates.typed(name, name) for name in texts if dates.is_dated(name)}
+        notes = dates.notes
+    return sql.select(map(sql.named, columns.values(), columns), rows), notes

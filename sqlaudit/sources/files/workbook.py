@@ -1,62 +1,93 @@
-"""A sheet of an Excel workbook, as text."""
+"""A sheet of a workbook, as the text that its cells show."""
 
+import re
+import zipfile
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.errors import AuditError, find_name, listed
 from sqlaudit.sources.files.layout import HEAD_ROWS, Cells, find_layout
-from sqlaudit.sources.files.options import ReadOptions
+from sqlaudit.sources.files.read_options import ReadOptions
+from sqlaudit.sources.files.survey import decimal_mark
 
-_HALF_DATE = r"^1899-12-31 (\d\d:.*)$|^(\d{4}-\d\d-\d\d) 00:00:00$"
+# Programs that write formulas store no value, or 0 with a request to calculate on opening.
+_FORMULA = rb'(?<!t="str")><f\b[^<]*(</f>)?(<v ?/>|<v>%s</v>)?</c>'
 
 
 def read_sheet(local: DuckDB, path: Path, options: ReadOptions) -> Cells:
-    import fastexcel
-
     try:
-        book = fastexcel.read_excel(path)
-        sheet = _choose(book, path.name, options.sheet)
-        text, numbers = (_load(book, sheet, kind) for kind in ("string", "float"))
-    except fastexcel.FastExcelError as error:
-        reason = str(error).splitlines()[0]
-        raise AuditError(f"Cannot read {path.name} as a workbook: {reason}") from None
-    pairs = zip(text.columns, numbers.columns, strict=True)
-    cells = pa.table({f"c{at}": _exact(*pair) for at, pair in enumerate(pairs)})
-    head = [[cell or "" for cell in row.values()] for row in cells[:HEAD_ROWS].to_pylist()]
-    layout = find_layout(head, path.name, options)
-    if options.sheet is None and len(book.sheet_names) > 1:
-        layout.notes.append(f"Read the sheet {sheet!r} of {path.name}; --sheet picks another.")
-    return Cells(local.attach(cells[layout.start :]), layout, ".")
+        with path.open("rb") as raw, CalamineWorkbook.from_filelike(raw) as book:
+            merges = path.suffix.lower() != ".ods"
+            name, sheet = _choose(book, path.name, options.sheet, merges)
+            rows, several = sheet.to_python(skip_empty_area=False), len(book.sheet_names) > 1
+            merged = sheet.merged_cell_ranges if merges else []
+    except CalamineError as error:
+        raise AuditError(f"Cannot read {path.name} as a workbook: {error}") from None
+    for (top, left), (bottom, _) in merged:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    # Numbers are written as those typed as text are, so that one reading is right for both.
+    mark = options.decimal or decimal_mark({x for row in rows for x in row if type(x) is str})
+    rows = [[_shown(cell, mark) for cell in row[sheet.start[1] :]] for row in rows]
+    layout = find_layout([[x or "" for x in row] for row in rows[:HEAD_ROWS]], path.name, options)
+    if options.sheet is None and several:
+        layout.notes.append(f"Read the sheet {name!r} of {path.name}; --sheet picks another.")
+    if any(bottom >= layout.start for _, (bottom, _) in merged):
+        layout.notes.append(
+            f"Merged cells of {path.name} are read in each row, in their first column."
+        )
+    if _lacks_values(path):
+        layout.notes.append(
+            f"{path.name} has formulas that were never calculated, and they read as NULL or 0. "
+            "Open it in a spreadsheet and save it."
+        )
+    columns = enumerate(zip(*rows, strict=True))
+    cells = pa.table({f"c{at}": pa.array(values, pa.string()) for at, values in columns})
+    return Cells(local.attach(cells[layout.start :]), layout, mark)
 
 
-def _load(book: Any, sheet: str, kind: str) -> pa.RecordBatch:
-    """Every cell as one type, so that none is lost to a type guessed from the first rows."""
-    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_arrow()
-
-
-def _choose(book: Any, file: str, sheet: str | int | None) -> str:
-    names = book.sheet_names
-    if sheet is not None:
+def _choose(book: Any, file: str, given: str | int | None, merges: bool) -> tuple[str, Any]:
+    names = [name.replace("\0", "") for name in book.sheet_names]
+    shown = [
+        at for at, x in enumerate(book.sheets_metadata) if x.visible == SheetVisibleEnum.Visible
+    ]
+    if given is not None:
         positions = {str(at): name for at, name in enumerate(names, 1) if str(at) not in names}
-        return positions.get(str(sheet)) or find_name(str(sheet), names, "sheet")
-    if len(names) > 1:
-        sheets = [book.load_sheet(name, header_row=None) for name in names]
-        shown = [one for one in sheets if one.height and one.visible == "visible"]
-        tables = [one for one in shown if one.width > 1]  # a single column is a page of remarks
-        names = [one.name for one in tables or shown] or names[:1]
-    if len(names) > 1:
-        raise AuditError(f"{file} has the sheets {listed(names)}. Choose one with --sheet.")
-    return names[0]
+        shown = [names.index(positions.get(str(given)) or find_name(str(given), names, "sheet"))]
+    sheets = {
+        names[at]: book.get_sheet_by_index(at, load_merged_cells=merges) for at in shown or [0]
+    }
+    filled = [name for name, sheet in sheets.items() if sheet.height]
+    # A single column is a page of remarks.
+    name, *others = [x for x in filled if sheets[x].width > 1] or filled or list(sheets)[:1]
+    if others:
+        raise AuditError(
+            f"{file} has the sheets {listed([name, *others])}. Choose one with --sheet."
+        )
+    return name, sheets[name]
 
 
-def _exact(text: pa.Array, numbers: pa.Array) -> pa.Array:
-    """As text, a cell's number is rounded to nine decimals, and a day or a time has both parts."""
-    figures = pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$")
-    shown = pc.if_else(figures, text, None).cast(pa.float64())
-    rounded = pc.not_equal(shown, numbers).fill_null(False)
-    text = pc.if_else(rounded, numbers.cast(pa.string()), text)
-    return pc.replace_substring_regex(text, _HALF_DATE, r"\1\2")
+def _shown(cell: Any, mark: str) -> str | None:
+    if type(cell) is str:
+        return cell.replace("\0", "") or None  # old .xls files pad their text
+    if type(cell) is float:
+        whole = cell.is_integer() and abs(cell) < 2**63
+        return str(int(cell)) if whole else repr(cell).replace(".", mark)
+    if type(cell) is timedelta:
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours:02}{str(rest)[1:]}"
+    return str(cell).lower()
+
+
+def _lacks_values(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as book:
+        parts = [book.read(name) for name in book.namelist() if re.match(r"xl/work.*xml$", name)]
+    zero = b"0?" * any(b'fullCalcOnLoad="1"' in part for part in parts)
+    return any(b"<f" in part and re.search(_FORMULA % zero, part) for part in parts)

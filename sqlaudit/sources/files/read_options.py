@@ -1,9 +1,12 @@
 """What a user can say about a file, where the file does not settle it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sqlaudit.errors import AuditError, find_name
+
+TYPES = {"text": "text", "number": "double", "date": "timestamp", "boolean": "boolean"}
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,11 @@ class ReadOptions:
     """The number of rows above the table."""
     decimal: str | None = None
     day_first: bool | None = None
+    types: Mapping[str, str] = field(default_factory=dict)
+    """One of TYPES for some columns, by name."""
+
+    def type_of(self, column: str) -> str | None:
+        return {name.casefold(): kind for name, kind in self.types.items()}.get(column.casefold())
 
     def changed(self, given: dict[str, Any]) -> "ReadOptions":
         return replace(self, **{find_name(k, vars(self), "option"): v for k, v in given.items()})
@@ -33,5 +41,9 @@ class ReadOptions:
             raise AuditError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
         if self.header is not None and not isinstance(self.header, bool):
             raise AuditError("header is True or False. Use skip for rows above the table.")
+        if not isinstance(self.types or {}, Mapping):
+            raise AuditError("types gives each column's type by name, as in {'sku': 'text'}.")
+        types = {str(x): find_name(kind, TYPES, "type") for x, kind in (self.types or {}).items()}
+        object.__setattr__(self, "types", types)
         if self.skip is not None and self.skip < 0:
             raise AuditError(f"skip is a number of rows, not {self.skip}.")

@@ -1,6 +1,8 @@
 """What the values of each text column look like, counted in SQL over all rows."""
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sqlaudit.engines import sql
@@ -22,12 +24,14 @@ def _fraction(mark: str, thousands: str) -> str:
 
 # A value has the first shape that it matches.
 _SHAPES = {
-    "whole": r"[-+]?(0|[1-9]\d{0,6})|-?[1-9]\d{7,17}",
-    "long": r"-?[1-9]\d{18,19}",
-    "code": r"[-+]?\d+",  # 01234, +4930123456, or too long for 64 bits
+    "whole": r"[-+]?(0|[1-9]\d{0,6})|-?[1-9]\d{7,14}",
+    "long": r"-?[1-9]\d{15,}([.,]0+)?",  # a DOUBLE may round it
+    "code": r"[-+]?\d+|\d+[eE]\d{3,}",  # 01234, +4930123456 or 12E345
+    "12E3": r"[1-9]\d*[eE]\d\d?",
     "1.234": rf"{_LEAD}\.\d{{3}}",
     "1.5": _fraction(r"\.", ","),
     "1,234": rf"{_LEAD},\d{{3}}",
+    "1.234,5": rf"{_LEAD}(\.\d{{3}})+,\d+",
     "1,5": _fraction(",", "."),
     "1,234,567": rf"{_LEAD}(,\d{{3}})+",
     "1.234.567": rf"{_LEAD}(\.\d{{3}})+",
@@ -45,6 +49,8 @@ _SHAPES = {
 }
 
 NUMBERS = {"whole", "long", "not finite", *(shape for shape in _SHAPES if shape[0] == "1")}
+NUMBER = "|".join(_SHAPES[shape] for shape in _SHAPES if shape in NUMBERS - {"not finite"})
+MISSING = _SHAPES["missing"]
 
 _UNIT = rf"^([-+]?)[{UNITS[1:]}] ?|[{GAPS}]?[{UNITS}]$"
 
@@ -52,7 +58,8 @@ _UNIT = rf"^([-+]?)[{UNITS[1:]}] ?|[{GAPS}]?[{UNITS}]$"
 _SURVEY = f"""
 SELECT name, unit,
   CASE {" ".join(f"WHEN regexp_full_match(bare, $s{at}) THEN {at}" for at in range(len(_SHAPES)))}
-  END AS shape, CAST(SUM(n) AS BIGINT) AS n, MIN(tidy) AS example, BOOL_OR(tidy <> value) AS untidy
+  END AS shape, CAST(SUM(n) AS BIGINT) AS n, MIN(tidy) AS example, BOOL_OR(tidy <> value) AS untidy,
+  BOOL_OR(suffix(tidy, '0') AND NOT suffix(tidy, '.0')) AS padded
 FROM (
   SELECT *, CASE WHEN marked THEN regexp_replace(tidy, $unit, '\\1') ELSE tidy END AS bare,
     CASE WHEN marked THEN regexp_replace(tidy, '[^{UNITS}]', '', 'g') ELSE '' END AS unit
@@ -77,6 +84,8 @@ class Survey:
     units: set[str] = field(default_factory=set)
     untidy: bool = False
     """Some value has spaces round it, or an accent as a separate character."""
+    padded: bool = False
+    """Some fraction ends in a zero that it does not need."""
 
     @property
     def shapes(self) -> set[str]:
@@ -85,11 +94,20 @@ class Survey:
     @property
     def marks(self) -> set[str]:
         """The decimal marks that the values imply."""
-        implied = {"1.5": ".", "1,234,567": ".", "1,5": ",", "1.234.567": ","}
+        implied = {"1.5": ".", "1,234,567": ".", "1,5": ",", "1.234,5": ",", "1.234.567": ","}
         return {implied[shape] for shape in self.shapes & implied.keys()}
 
     def count(self, shapes: set[str]) -> int:
         return sum(self.counts[shape] for shape in shapes)
+
+
+def decimal_mark(texts: Iterable[str]) -> str:
+    """A comma, if some of the texts are numbers that need it and none needs a point."""
+    shapes = ("whole", "code", "1.234", "1.5", "1,234", "1,5")
+    number = re.compile("|".join(f"(?P<s{at}>{_SHAPES[x]})" for at, x in enumerate(shapes)))
+    matches = (number.fullmatch(text.strip(UNITS + GAPS)) for text in texts)
+    found = {shapes[int(str(match.lastgroup)[1:])] for match in matches if match}
+    return "," if "1,5" in found and "1.5" not in found else "."
 
 
 def survey_columns(local: DuckDB, rows: Expr) -> dict[str, Survey]:
@@ -103,6 +121,7 @@ def survey_columns(local: DuckDB, rows: Expr) -> dict[str, Survey]:
         survey.counts[shape] += found["n"]
         survey.examples.setdefault(shape, found["example"])
         survey.untidy |= found["untidy"]
-        if shape not in ("missing", "not finite"):
+        survey.padded |= found["padded"] and shape in ("1.5", "1.234")
+        if shape in NUMBERS - {"not finite"}:
             survey.units.add(found["unit"])
     return surveys
