@@ -2,18 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from sqlaudit.counting import attributes
 from sqlaudit.counting.attributes import Attribute
-from sqlaudit.counting.dictionaries import with_dictionaries
 from sqlaudit.counting.walk import check_depth
-from sqlaudit.engines import sql
 from sqlaudit.errors import AuditError
-from sqlaudit.profiles.profile import FEW_VALUES, Profile
+from sqlaudit.profiles.dictionaries import with_dictionaries
+from sqlaudit.profiles.profile import FEW_VALUES, Profile, Role
 from sqlaudit.profiles.profiling import profile
 from sqlaudit.profiles.tallies import Tally
 from sqlaudit.sources.names import one_or_several
@@ -54,6 +52,8 @@ class Columns:
     named: bool
     """Whether the user listed the columns, in which case none is left out unasked."""
     bins: dict[str, int | Sequence[Any]] = field(default_factory=dict)
+    roles: dict[str, Role] = field(default_factory=dict)
+    """Of every column that was profiled, whether it was then left out or not."""
 
     def attributes(
         self, ranges: int | None = None, most_values: int | None = None, min_size: float = 0
@@ -90,6 +90,7 @@ class Columns:
             "rows": self.source.size,
             "columns": [column.name for column in self.profiles],
             "left_out": self.left_out,
+            "roles": self.roles,
             "not_finite": not_finite,
             "notes": list(self.source.notes),
         }
@@ -127,63 +128,22 @@ def choose_columns(
         check_depth(len(names), max_depth)
     source = with_dictionaries(source, names)
     profiles = profile(source, names, tallies)
-    chosen = Columns(source, profiles, left_out, named, read_bins(source, profiles, options.bins))
+    bins, roles = read_bins(source, profiles, options.bins), {p.name: p.role for p in profiles}
+    chosen = Columns(source, profiles, left_out, named, bins, roles)
     for column in [] if named else profiles:
-        if column.name not in required and (reason := _unfit(source, column)):
+        if column.name not in required and (reason := unfit(column)):
             chosen.leave_out(column.name, reason)
     return chosen
 
 
-def _unfit(source: Source, column: Profile) -> str | None:
-    present = column.sizes.sum() + column.unlisted
-    if not present:
-        return "all NULL"
-    if column.is_exact and len(column.lows) == 1 and not (column.null[0] or column.unlisted):
-        return "constant"
-    # pandas makes floats of whole numbers that have a NULL among them.
-    ends = chain(column.lows, column.highs)
-    whole = column.kind == "integer" or (
-        column.kind == "number" and all(abs(x) < 1e18 and x % 1 == 0 for x in ends)
-    )
-    if present <= FEW_VALUES or not (whole or column.kind == "text"):
-        return None
-    if whole:
-        return "identifier" if _numbers_rows(source, column, present) else None
-    # Values past the limit are known only to be rare, so they are counted only if it matters.
-    distinct = len(column.lows) + column.unlisted
-    if column.unlisted and distinct > present / 2:
-        distinct = _distinct(source, column)
-    if distinct <= max(FEW_VALUES, present / 2):
-        return None
-    wordy = column.lows and np.mean([text.count(" ") for text in column.lows]) >= 3
-    return "free text" if wordy else "identifier"
-
-
-def _numbers_rows(source: Source, column: Profile, present: float) -> bool:
-    """Whole numbers that never repeat, or that hardly do though they are packed tight."""
-    ends = zip(column.lows, column.highs, column.sizes, strict=True)
-    at_most = sum(min(float(high - low + 1), size) for low, high, size in ends)
-    packed = column.highs[-1] - column.lows[0] < 2 * present
-    if not packed and (column.kind != "integer" or _is_amount(column, present)):
-        return False
-    needed = 0.95 * present if packed else present
-    return at_most >= needed and (column.is_exact or _distinct(source, column) >= needed)
-
-
-def _is_amount(column: Profile, present: float) -> bool:
-    """A few hundred incomes may all differ by chance; but they bunch, and ids spread evenly."""
-    first, span = column.lows[0], float(column.highs[-1] - column.lows[0])
-    places = np.array([float(high - first) / span for high in column.highs])
-    uneven = np.abs(np.cumsum(column.sizes) / present - places).max()
-    could_all_differ = present**2 / (2 * span) < 3
-    return (
-        could_all_differ and abs(column.highs[-1]) < 1e9 and uneven > max(0.12, 1.4 / present**0.5)
-    )
-
-
-def _distinct(source: Source, column: Profile) -> int:
-    counted = sql.named(sql.fill("COUNT(DISTINCT $x)", x=column.expression), "n")
-    return source.engine.fetch_row(source.select(counted))[0]
+def unfit(column: Profile) -> str | None:
+    """Why a column makes no groups, if it makes none."""
+    if column.role == "constant":
+        return "constant" if column.present else "all NULL"
+    if column.role == "text":
+        return "free text"
+    hardly_repeats = column.kind == "text" and column.distinct > max(FEW_VALUES, column.present / 2)
+    return "identifier" if column.role == "key" or hardly_repeats else None
 
 
 def read_bins(

@@ -47,7 +47,7 @@ class Counter:
     ) -> None:
         """`depth` is how far a walk will go, so that one scan can serve several levels."""
         self.source = source
-        self.items = Items(attributes, source.engine)
+        self.items = Items(attributes, source.engine, source.as_written)
         self._given = list(tallies)
         self._tallies = Tallies(tallies, source.weight)
         self._depth = min(depth, len(attributes))

@@ -1,7 +1,7 @@
 """Conditions numbered in one sequence, so that patterns are rows of integers."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -22,13 +22,19 @@ _NO_TEXTS = ("", "1 = 1", "all rows")
 class Items:
     """An item is one value of one attribute. A pattern lists its items in rising order."""
 
-    def __init__(self, attributes: Sequence[Attribute], engine: Engine) -> None:
+    def __init__(
+        self,
+        attributes: Sequence[Attribute],
+        engine: Engine,
+        as_written: Callable[[Expr], Expr] = lambda tree: tree,
+    ) -> None:
+        """`as_written` turns a condition into the one that users are shown."""
         self.attributes = list(attributes)
         self.sizes = np.array([len(attribute.values) for attribute in attributes], dtype=np.int64)
         self.first = np.cumsum(self.sizes) - self.sizes
         self.attribute = np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
         self.code = np.arange(self.sizes.sum()) - self.first[self.attribute]
-        self._engine = engine
+        self._engine, self._as_written = engine, as_written
         self._texts = cache(self._write)
 
     def __len__(self) -> int:
@@ -51,10 +57,13 @@ class Items:
             if item != NO_ITEM
         )
 
+    def _render(self, condition: Expr) -> str:
+        return self._engine.render(self._as_written(condition))
+
     def _write(self, item: int) -> tuple[str, str, str]:
         name, value = self.name(item), self.value(item)
         entry = json.dumps({name: value.shown}, ensure_ascii=False)[1:-1]
-        return entry, self._engine.render(self.condition([item])), value.describe(name)
+        return entry, self._render(self.condition([item])), value.describe(name)
 
     def spell(self, patterns: np.ndarray, also: Expr | None = None) -> dict[str, pa.Array]:
         """The `pattern`, `condition` and `description` columns. Each condition requires `also`."""
@@ -71,7 +80,7 @@ class Items:
 
         conditions = joined(1, " AND ")
         if also is not None:
-            conditions = pc.binary_join_element_wise(conditions, self._engine.render(also), " AND ")
+            conditions = pc.binary_join_element_wise(conditions, self._render(also), " AND ")
         return {
             "pattern": pc.binary_join_element_wise("{", joined(0, ", "), "}", ""),
             "condition": conditions,

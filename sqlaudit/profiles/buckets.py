@@ -66,7 +66,9 @@ def refined(coarse: Profile, fine: Profile, spans: list[tuple[Any, Any]]) -> Pro
     ]
     buckets += zip(fine.lows, fine.highs, fine.sums, strict=True)
     lows, highs, sums = zip(*sorted(buckets, key=lambda bucket: bucket[0]), strict=True)
-    return replace(coarse, lows=list(lows), highs=list(highs), sums=np.array(sums))
+    return replace(
+        coarse, lows=list(lows), highs=list(highs), sums=np.array(sums), distinct=len(lows)
+    )
 
 
 def read_dates(ends: pa.ChunkedArray, upper: bool) -> list:

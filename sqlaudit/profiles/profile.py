@@ -1,8 +1,8 @@
 """Each column's values and how often they occur, in a bounded number of buckets."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,8 @@ FEW_VALUES = 12
 SMALL_TABLE = 50_000
 
 ORDERED = ("integer", "number", "date")
+
+Role: TypeAlias = Literal["category", "number", "time", "key", "unit", "text", "constant"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,28 @@ class Profile:
     unlisted: float = 0
     """The size of the text values too rare to be among the first MAX_VALUES."""
     not_finite: float = 0
+    distinct: int = 0
+    """The number of values. For fractions and dates, that of their buckets."""
+    examples: list[str] = field(default_factory=list)
+    """Some of a text column's values, even where none is common enough to be listed."""
+    role: Role = "category"
+
+    @property
+    def present(self) -> float:
+        """The size of the rows that are not NULL."""
+        return float(self.sizes.sum() + self.unlisted)
+
+    @property
+    def whole(self) -> bool:
+        """Whether it holds whole numbers. pandas makes floats of those that have a NULL."""
+        if self.kind not in ("integer", "number") or not self.lows:
+            return False
+        ends = (*self.lows, *self.highs)
+        return self.kind == "integer" or all(abs(x) < 1e18 and x % 1 == 0 for x in ends)
+
+    def quantile(self, share: float) -> Any:
+        """The lower end of the bucket that holds it."""
+        return self.lows[np.searchsorted(np.cumsum(self.sizes), share * self.sizes.sum())]
 
     @property
     def sizes(self) -> np.ndarray:

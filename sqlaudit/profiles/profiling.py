@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from sqlaudit.profiles.buckets import (
     refined,
 )
 from sqlaudit.profiles.bundles import count_in_bundles
+from sqlaudit.profiles.dictionaries import with_dictionaries
 from sqlaudit.profiles.profile import (
     FEW_VALUES,
     MAX_VALUES,
@@ -30,11 +30,13 @@ from sqlaudit.profiles.profile import (
     comparable,
     text_key,
 )
+from sqlaudit.profiles.roles import role_of
 from sqlaudit.profiles.tallies import Tallies, Tally
 from sqlaudit.sources.source import Source
 
 _REFINEMENTS = 5
 _COLUMNS_PER_QUERY = 32
+_EXAMPLES = 100
 
 
 def profile(source: Source, names: Sequence[str], tallies: Sequence[Tally] = ()) -> list[Profile]:
@@ -42,11 +44,28 @@ def profile(source: Source, names: Sequence[str], tallies: Sequence[Tally] = ())
 
     Only numbers and dates get the tallies: a counter can give those of other values later.
     """
-    ordered = [name for name in names if tallies and source.kind(name) in ORDERED]
-    others = [name for name in names if name not in ordered]
-    profiles = _Profiler(source, Tallies(tallies, source.weight)).run(ordered)
-    profiles |= _Profiler(source, Tallies([], source.weight)).run(others)
-    return [profiles[name] for name in names]
+    known: dict[tuple, Profile] = source.once("profiles", dict)
+    keys = {n: (n, *tallies) if source.kind(n) in ORDERED else (n,) for n in names}
+    new = [name for name in names if keys[name] not in known]
+    source = with_dictionaries(source, new)
+    tallied = [name for name in new if keys[name][1:]]
+    counted = _Profiler(source, Tallies(tallies, source.weight)).run(tallied)
+    counted |= _Profiler(source, Tallies([], source.weight)).run(
+        [n for n in new if n not in counted]
+    )
+    for name, column in _with_roles(source, counted).items():
+        known[name,] = replace(column, sums=column.sums[:, :1], null=column.null[:1])
+        known[keys[name]] = column
+    return [known[keys[name]] for name in names]
+
+
+def _with_roles(source: Source, profiles: dict[str, Profile]) -> dict[str, Profile]:
+    """Ids are told by how many values they have, which buckets and a list cut short hide."""
+    hidden = [p for p in profiles.values() if p.unlisted or (p.whole and not p.is_exact)]
+    counts = {p.name: [sql.fill("COUNT(DISTINCT $x)", x=p.expression)] for p in hidden}
+    for name, [distinct] in source.aggregate(counts).items():
+        profiles[name] = replace(profiles[name], distinct=distinct)
+    return {name: replace(column, role=role_of(column)) for name, column in profiles.items()}
 
 
 @dataclass(frozen=True)
@@ -67,8 +86,8 @@ class _Profiler:
 
     def run(self, names: Sequence[str]) -> dict[str, Profile]:
         numeric = [name for name in names if self.source.kind(name) in ("integer", "number")]
-        for start in range(0, len(numeric), 200):
-            self._measure_spans(numeric[start : start + 200])
+        spans = self.source.aggregate({name: self._span(name) for name in numeric})
+        self.spans = {name: _Span(*ends) for name, ends in spans.items()}
         profiles = self._count({name: self._first_bucket(name) for name in names})
 
         # A few buckets may hold a few values, which are then kept as they are.
@@ -83,20 +102,12 @@ class _Profiler:
                 profiles[name] = refined(profiles[name], inside, heavy[name])
         return profiles
 
-    def _measure_spans(self, names: list[str]) -> None:
-        parts = []
-        for name in names:
-            x = sql.column(name)
-            if pa.types.is_floating(self.source.types[name]):
-                given = {"x": x, "finite": sql.is_finite(x), "y": comparable(self.source, name)}
-                parts.append(sql.fill(_FLOAT_SPAN, **given).expressions)
-            else:
-                parts.append([exp.Min(this=x), exp.Max(this=x.copy())])
-        serial = count()
-        columns = [sql.named(part, f"x{next(serial)}") for group in parts for part in group]
-        values = iter(self.source.engine.fetch_row(self.source.select(*columns)))
-        for name, group in zip(names, parts, strict=True):
-            self.spans[name] = _Span(*(next(values) for _ in group))
+    def _span(self, name: str) -> list[Expr]:
+        x = sql.column(name)
+        if not pa.types.is_floating(self.source.types[name]):
+            return [exp.Min(this=x), exp.Max(this=x.copy())]
+        given = {"x": x, "finite": sql.is_finite(x), "y": comparable(self.source, name)}
+        return sql.fill(_FLOAT_SPAN, **given).expressions
 
     def _expression(self, name: str) -> Expr:
         if name in self.spans and not self.spans[name].nans:
@@ -164,7 +175,7 @@ class _Profiler:
         if bucket is not None or (len(coded[1]) if coded else self.source.rows) < MAX_VALUES:
             return query
         largest = exp.Ordered(this=sql.column("s0"), desc=True)
-        query.set("order", exp.Order(expressions=[largest]))
+        query.set("order", exp.Order(expressions=[largest, x.copy()]))
         query.set("limit", exp.Limit(expression=sql.literal(MAX_VALUES + 1)))
         return sql.select([exp.Star()], query)
 
@@ -194,6 +205,7 @@ class _Profiler:
             unlisted = self.source.size - null[0] - listed
         order = sorted((i for i in kept if lows[i] is not None), key=lows.__getitem__)
         span = self.spans.get(name, _Span(None, None))
+        texts = sorted(low for low in lows if low is not None) if kind == "text" else []
         return Profile(
             name,
             kind,
@@ -205,6 +217,8 @@ class _Profiler:
             null,
             unlisted,
             span.nans + span.infinities,
+            len(order),
+            texts[:: len(texts) // _EXAMPLES + 1],
         )
 
 

@@ -1,9 +1,10 @@
 """A typed table in an engine: what every audit starts from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
+from itertools import islice
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,9 @@ from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.queries import parse_expression
 
 Kind: TypeAlias = Literal["text", "boolean", "integer", "number", "date", "other"]
+_T = TypeVar("_T")
+
+_AGGREGATES_PER_QUERY = 1500  # PostgreSQL selects at most 1,664
 
 
 def kind_of(type_: pa.DataType) -> Kind:
@@ -58,6 +62,13 @@ class Source:
     """The Arrow data behind `relation`, if it is a frame."""
     dictionaries: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
     """For some text columns: a hidden column of positions, and the texts that they point to."""
+    declared: frozenset[str] = frozenset()
+    """The columns whose type the user set."""
+    readings: dict[str, Expr] = field(default_factory=dict)
+    """What queries see in place of some stored columns, such as text read as numbers."""
+    stored_types: dict[str, pa.DataType] = field(default_factory=dict)
+    strays: dict[str, int] = field(default_factory=dict)
+    """How many cells of a column its reading makes NULL."""
 
     @classmethod
     def of(
@@ -118,14 +129,59 @@ class Source:
 
     def select(self, *columns: Expr) -> exp.Select:
         """A query for these expressions, which it takes over, on the source's rows."""
-        where = None if self.where is None else self.where.copy()
-        return sql.select(columns, self.relation.copy(), where)
+        rows = self.relation.copy()
+        if self.readings:
+            names = [*self.types, *(hidden for hidden, _ in self.dictionaries.values())]
+            rows = sql.select((sql.named(self.as_written(sql.column(n)), n) for n in names), rows)
+        return sql.select(columns, rows, self.where and self.where.copy())
 
-    def reading(self, relation: exp.Table, dictionaries: dict) -> "Source":
-        """The same rows from a relation that also has hidden columns."""
-        twin = replace(self, relation=relation, frame=None, dictionaries=dictionaries)
-        vars(twin)["_totals"] = self._totals
-        return twin
+    def aggregate(self, wanted: Mapping[str, Sequence[Expr]]) -> dict[str, list]:
+        """The values of each name's aggregates, all from one scan."""
+        parts = [part for some in wanted.values() for part in some]
+        values = []
+        for start in range(0, len(parts), _AGGREGATES_PER_QUERY):
+            some = enumerate(parts[start : start + _AGGREGATES_PER_QUERY])
+            values += self.engine.fetch_row(self.select(*(sql.named(x, f"x{i}") for i, x in some)))
+        answers = iter(values)
+        return {name: list(islice(answers, len(some))) for name, some in wanted.items()}
+
+    def once(self, what: Hashable, make: Callable[[], _T]) -> _T:
+        """What `make` gives for these rows, remembered until the outermost run ends."""
+        key = (self._identity, what)
+        if key not in self.local.memo:
+            self.local.memo[key] = make(), self  # which keeps the frame's id from being reused
+        return self.local.memo[key][0]
+
+    @cached_property
+    def _identity(self) -> Hashable:
+        rows = self.relation.sql() if self.frame is None else id(self.frame)
+        trees = (self.where, self.weight, *self.readings.values())
+        return self.engine, rows, *(tree and tree.sql() for tree in trees)
+
+    def converting(self, readings: Mapping[str, tuple[Expr, pa.DataType]]) -> "Source":
+        """The same rows, in which these columns are these expressions of what is stored."""
+        return replace(
+            self,
+            readings=self.readings | {name: tree for name, (tree, _) in readings.items()},
+            types=self.types | {name: type_ for name, (_, type_) in readings.items()},
+            stored_types=self.stored_types | {name: self.types[name] for name in readings},
+        )
+
+    def as_written(self, tree: Expr) -> Expr:
+        """An expression as it must be written against the stored table."""
+
+        def reading(node: Expr) -> Expr:
+            is_read = isinstance(node, exp.Column) and node.name in self.readings
+            return sql.operand(self.readings[node.name].copy()) if is_read else node
+
+        return tree.transform(reading) if self.readings else tree
+
+    @property
+    def stored(self) -> "Source":
+        """The same rows, with no column converted."""
+        where, weight = (tree and self.as_written(tree) for tree in (self.where, self.weight))
+        types = self.types | self.stored_types
+        return replace(self, readings={}, stored_types={}, types=types, where=where, weight=weight)
 
     def named_like(self, other: "Source") -> "Source":
         """This source, with names that differ from another's only in case spelled as there."""
@@ -157,7 +213,7 @@ class Source:
             )
         return replace(self.filter(sql.fill("$w > 0", w=weight)), weight=weight)
 
-    @cached_property
+    @property
     def _totals(self) -> list:
         if self.frame is not None and self.where is None:
             return [len(self.frame)] * 2
@@ -166,7 +222,7 @@ class Source:
             sql.named(sql.fill("COUNT(*)"), "n"),
             sql.named(sql.fill(units, w=self.weight), "w"),
         )
-        return self.engine.fetch_row(self.select(*totals))
+        return self.once("totals", lambda: self.engine.fetch_row(self.select(*totals)))
 
     @property
     def rows(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,15 +17,24 @@ def with_dictionaries(source: Source, names: Iterable[str]) -> Source:
     frame = source.frame
     if frame is None or len(frame) < _WORTHWHILE_ROWS:
         return source
-    repeating = [name for name in names if _repeats(frame[name])]
+    texts = [name for name in names if source.kind(name) == "text"]
+    known: dict[str, tuple | None] = source.local.memo.setdefault(("dictionaries", id(frame)), {})
+    source.local.memo["frame", id(frame)] = frame  # which keeps its id from being reused
+    new = [name for name in texts if name not in known]
     with ThreadPoolExecutor() as threads:
-        encoded = list(threads.map(_encoded, map(frame.column, repeating)))
+        known |= zip(new, threads.map(_encoded, map(frame.column, new)), strict=True)
     prefix = "_" * max(map(len, source.types))  # longer than any name of the user's
     dictionaries: dict[str, tuple[str, list[str]]] = {}
-    for name, (texts, positions) in zip(repeating, encoded, strict=True):
-        hidden = f"{prefix}{len(dictionaries)}"
-        frame, dictionaries[name] = frame.append_column(hidden, positions), (hidden, texts)
-    return source.reading(source.local.attach(frame), dictionaries) if dictionaries else source
+    for name, encoded in known.items():
+        if encoded:
+            hidden = f"{prefix}{len(dictionaries)}"
+            frame, dictionaries[name] = (
+                frame.append_column(hidden, encoded[1]),
+                (hidden, encoded[0]),
+            )
+    if len(dictionaries) == len(source.dictionaries):
+        return source
+    return replace(source, relation=source.local.attach(frame), dictionaries=dictionaries)
 
 
 def _repeats(values: pa.ChunkedArray) -> bool:
@@ -32,8 +42,10 @@ def _repeats(values: pa.ChunkedArray) -> bool:
     return is_text and len(values[:_WORTHWHILE_ROWS].unique()) < _WORTHWHILE_ROWS / 5
 
 
-def _encoded(values: pa.ChunkedArray) -> tuple[list[str], pa.ChunkedArray]:
+def _encoded(values: pa.ChunkedArray) -> tuple[list[str], pa.ChunkedArray] | None:
     """The texts in order, as an attribute has them, and each row's position among them."""
+    if not _repeats(values):
+        return None
     chunks = values.dictionary_encode().chunks
     texts = chunks[-1].dictionary.to_pylist()
     places = pa.array(np.argsort(sorted(range(len(texts)), key=texts.__getitem__)), pa.int32())
