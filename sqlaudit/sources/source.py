@@ -81,7 +81,8 @@ class Source:
             raise AuditError(f"{name} has two columns of one name. Give one of them an alias.")
         relation = everything.args["from_"].this
         types = dict(zip(schema.names, schema.types, strict=True))
-        return cls(engine, local, relation, name, types, from_sql or engine.render(relation))
+        shown = from_sql or engine.render(relation)
+        return cls(engine, local, relation, name, types, shown, readings=engine.casts(schema))
 
     def find(self, name: str) -> str:
         """The column that a user means by a name."""
