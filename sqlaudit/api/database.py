@@ -19,6 +19,8 @@ from sqlaudit.counting.columns import Bins, ColumnOptions, Names
 from sqlaudit.engines.connect import open_engine
 from sqlaudit.engines.workspace import Workspace
 from sqlaudit.errors import AuditError
+from sqlaudit.profiles.readings import interpret
+from sqlaudit.report.sections import add_notes
 from sqlaudit.results import saving
 from sqlaudit.results.findings import Findings
 from sqlaudit.results.store import Store
@@ -109,7 +111,7 @@ class Database:
     ) -> float:
         """The number of rows with these values. None stands for NULL, and a list for any of it."""
         with self._workspace.run():
-            return count(self._resolver.resolve(table).weighted(weight), pattern or {})
+            return count(interpret(self._resolver.resolve(table)).weighted(weight), pattern or {})
 
     def label(
         self,
@@ -314,18 +316,19 @@ class Database:
         model: dict[str, Any] = {"actual": actual, "predicted": predicted, "score": score, "by": by}
 
         def run() -> Findings:
-            source = self._source(table, weight)
+            # Every part gets the same sources, and so shares their profiles and codes.
+            source = self._source(table)
             other = None if reference is None else self._source(reference)
-            parts = Combined(source, other, key, exclude, bins)
-            check_key(source, parts.keys)
-            counted: dict[str, Any] = {"table": table, "bins": bins, "weight": weight}
+            parts = Combined(source.weighted(weight), other, key, exclude, bins)
+            check_key(source.weighted(weight), parts.keys)
+            counted: dict[str, Any] = {"table": source, "bins": bins, "weight": weight}
             if any(given is not None for given in model.values()):
                 parts.groups(partial(self.groups, **counted, **model, positive=positive))
             for query in one_or_several(queries):
                 parts.critique(partial(self.critique, query), self._resolver.query(query))
             parts.leave_out_outputs(predicted, score)
-            parts.flag(partial(self.flag, table, reference=reference))
-            parts.gaps(partial(self.gaps, **counted, reference=reference))
+            parts.flag(partial(self.flag, source, reference=other))
+            parts.gaps(partial(self.gaps, **counted, reference=other))
             parts.label(partial(self.label, **counted))
             return parts.findings()
 
@@ -364,12 +367,14 @@ class Database:
 
     def _source(self, table: Any, weight: str | None = None) -> Source:
         """Call it inside a run, so that it sees the run's snapshot."""
-        return self._resolver.resolve(table).weighted(weight).require_rows()
+        found = table if isinstance(table, Source) else interpret(self._resolver.resolve(table))
+        return found.weighted(weight).require_rows()
 
     def _run(self, audit: Callable[[], Findings]) -> Result:
         """Runs an audit in one snapshot, and records what it cost the database."""
         with self._workspace.run() as log:
             findings = audit()
+        add_notes(findings)
         findings.queries = [query.sql for query in log]
         asked = [query for query in log if query.engine is self._workspace.home]
         findings.summary["queries_run"] = len(asked)

@@ -38,7 +38,7 @@ def compare(
     """`graph` is a DiGraph, a list of edges, or a Source with a `cause` and an `effect`."""
     if (graph is None) != (target is None):
         raise AuditError("To compute Fscore, give both the true graph and the target.")
-    notes = list(source.notes)
+    unknown: list[str] = []
     scores = _read_scores(source, None if graph is None else source.find(features))
     if target is not None:
         from sqlaudit.audits.fscore import fscores
@@ -48,8 +48,6 @@ def compare(
             graph = [tuple(row.values()) for row in _fetch(graph, ends).to_pylist()]
         values, unknown = fscores(scores["features"].to_pylist(), graph, target)
         scores = scores.drop_columns("fscore").append_column("fscore", pa.array(values))
-        if unknown:
-            notes.append(f"Not in the graph, so counted as irrelevant: {listed(unknown)}.")
     scores = scores.select(["task", "entrant", "n_features", "tscore", "fscore"])
     scores = scores.sort_by([(name, "ascending") for name in scores.column_names[:3]])
 
@@ -72,11 +70,6 @@ def compare(
     tasks: dict[Any, list[dict]] = {}
     for row in ranking.to_pylist():
         tasks.setdefault(row["task"], []).append(row)
-    if nested := [task for task, rows in tasks.items() if all(row["sets"] > 1 for row in rows)]:
-        where = "" if nested == [None] else f" in {listed(nested)}"
-        notes.append(
-            f"No entrant{where} has a single set, so pairs meet at the median of all sizes."
-        )
     correlations = pa.Table.from_pylist(
         [{"task": task, **_correlation(rows)} for task, rows in tasks.items()],
         pa.schema([scores.field("task"), ("correlation", pa.float64()), ("p_value", pa.float64())]),
@@ -87,7 +80,9 @@ def compare(
         "entrants": overall.num_rows,
         **_correlation(overall.to_pylist()),
         "target": target,
-        "notes": notes,
+        "not_in_graph": unknown,
+        "all_nested": [task for task, rows in tasks.items() if all(x["sets"] > 1 for x in rows)],
+        "notes": list(source.notes),
     }
     tables = {"ranking": ranking, "pairs": pairs, "standings": overall}
     return Findings("compare", summary, {**tables, "correlations": correlations, "scores": scores})

@@ -101,6 +101,9 @@ class Opening:
     day_first: Annotated[
         bool | None, option("How to read 01/02/2020.", "--day-first/--month-first")
     ] = None
+    types: Annotated[
+        list[str] | None, option("A file's column is text, number, date or boolean: sku=text.")
+    ] = None
 
     def for_query(self, query: str) -> "Opening":
         """With no --db, a query that names the schema of saved results runs where they are."""
@@ -113,6 +116,7 @@ class Opening:
     def open(self, saving: str | None = None) -> Iterator[Database]:
         """Read-only, unless something is to be saved there under the name `saving`."""
         options = dict(vars(self))
+        options["types"] = dict(given.rpartition("=")[::2] for given in self.types or ())
         target = options.pop("db") or None
         writing = saving is not None and not self.save_to
         if writing and (path := file_of(target)) and not path.exists():

@@ -1,6 +1,7 @@
 """Each verb's findings in plain words, from their summary and tables alone."""
 
 from importlib import import_module
+from types import ModuleType
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Level, Paragraph, Section
@@ -10,14 +11,23 @@ _MODULES = {"flag": "flags", "fit": "flags"}
 _UNFINISHED = "The latest run has not finished, so the data is not checked."
 
 
+def _module(findings: Findings) -> ModuleType:
+    return import_module(f"{__name__}.{_MODULES.get(findings.kind, findings.kind)}")
+
+
+def add_notes(findings: Findings) -> None:
+    """Programs read a summary's notes too, so a verb's `notes` are worded once and kept there."""
+    if notes := getattr(_module(findings), "notes", None):
+        findings.summary["notes"] += notes(findings.summary)
+
+
 def sections(findings: Findings) -> list[Section]:
     """The module named after the verb has `describe`; what all summaries share is added here."""
     if findings.summary.get("superseded"):
         tables = words.joined(list(findings.tables))
         earlier = Paragraph(f"The tables of the run before it are still saved: {tables}.")
         return [Section("Not checked", _UNFINISHED, Level.PROBLEM, [earlier] * bool(tables))]
-    module = import_module(f"{__name__}.{_MODULES.get(findings.kind, findings.kind)}")
-    described = module.describe(findings)
+    described = _module(findings).describe(findings)
     if not isinstance(described, Section):
         return described
     summary = findings.summary

@@ -1,5 +1,8 @@
 """A comparison of feature selections, in words."""
 
+from collections.abc import Iterator
+
+from sqlaudit.errors import listed
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Heading, Level, Lines, Paragraph, Section, Table
 from sqlaudit.results.findings import Findings
@@ -31,6 +34,14 @@ def describe(findings: Findings) -> Section:
     )
     blocks.append(Paragraph(warning, quiet=True))
     return Section("Feature selections", _answer(standings), Level.NOTE, blocks)
+
+
+def notes(summary: dict) -> Iterator[str]:
+    if unknown := summary["not_in_graph"]:
+        yield f"Not in the graph, so counted as irrelevant: {listed(unknown)}."
+    if nested := summary["all_nested"]:
+        where = "" if nested == [None] else f" in {listed(nested)}"
+        yield f"No entrant{where} has a single set, so pairs meet at the median of all sizes."
 
 
 def _answer(standings: list[dict]) -> str:
