@@ -1,1 +1,1 @@
-"""Finds groups that are worse than their table. `groups` and `gaps` with a reference share it."""
+"""Observed against expected, searched over patterns: what `groups` and `gaps` share."""

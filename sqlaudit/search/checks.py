@@ -1,40 +1,24 @@
-"""One way for a group to be worse than its table: a value, a direction and a test.
-
-Groups are rows of tallies. A *form* is a vector of coefficients that makes one quantity of them.
-"""
+"""One way for a group to be worse than its table: a value, a direction and a test."""
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from dataclasses import dataclass
 from fractions import Fraction
-from statistics import NormalDist
-from typing import TypeAlias
 
 import numpy as np
 
-from sqlaudit.stats.distributions import fisher_tail, normal_tail
+from sqlaudit.search.quantities import Quantity, amount, divided
+from sqlaudit.stats.distributions import NORMAL, Z_95, fisher_tail, normal_tail, wilson
 
-Form: TypeAlias = np.ndarray
-
-Z_95 = NormalDist().inv_cdf(0.975)
-_Z_POWER = NormalDist().inv_cdf(0.8)
-
-
-def amount(form: Form, sums: np.ndarray) -> np.ndarray:
-    return sums @ form[: sums.shape[-1]]
-
-
-def divided(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """NaN where the denominator is zero."""
-    return top / np.where(bottom > 0, bottom, np.nan)
+_Z_POWER = NORMAL.inv_cdf(0.8)
 
 
 @dataclass(frozen=True, eq=False)
 class Check(ABC):
     measure: str
     name: str
-    numerator: Form
-    denominator: Form
+    numerator: Quantity
+    denominator: Quantity
     sign: int
     """1 where higher is worse, -1 where lower is."""
     delta: float
@@ -42,10 +26,8 @@ class Check(ABC):
 
     @property
     def tallies_needed(self) -> int:
-        return int(np.flatnonzero(np.any(self._forms(), axis=0)).max())
-
-    def _forms(self) -> list[Form]:
-        return [self.numerator, self.denominator]
+        quantities = [field for field in vars(self).values() if isinstance(field, np.ndarray)]
+        return int(np.flatnonzero(np.any(quantities, axis=0)).max())
 
     def value(self, sums: np.ndarray) -> np.ndarray:
         return divided(amount(self.numerator, sums), amount(self.denominator, sums))
@@ -155,13 +137,7 @@ class Rate(Check):
         return np.where(worse, fit(sums) + fit(total - sums) - fit(total), 0)
 
     def interval(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Wilson's."""
-        hits, trials = amount(self.numerator, sums), self._trials(sums)
-        spread = Z_95 * np.sqrt(
-            np.maximum(divided(hits * (trials - hits), trials), 0) + Z_95**2 / 4
-        )
-        ends = ((hits + Z_95**2 / 2 + way * spread) / (trials + Z_95**2) for way in (-1, 1))
-        low, high = (self._of_share(np.clip(end, 0, 1)) for end in ends)
+        low, high = map(self._of_share, wilson(amount(self.numerator, sums), self._trials(sums)))
         return np.fmin(low, self.value(sums)), np.fmax(high, self.value(sums))
 
     def detectable(self, share: float, total: np.ndarray, critical: float) -> float | None:
@@ -198,19 +174,15 @@ class Odds(Rate):
 
 @dataclass(frozen=True, eq=False)
 class Mean(Check):
-    """The mean of a number that each row has."""
+    """The mean of a number that each row has. The good side of zero is never worse."""
 
-    squares: Form
+    centred: Quantity
+    squares: Quantity
     ideal_is_zero: bool = False
 
-    def _forms(self) -> list[Form]:
-        return [*super()._forms(), self.squares]
-
     def is_worse(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
-        worse = super().is_worse(sums, total)
-        if not self.ideal_is_zero:
-            return worse
-        return worse & (self.sign * self.value(sums) >= max(self.delta, abs(self.value(total))))
+        least = max(self.delta, abs(self.value(total))) if self.ideal_is_zero else 0
+        return super().is_worse(sums, total) & (self.sign * self.value(sums) > least)
 
     def stands_out(self, sums: np.ndarray, others: np.ndarray, alpha: float) -> np.ndarray:
         """A relative delta can lie within the noise of a mean, so the gap must be clear too."""
@@ -218,15 +190,16 @@ class Mean(Check):
         return super().stands_out(sums, others, alpha) & clear
 
     def _variance(self, sums: np.ndarray) -> np.ndarray:
-        size, mean = amount(self.denominator, sums), self.value(sums)
-        return np.maximum(divided(amount(self.squares, sums) - size * mean**2, size - 1), 0)
+        size, centred = amount(self.denominator, sums), amount(self.centred, sums)
+        squares = amount(self.squares, sums) - divided(centred**2, size)
+        return np.maximum(divided(squares, size - 1), 0)
 
     def _z(self, sums: np.ndarray, total: np.ndarray, variance: np.ndarray) -> np.ndarray:
         size, rest = amount(self.denominator, sums), amount(self.denominator, total - sums)
         error = np.sqrt(variance * divided(size + rest, size * rest))
-        gap = self.sign * (self.value(sums) - self.value(total - sums))
-        noise = 1e-9 * np.abs(self.value(total))
-        return np.nan_to_num(divided(gap, np.maximum(error, noise)))
+        gap = self.sign * self.value(sums) - np.maximum(self.sign * self.value(total - sums), 0)
+        rounding = 1e-12 * np.abs(self.value(total))
+        return np.nan_to_num(divided(gap, np.maximum(error, rounding)))
 
     def p_value(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         # The group's own variance guards against a long upper tail, the table's against a lower.
@@ -243,7 +216,7 @@ class Mean(Check):
     def detectable(self, share: float, total: np.ndarray, critical: float) -> float | None:
         if not 0 < share < 1:
             return None
-        z = _Z_POWER - NormalDist().inv_cdf(min(critical, 0.5))
+        z = _Z_POWER - NORMAL.inv_cdf(min(critical, 0.5))
         gap = z * np.sqrt(self._variance(total) * (1 - share) / (share * total[0]))
         return float(max(gap, self.margin(self.value(total))))
 

@@ -9,7 +9,8 @@ import numpy as np
 from sqlaudit.counting.items import NO_ITEM, Items, stack
 from sqlaudit.counting.walk import Level, walk
 from sqlaudit.search.chance import Chance
-from sqlaudit.search.checks import Check, Form, amount
+from sqlaudit.search.checks import Check
+from sqlaudit.search.quantities import Quantity, amount
 
 
 class Counts(Protocol):
@@ -40,7 +41,7 @@ class Found:
 class Search:
     counter: Counts
     total: np.ndarray
-    size: Form
+    size: Quantity
     min_size: float
     chance: Chance
     one_sided: np.ndarray

@@ -2,8 +2,12 @@
 
 import math
 from collections.abc import Callable
+from statistics import NormalDist
 
 import numpy as np
+
+NORMAL = NormalDist()
+Z_95 = NORMAL.inv_cdf(0.975)
 
 _TERMS = np.arange(32)
 
@@ -14,6 +18,13 @@ def _each(function: Callable[[float], float], values: np.ndarray) -> np.ndarray:
 
 def normal_tail(z: np.ndarray) -> np.ndarray:
     return _each(math.erfc, z / math.sqrt(2)) / 2
+
+
+def wilson(hits: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """The lower and the upper ends of 95% intervals for shares."""
+    variance = np.maximum(hits * (trials - hits), 0) / np.where(trials > 0, trials, np.nan)
+    spread = Z_95 * np.sqrt(variance + Z_95**2 / 4)
+    return np.clip((hits + Z_95**2 / 2 + np.array([-spread, spread])) / (trials + Z_95**2), 0, 1)
 
 
 def fisher_tail(
@@ -28,11 +39,8 @@ def fisher_tail(
     def log_factorial(values: np.ndarray) -> np.ndarray:
         return _each(math.lgamma, values + 1)
 
-    margins = log_factorial(np.array([all_events, all_trials - all_events, all_trials])) @ [
-        1,
-        1,
-        -1,
-    ]
+    whole = log_factorial(np.array([all_events, all_trials - all_events, all_trials]))
+    margins = whole[0] + whole[1] - whole[2]
     margins += log_factorial(table[0] + table[1]) + log_factorial(table[2] + table[3])
     term = np.exp(margins - sum(map(log_factorial, table)))
     total, active = term.copy(), np.flatnonzero(term)

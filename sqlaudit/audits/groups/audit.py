@@ -1,7 +1,7 @@
 """The `groups` audit, from settings to findings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,18 +12,20 @@ from sqlaudit.audits.groups.named import named_groups
 from sqlaudit.audits.groups.outcome import Outcome, read_outcome
 from sqlaudit.audits.groups.screening import Restating, Thresholds
 from sqlaudit.counting.attributes import cut
-from sqlaudit.counting.columns import ColumnOptions, Columns, Names, choose_columns
+from sqlaudit.counting.columns import ColumnOptions, Names, choose_columns
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.items import as_keys
 from sqlaudit.counting.walk import check_depth, default_min_size
 from sqlaudit.errors import AuditError, find_name, listed
 from sqlaudit.results.findings import Findings
 from sqlaudit.search.chance import Chance
-from sqlaudit.search.checks import Check
+from sqlaudit.search.checks import Check, Rate
 from sqlaudit.search.finder import Found, Search
 from sqlaudit.search.leads import leads
 from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.source import Source
+
+_SMALLEST_UNPREDICTED = 10
 
 
 @dataclass(frozen=True)
@@ -54,111 +56,112 @@ def groups(source: Source, settings: Settings) -> Findings:
     roles = {role: getattr(settings, role) for role in ("actual", "predicted", "score", "loss")}
     outcome = read_outcome(source, roles, settings.positive, asked)
     checks = _checks(outcome, asked or outcome.defaults, settings.delta)
-    min_size = default_min_size(settings.min_size, outcome.source.size)
+    scan = _Scan(outcome, checks, settings)
+    search, total = scan.search, scan.total
 
-    columns = choose_columns(
-        outcome.source,
-        settings.options,
-        outcome.used,
-        outcome.tallies,
-        max_depth=settings.max_depth,
-    )
-    depth = check_depth(len(columns.require_any().profiles), settings.max_depth)
-    restating = Restating(columns, outcome)
-    restating.screen_ordered()
-    counter, chance, thresholds = _prepare(
-        columns, outcome, checks, min_size, depth, settings.alpha
-    )
-    restating.screen_others(counter)
-    items, total = counter.items, counter.singles[counter.items.attribute == 0].sum(axis=0)
-    walked = [
-        i for i in items.unpooled() if items.attribute[i] < len(items.sizes) - len(thresholds)
-    ]
-    walked = [i for i in [*walked, *thresholds] if items.name(i) not in restating.found]
-
-    lean = counter.narrowed(max(check.tallies_needed for check in checks))
-    one_sided = np.isin(np.arange(len(items)), thresholds)
-    lean_total = total[: lean.singles.shape[1]]
-    search = Search(lean, lean_total, outcome.forms["rows"], min_size, chance, one_sided)
-    found = search.run(checks, np.array(walked, dtype=int), depth)
-
-    def listing(some: Found) -> pa.Table:
-        p_values = search.adjusted_p(some.check, some.patterns, some.sums, search.total)
-        return tables.listing(outcome, items, some, search.total, p_values)
-
-    def short_list(some: Found) -> pa.Table:
-        sums = some.sums
-        if lean is not counter:
-            matches, parts = counter.overlaps(some.patterns)
-            sums = matches.T @ parts
-        return tables.with_evidence(listing(some), outcome, sums, total)
-
-    results = {
-        "leads": tables.by_importance([short_list(leads(search, some)) for some in found]),
-        "groups": tables.by_importance([listing(some) for some in _most_general(search, found)]),
-    }
+    # Where classes are mixed up, the groups that look worst are those that the model knows best.
+    swapped = outcome.facts.get("swapped")
+    short = scan.leads([some.take([]) for some in scan.found] if swapped else scan.found)
+    if outcome.unpredicted:
+        short = pa.concat_tables([_unpredicted(outcome.unpredicted, settings), short])
+    general = [scan.listing(some) for some in _most_general(search, scan.found)]
+    results = {"leads": short, "groups": tables.by_importance(general)}
     if settings.by:
         results["by"] = named_groups(outcome, settings.by, settings.options.bins, total)
 
-    summary = columns.summary() | roles
+    summary = scan.columns.summary() | roles
+    summary |= {"classes": [], "positive": None, "never_predicted": []} | outcome.facts
     summary |= {
         "model": outcome.kind,
-        "classes": outcome.classes,
-        "positive": outcome.positive,
-        "never_predicted": outcome.never_predicted[:100],
         "overall": {check.name: check.value(total) for check in checks},
         "baseline": {name: rate[0] for name, rate in tables.context(outcome, total[None]).items()},
         "measures": asked or outcome.defaults,
-        "min_size": min_size,
+        "min_size": search.min_size,
         "delta": settings.delta,
         "alpha": settings.alpha,
         "max_depth": settings.max_depth,
         "unjudged_rows": source.size - outcome.source.size,
-        "restating": restating.found,
+        "restating": scan.restating.found,
         "groups": results["groups"].num_rows,
-        "leads": results["leads"].num_rows,
-        "detectable": _detectable(search, checks, depth),
-        "passed": not (results["leads"].num_rows or restating.decides),
-        "notes": [*source.notes, *outcome.notes],
+        "leads": short.num_rows,
+        "detectable": _detectable(search, checks, scan.depth),
+        "passed": not (short.num_rows or scan.restating.decides or swapped),
     }
     return Findings("groups", summary, results)
 
 
 def _checks(outcome: Outcome, names: Sequence[str], delta: float) -> list[Check]:
-    for name in names:
-        if not measures.applies(name, outcome.forms):
-            possible = (m for m in measures.MEASURES if measures.applies(m, outcome.forms))
+    checks, possible = [], measures.applicable(outcome.quantities)
+    for name in dict.fromkeys(names):
+        if name not in possible:
             needs = " It needs score, the model's probabilities." * (name == "calibration")
             raise AuditError(
                 f"The measure {name!r} does not apply here.{needs} Use {listed(possible, 'or')}."
             )
-    return [c for name in dict.fromkeys(names) for c in measures.checks(name, outcome.forms, delta)]
+        for ratio in measures.MEASURES[name]:
+            checks += measures.checks(name, ratio, outcome.quantities, delta)
+    return checks
 
 
-def _prepare(
-    columns: Columns,
-    outcome: Outcome,
-    checks: list[Check],
-    min_size: float,
-    depth: int,
-    alpha: float | None,
-) -> tuple[Counter, Chance, np.ndarray]:
-    """A counter of the columns' values and telling thresholds, and the thresholds' items."""
-    attributes = columns.require_any().attributes(min_size=min_size)
-    values = [sum(not value.pooled for value in attribute.values) for attribute in attributes]
-    cuts = (
-        []
-        if alpha is None
-        else [Thresholds.of(c, columns.bins.get(c.name)) for c in columns.profiles]
+def _unpredicted(outcome: Outcome, settings: Settings) -> pa.Table:
+    """The groups that have at most half their share of predictions, however small they are."""
+    lacking, rows = outcome.quantities["unpredicted"], outcome.quantities["rows"]
+    check = Rate("unpredicted", "unpredicted", lacking, rows, 1, outcome.facts["share"] / 2, False)
+    min_size = settings.min_size or _SMALLEST_UNPREDICTED
+    scan = _Scan(
+        outcome, [check], replace(settings, min_size=min_size, alpha=settings.alpha or 0.05)
     )
-    chance = Chance(alpha, len(checks), depth, values, [2 * len(some.edges) for some in cuts])
-    sides = []
-    for some in cuts:
-        for edge, side in some.best(checks, min_size, chance):
-            attributes.append(cut(columns.source, some.column, [edge]))
-            sides.append(side)
-    counter = Counter(columns.source, attributes, outcome.tallies, depth)
-    return counter, chance, counter.items.first[len(values) :] + np.array(sides, dtype=int)
+    return scan.leads(scan.found)
+
+
+class _Scan:
+    """The search of one outcome's table, over its columns' values and telling thresholds."""
+
+    def __init__(self, outcome: Outcome, checks: list[Check], settings: Settings) -> None:
+        self.outcome, tallies, alpha = outcome, outcome.quantities.tallies, settings.alpha
+        min_size = default_min_size(settings.min_size, outcome.source.size)
+        self.columns = columns = choose_columns(
+            outcome.source, settings.options, outcome.used, tallies, max_depth=settings.max_depth
+        )
+        self.depth = check_depth(len(columns.require_any().profiles), settings.max_depth)
+        self.restating = Restating(columns, outcome)
+        self.restating.screen_ordered()
+
+        attributes = columns.require_any().attributes(min_size=min_size)
+        values = [sum(not value.pooled for value in attribute.values) for attribute in attributes]
+        cuts = [Thresholds.of(c, columns.bins.get(c.name)) for c in columns.profiles if alpha]
+        chance = Chance(alpha, len(checks), self.depth, values, [2 * len(c.edges) for c in cuts])
+        best = [(c.column, *found) for c in cuts for found in c.best(checks, min_size, chance)]
+        attributes += [cut(columns.source, column, [edge]) for column, edge, _ in best]
+        self.counter = counter = Counter(columns.source, attributes, tallies, self.depth)
+        self.restating.screen_others(counter)
+
+        items = counter.items
+        self.total = counter.singles[items.attribute == 0].sum(axis=0)
+        one_sided = np.zeros(len(items), dtype=bool)
+        one_sided[items.first[len(values) :] + np.array([side for *_, side in best], int)] = True
+        walked = [i for i in items.unpooled() if items.attribute[i] < len(values) or one_sided[i]]
+        walked = [i for i in walked if items.name(i) not in self.restating.found]
+        lean = counter.narrowed(max(check.tallies_needed for check in checks))
+        total, rows = self.total[: lean.singles.shape[1]], outcome.quantities["rows"]
+        self.search = Search(lean, total, rows, min_size, chance, one_sided)
+        self.found = self.search.run(checks, np.array(walked, dtype=int), self.depth)
+
+    def listing(self, found: Found) -> pa.Table:
+        total = self.search.total
+        p_values = self.search.adjusted_p(found.check, found.patterns, found.sums, total)
+        return tables.listing(self.outcome, self.counter.items, found, total, p_values)
+
+    def leads(self, founds: list[Found]) -> pa.Table:
+        listings = []
+        for found in (leads(self.search, some) for some in founds):
+            sums = found.sums
+            if self.search.counter is not self.counter:
+                matches, parts = self.counter.overlaps(found.patterns)
+                sums = matches.T @ parts
+            listing = self.listing(found)
+            listings.append(tables.with_evidence(listing, self.outcome, sums, self.total))
+        return tables.by_importance(listings)
 
 
 def _most_general(search: Search, found: list[Found]) -> list[Found]:

@@ -1,67 +1,19 @@
 """The classes in a model's actual and predicted values, however each side spells them."""
 
 from collections import Counter
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-import pyarrow as pa
 from sqlglot import exp
 
+from sqlaudit.audits.groups.survey import Survey
 from sqlaudit.counting.attributes import equals
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, listed
-from sqlaudit.profiles.tallies import Tallies
-from sqlaudit.sources.source import Kind, Source, kind_of
 
-_MOST_PAIRS = 5000
 _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-
-
-@dataclass(frozen=True)
-class Side:
-    """A column or an expression of the user's."""
-
-    text: str
-    written: Expr
-    exact: Expr
-    """For comparing with a literal: text that no collation folds."""
-    value: Expr
-    """For grouping and arithmetic: a number or plain text."""
-    kind: Kind
-    is_float: bool
-
-    @classmethod
-    def of(cls, source: Source, text: str) -> "Side":
-        written = source.expression(text)
-        type_ = source.type_of(written)
-        kind, value = kind_of(type_), written
-        if kind == "other":
-            raise AuditError(f"{text!r} must be text, a number or a boolean, not {type_}.")
-        if kind == "boolean":
-            value = sql.zero_or_one(written)
-        elif kind in ("text", "date"):
-            value = sql.fill(source.engine.traits.exact_text, x=sql.cast(written, "text"))
-        exact = sql.fill(source.engine.traits.exact_text if kind == "text" else "$x", x=written)
-        return cls(str(text), written, exact, value, kind, pa.types.is_floating(type_))
-
-    @property
-    def is_numeric(self) -> bool:
-        return self.kind in ("integer", "number", "boolean")
-
-    @property
-    def is_known(self) -> Expr:
-        if self.is_float:
-            return sql.is_finite(self.written)
-        return sql.fill("$x IS NOT NULL", x=self.written)
-
-    def ever(self, source: Source, template: str) -> bool:
-        """Whether any row's value `$x` meets a condition."""
-        return source.has(sql.fill(template, x=self.value))
-
-    def has_fractions(self, source: Source) -> bool:
-        return self.kind == "number" and self.ever(source, "$x <> FLOOR($x)")
+_CLEAR_LEAN = 0.25
 
 
 def label(value: Any) -> str:
@@ -72,31 +24,34 @@ def label(value: Any) -> str:
 
 
 class Classes:
-    """The commonest (actual, predicted) pairs. With no actual, the predictions alone."""
+    """With no actual value, the predictions stand on both sides."""
 
-    def __init__(self, source: Source, actual: Side | None, predicted: Side) -> None:
-        self.sides = actual or predicted, predicted
-        tallies = Tallies([], source.weight)
-        keys = [sql.column("a"), sql.column("p")]
-        values = (
-            sql.named(side.value, key.name) for side, key in zip(self.sides, keys, strict=True)
-        )
-        pairs = sql.select(
-            [*(key.copy() for key in keys), *tallies.of_group(of_rows=True)],
-            source.select(*values, *tallies.of_row()),
-            group_by=keys,
-        )
-        pairs = pairs.order_by('"s0" DESC', '"a"', '"p"', dialect="duckdb").limit(_MOST_PAIRS)
-        self._pairs = list(zip(*source.engine.fetch(pairs).to_pydict().values(), strict=True))
-        self._mixed = self.sides[0].is_numeric != predicted.is_numeric
+    def __init__(self, survey: Survey) -> None:
+        roles = "actual" if "actual" in survey.sides else "predicted", "predicted"
+        self.sides, self._cells = [survey.sides[role] for role in roles], survey.cells
+        self._pairs = [(cell[roles[0]], cell["predicted"], cell["size"]) for cell in survey.cells]
+        self._mixed = self.sides[0].is_numeric != self.sides[1].is_numeric
         self.spellings: list[dict[str, list]] = [{}, {}]
         """For each side, the values that stand for each class, commonest first."""
         for side, spelled in enumerate(self.spellings):
             for value in dict.fromkeys(pair[side] for pair in self._pairs):
                 spelled.setdefault(self._label(value), []).append(value)
-        self.sizes: Counter[str] = Counter()
-        for actual_value, _, size in self._pairs:
-            self.sizes[self._label(actual_value)] += size
+
+    @property
+    def confusion(self) -> Counter[tuple[str, str]]:
+        """The size of each (actual, predicted) pair of classes."""
+        a, p = ({v: name for name in side for v in side[name]} for side in self.spellings)
+        sizes: Counter[tuple[str, str]] = Counter()
+        for actual, predicted, size in self._pairs:
+            sizes[a[actual], p[predicted]] += size
+        return sizes
+
+    @property
+    def sizes(self) -> Counter[str]:
+        sizes: Counter[str] = Counter()
+        for (actual, _), size in self.confusion.items():
+            sizes[actual] += size
+        return sizes
 
     def _label(self, value: Any) -> str:
         text = label(value)
@@ -112,8 +67,31 @@ class Classes:
 
     @property
     def agreement(self) -> float:
-        agreeing = sum(size for a, p, size in self._pairs if self._label(a) == self._label(p))
-        return agreeing / sum(self.sizes.values())
+        confusion = self.confusion
+        return sum(size for (a, p), size in confusion.items() if a == p) / confusion.total()
+
+    def swapped(self) -> dict[Any, Any]:
+        """What predicted classes seem to stand for, if they are clearly mixed up."""
+        confusion, sizes = self.confusion, self.sizes
+        by_recall = sorted(confusion, key=lambda pair: confusion[pair] / sizes[pair[0]])
+        meant = {p: a for a, p in by_recall}
+        moved = {p: a for p, a in meant.items() if p != a}
+        now = sum(confusion[p, p] for p in moved)
+        then = sum(confusion[a, p] for p, a in moved.items())
+        clear = then > 2 * now and then - now > 4 * (then + now) ** 0.5
+        is_swap = clear and set(moved) == set(moved.values())
+        return {self.shown(p): self.shown(moved[p]) for p in sorted(moved)} if is_swap else {}
+
+    def scored(self) -> str | None:
+        """Of two classes, the one that is predicted where the score is high."""
+        means = []
+        for name in self.names:
+            cells = [c for c in self._cells if c["predicted"] in self.spellings[1].get(name, ())]
+            # A model that always predicts one class puts that one's probability above a half.
+            rows = sum(cell["rows"] for cell in cells)
+            means.append(sum(cell["sum score"] for cell in cells) / rows if rows else 0.5)
+        clear = len(means) == 2 and abs(means[0] - means[1]) >= _CLEAR_LEAN
+        return self.names[means[1] > means[0]] if clear else None
 
     def shown(self, name: str) -> Any:
         """A class as the actual values spell it."""

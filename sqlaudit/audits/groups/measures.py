@@ -1,11 +1,9 @@
 """The measures, as data. A measure applies to any model that has the quantities it names."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
-from sqlaudit.search.checks import Check, Form, Mean, Odds, Rate
+from sqlaudit.search.checks import Check, Mean, Odds, Rate
+from sqlaudit.search.quantities import Quantities
 
 HIGHER, LOWER, EITHER = (1,), (-1,), (1, -1)
 
@@ -15,22 +13,17 @@ class Ratio:
     name: str
     numerator: str
     denominator: str
-    """Quantities to add up, as in `tp + fp`."""
     worse: tuple[int, ...]
     odds: bool = False
     """Whether the numerator is no part of the denominator."""
     relative: bool = False
     """Whether delta is a share of the overall value: the ratio is in the data's own units."""
 
-    @property
-    def quantities(self) -> set[str]:
-        return {*self.numerator.split(" + "), *self.denominator.split(" + ")}
 
-
-_PPV = Ratio("predictive_parity", "tp", "tp + fp", LOWER)
-_NPV = Ratio("negative_predictive_value", "tn", "tn + fn", LOWER)
-_FPR = Ratio("false_positive_rate", "fp", "fp + tn", HIGHER)
-_FNR = Ratio("false_negative_rate", "fn", "fn + tp", HIGHER)
+_PPV = Ratio("predictive_parity", "tp", "selected", LOWER)
+_NPV = Ratio("negative_predictive_value", "tn", "rejected", LOWER)
+_FPR = Ratio("false_positive_rate", "fp", "negative", HIGHER)
+_FNR = Ratio("false_negative_rate", "fn", "positive", HIGHER)
 
 # A group qualifies under a measure if it does under any of its ratios.
 MEASURES: dict[str, list[Ratio]] = {
@@ -48,23 +41,19 @@ MEASURES: dict[str, list[Ratio]] = {
 }
 
 
-def applies(measure: str, forms: Mapping[str, Form]) -> bool:
-    return all(ratio.quantities <= forms.keys() for ratio in MEASURES[measure])
+def applicable(quantities: Quantities) -> list[str]:
+    return [
+        measure
+        for measure, ratios in MEASURES.items()
+        if all({ratio.numerator, ratio.denominator} <= quantities.keys() for ratio in ratios)
+    ]
 
 
-def checks(measure: str, forms: Mapping[str, Form], delta: float) -> list[Check]:
-    """One check per ratio and direction. A quantity with a square is a number, not a count."""
-    made: list[Check] = []
-    for ratio in MEASURES[measure]:
-        top, bottom = (
-            np.sum([forms[name] for name in part.split(" + ")], axis=0)
-            for part in (ratio.numerator, ratio.denominator)
-        )
-        squares = forms.get(f"{ratio.numerator} squared")
-        for sign in ratio.worse:
-            shared = (measure, ratio.name, top, bottom, sign, delta, ratio.relative)
-            if squares is not None:
-                made.append(Mean(*shared, squares, ideal_is_zero=ratio.worse == EITHER))
-            else:
-                made.append((Odds if ratio.odds else Rate)(*shared))
-    return made
+def checks(measure: str, ratio: Ratio, quantities: Quantities, delta: float) -> list[Check]:
+    """One check for each direction. A quantity with a square is a number, not a count."""
+    top, bottom = quantities[ratio.numerator], quantities[ratio.denominator]
+    shared = [(measure, ratio.name, top, bottom, s, delta, ratio.relative) for s in ratio.worse]
+    if f"{ratio.numerator} squared" in quantities:
+        moments = quantities.moments(ratio.numerator)
+        return [Mean(*given, *moments, ideal_is_zero=ratio.worse == EITHER) for given in shared]
+    return [(Odds if ratio.odds else Rate)(*given) for given in shared]

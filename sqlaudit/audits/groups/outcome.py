@@ -4,23 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from sqlglot import exp
 
-from sqlaudit.audits.groups.classes import Classes, Side
+from sqlaudit.audits.groups.classes import Classes
 from sqlaudit.audits.groups.measures import MEASURES
+from sqlaudit.audits.groups.survey import Side, Survey
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, listed
-from sqlaudit.profiles.tallies import Tally
-from sqlaudit.search.checks import Form
+from sqlaudit.search.quantities import Quantities, Quantity
 from sqlaudit.sources.source import Source
 
-_MOST_TALLIES = 32
 _MOST_SCREENED_CLASSES = 8
 _MOST_NUMBERED_CLASSES = 20
-_CLEAR_LEAN = 0.25
-_MEANS = "SELECT AVG(CASE WHEN $first THEN $p END) AS a, AVG(CASE WHEN NOT $first THEN $p END) AS b"
 _FLAG_COLUMNS = {"flagged", "flagged_cells", "cause", "p_value"}
 
 
@@ -31,33 +27,17 @@ class Outcome:
     known: Expr | None
     """What selects them, if there are others."""
     used: dict[str, str]
+    quantities: Quantities
     kind: str = ""
     defaults: list[str] = field(default_factory=list)
-    tallies: list[Tally] = field(default_factory=list)
-    forms: dict[str, Form] = field(default_factory=lambda: {"rows": np.eye(_MOST_TALLIES)[0]})
-    targets: dict[str, list[tuple[Form, Form]]] = field(default_factory=dict)
-    """For actual and predicted, the sum and the sum of squares of each of its dimensions."""
+    targets: dict[str, list[tuple[Quantity, Quantity]]] = field(default_factory=dict)
+    """For actual and predicted, the two moments of each of its dimensions."""
     wrong: Expr | None = None
     """Selects the wrong rows, or for a loss, is that loss."""
-    positive: Any = None
-    classes: list[Any] = field(default_factory=list)
-    never_predicted: list[Any] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def count(self, *conditions: Expr) -> Form:
-        self.tallies.append(Tally(sql.all_of(conditions)))
-        return np.eye(_MOST_TALLIES)[len(self.tallies)]
-
-    def add(self, value: Expr, power: int = 1) -> Form:
-        factors = [value] * power + ([] if self.source.weight is None else [self.source.weight])
-        product: Expr = sql.cast(factors.pop(), "double")
-        for factor in factors:
-            product = exp.Mul(this=product, expression=sql.cast(factor, "double"))
-        self.tallies.append(Tally(product, "sum"))
-        return np.eye(_MOST_TALLIES)[len(self.tallies)]
-
-    def average(self, name: str, value: Expr) -> None:
-        self.forms |= {name: self.add(value), f"{name} squared": self.add(value, 2)}
+    facts: dict[str, Any] = field(default_factory=dict)
+    """For the summary."""
+    unpredicted: "Outcome | None" = None
+    """The lack of a prediction as an outcome of its own, if any row lacks one."""
 
 
 def read_outcome(
@@ -84,9 +64,8 @@ def read_outcome(
         if not sides[role].is_numeric:
             raise AuditError(f"The {role} {sides[role].text!r} must be a number.")
 
-    known = sql.all_of(side.is_known for side in sides.values())
-    judged = source.filter(known)
-    if not judged.rows:
+    survey = Survey(source, sides)
+    if not survey.cells:
         raise AuditError(f"No row has a value for {' and '.join(sides)}, so none can be judged.")
     used = {
         column.name: "the outcome"
@@ -95,77 +74,71 @@ def read_outcome(
     }
     if "flagged" in used and source.types.keys() >= _FLAG_COLUMNS:
         used |= dict.fromkeys(sorted(_FLAG_COLUMNS), "the outcome")
-    whole = judged.rows == source.rows
-    outcome = Outcome(source if whole else judged, None if whole else known, used)
+    judged, known = (
+        (source, None) if survey.is_whole else (source.filter(survey.known), survey.known)
+    )
+    outcome = Outcome(judged, known, used, Quantities(source.weight))
+    if survey.unpredicted:
+        lacking = Quantities(source.weight)
+        lacking["unpredicted"] = lacking["rows"] - lacking.count(survey.known)
+        labelled = survey.labelled if "actual" in sides else None
+        outcome.unpredicted = Outcome(
+            source.filter(survey.labelled), labelled, used, lacking, "event"
+        )
+        outcome.unpredicted.facts["share"] = judged.size / (judged.size + survey.unpredicted)
     if "loss" in sides:
-        _loss(outcome, sides["loss"])
+        _loss(outcome, survey)
     else:
-        _model(outcome, sides, positive, measures)
+        _model(outcome, survey, positive, measures)
     return outcome
 
 
-def _loss(outcome: Outcome, loss: Side) -> None:
-    outcome.defaults = ["loss"]
-    if loss.kind == "boolean" or not loss.ever(outcome.source, "$x <> 0 AND $x <> 1"):
-        outcome.kind, outcome.wrong = "event", sql.fill("$x = 1", x=loss.value)
-        outcome.forms["loss"] = outcome.count(outcome.wrong)
+def _loss(outcome: Outcome, survey: Survey) -> None:
+    loss, quantities, outcome.defaults = survey.sides["loss"].value, outcome.quantities, ["loss"]
+    if survey.values("loss") <= {0, 1}:
+        outcome.kind, outcome.wrong = "event", sql.fill("$x = 1", x=loss)
+        quantities["loss"] = quantities.count(outcome.wrong)
     else:
-        outcome.kind, outcome.wrong = "loss", loss.value
-        outcome.average("loss", loss.value)
-        outcome.targets["loss"] = [(outcome.forms["loss"], outcome.forms["loss squared"])]
-    outcome.forms["wrong"] = outcome.forms["loss"]
+        outcome.kind, outcome.wrong = "loss", loss
+        quantities.average("loss", loss, survey.centre("loss"))
+        outcome.targets["loss"] = [quantities.moments("loss")]
+    if survey.span("loss")[0] >= 0:  # a share of a sum with both signs means nothing
+        quantities["wrong"] = quantities["loss"]
 
 
-def _model(
-    outcome: Outcome, sides: dict[str, Side], positive: Any, measures: Sequence[str]
-) -> None:
-    source, actual, predicted = outcome.source, sides.get("actual"), sides["predicted"]
-    numeric = actual is not None and actual.is_numeric and predicted.is_numeric
-    if actual and numeric and ("absolute_error" in measures or actual.has_fractions(source)):
-        _regression(outcome, actual, predicted)
-        return
-    classes = Classes(source, actual, predicted)
-    if predicted.has_fractions(source):
-        if actual and numeric and len(classes.spellings[0]) > 2:
-            _regression(outcome, actual, predicted)
+def _model(outcome: Outcome, survey: Survey, positive: Any, measures: Sequence[str]) -> None:
+    sides, classes = survey.sides, Classes(survey)
+    actual, predicted = sides.get("actual"), sides["predicted"]
+    has_fractions = None in survey.values("predicted")
+    if actual and actual.is_numeric and predicted.is_numeric:
+        unsaid = not measures and positive is None
+        many = unsaid and len(classes.names) > _MOST_NUMBERED_CLASSES and classes.agreement < 0.3
+        amounts = None in survey.values("actual") or (has_fractions and len(classes.sizes) > 2)
+        if many or amounts or "absolute_error" in measures:
+            _regression(outcome, survey)
             return
+        outcome.facts["numbered_classes"] = unsaid and len(classes.names) > 4
+    if has_fractions:
         held = f"actual holds {classes.held(0)} but " if actual else ""
         raise AuditError(
-            f"{held}predicted holds fractions: {classes.held(1)}. "
+            f"{held}predicted holds fractions. "
             f"Give probabilities as score, with predicted='{predicted.text} >= 0.5'."
         )
-    many = len(classes.names) > _MOST_NUMBERED_CLASSES and classes.agreement < 0.3
-    if actual and numeric and many and not measures and positive is None:
-        _regression(outcome, actual, predicted)
-        return
-    if actual and numeric and len(classes.names) > 4 and not measures and positive is None:
-        outcome.notes.append("The numbers are read as classes. As amounts: measure absolute_error.")
     if actual and positive is not None:
         classes.read_truth_as(positive)
     classes.require_overlap()
     named = classes.usual_positive() if positive is None else classes.find(positive)
     if "score" in sides and actual:
-        named = _scored_class(source, classes, sides["score"], named)
+        named = _scored_class(survey, classes, named)
     needed = "score" in sides or any(r.numerator != "right" for m in measures for r in MEASURES[m])
     _classifier(outcome, classes, sides, named or _unnamed_positive(classes, needed))
 
 
-def _scored_class(source: Source, classes: Classes, score: Side, named: str | None) -> str | None:
+def _scored_class(survey: Survey, classes: Classes, named: str | None) -> str | None:
     """The class whose probability the score is. Giving the other one's is a common slip."""
-    if score.ever(source, "$x < 0 OR $x > 1"):
+    score, (low, high), evident = survey.sides["score"], survey.span("score"), classes.scored()
+    if low < 0 or high > 1:
         raise AuditError(f"The score {score.text!r} must be a probability, from 0 to 1.")
-    if len(classes.names) != 2:
-        return named
-    first, second = classes.names
-    parts = {"p": sql.cast(score.value, "double"), "first": classes.is_class(1, first)}
-    with_first, with_second = source.engine.fetch_row(
-        source.select(*sql.fill(_MEANS, **parts).expressions)
-    )
-    # A model that always predicts one class puts that one's probability above a half.
-    lean = (0.5 if with_first is None else with_first) - (
-        0.5 if with_second is None else with_second
-    )
-    evident = None if abs(lean) < _CLEAR_LEAN else first if lean > 0 else second
     if named and evident and named != evident:
         raise AuditError(
             f"The score {score.text!r} looks like the probability of {classes.shown(evident)!r}, "
@@ -191,74 +164,64 @@ def _unnamed_positive(classes: Classes, needed: bool) -> str | None:
 def _classifier(
     outcome: Outcome, classes: Classes, sides: dict[str, Side], positive: str | None
 ) -> None:
-    forms, rows = outcome.forms, outcome.forms["rows"]
-    outcome.classes = [classes.shown(name) for name in classes.names[:100]]
+    quantities, (actual, predicted) = outcome.quantities, map(set, classes.spellings)
     outcome.kind = "binary" if len(classes.names) <= 2 else "multiclass"
-    outcome.positive = None if positive is None else classes.shown(positive)
+    shown = [classes.shown(name) for name in classes.names[:100]]
+    outcome.facts |= {
+        "classes": shown,
+        "positive": None if positive is None else classes.shown(positive),
+        "never_predicted": [classes.shown(name) for name in sorted(actual - predicted)[:100]],
+        "never_actual": [classes.shown(name) for name in sorted(predicted - actual)[:100]],
+        "swapped": list(classes.swapped().items()),
+    }
     if "actual" in sides:
         outcome.defaults, outcome.wrong = ["accuracy"], classes.is_wrong()
-        forms["wrong"] = outcome.count(outcome.wrong)
-        forms["right"] = rows - forms["wrong"]
+        quantities["wrong"] = quantities.count(outcome.wrong)
+        quantities["right"] = quantities["rows"] - quantities["wrong"]
     elif positive is None:
-        raise AuditError(
-            f"Say which class is selected: positive is {listed(outcome.classes, 'or')}."
-        )
+        raise AuditError(f"Say which class is selected: positive is {listed(shown, 'or')}.")
     else:
         outcome.kind, outcome.defaults = "selection", ["selection_rate"]
 
-    if positive is not None:
-        forms["selected"] = outcome.count(classes.is_class(1, positive))
-        outcome.targets["predicted"] = [(forms["selected"],) * 2]
-        if "actual" not in sides:
-            return
-        _confusion(outcome, classes, positive)
-        if score := sides.get("score"):
-            _calibration(outcome, score, classes.is_class(0, positive))
-    else:
+    if positive is None:
         common = [name for name, _ in classes.sizes.most_common(_MOST_SCREENED_CLASSES)]
         for side, role in enumerate(("actual", "predicted")):
-            outcome.targets[role] = [
-                (outcome.count(classes.is_class(side, n)),) * 2 for n in common
-            ]
-    if len(classes.spellings[0]) == 1:  # the predictions are then the errors themselves
-        outcome.targets.clear()
-    actual, predicted = (spelled.keys() for spelled in classes.spellings)
-    outcome.never_predicted = [classes.shown(name) for name in sorted(actual - predicted)]
-    if strays := [classes.shown(name) for name in sorted(predicted - actual)]:
-        outcome.notes.append(f"Predicted, but never the actual value: {listed(strays)}.")
-
-
-def _confusion(outcome: Outcome, classes: Classes, positive: str) -> None:
-    forms, is_positive = outcome.forms, classes.is_class(0, positive)
-    forms["positive"] = outcome.count(is_positive)
-    forms["negative"] = forms["rows"] - forms["positive"]
-    if outcome.kind == "binary":
-        forms["tp"] = (forms["positive"] + forms["selected"] - forms["wrong"]) / 2
+            counts = (quantities.count(classes.is_class(side, name)) for name in common)
+            outcome.targets[role] = [(count, count) for count in counts]
     else:
-        forms["tp"] = outcome.count(is_positive, classes.is_class(1, positive))
-    forms["fp"], forms["fn"] = forms["selected"] - forms["tp"], forms["positive"] - forms["tp"]
-    forms["tn"] = forms["negative"] - forms["fp"]
+        quantities["selected"] = quantities.count(classes.is_class(1, positive))
+        if "actual" in sides:
+            _confusion(outcome, classes, positive, sides.get("score"))
+        outcome.targets["predicted"] = [quantities.moments("selected")]
+    if len(actual) == 1:  # the predictions are then the errors themselves
+        outcome.targets.clear()
+
+
+def _confusion(outcome: Outcome, classes: Classes, positive: str, score: Side | None) -> None:
+    q, is_positive = outcome.quantities, classes.is_class(0, positive)
+    q["positive"] = q.count(is_positive)
+    q["negative"], q["rejected"] = q["rows"] - q["positive"], q["rows"] - q["selected"]
+    if outcome.kind == "binary":
+        q["tp"] = (q["positive"] + q["selected"] - q["wrong"]) / 2
+    else:
+        q["tp"] = q.count(is_positive, classes.is_class(1, positive))
+    q["fp"], q["fn"] = q["selected"] - q["tp"], q["positive"] - q["tp"]
+    q["tn"] = q["negative"] - q["fp"]
     outcome.defaults += ["false_positive_rate", "false_negative_rate"]
-    outcome.targets = {"actual": [(forms["positive"],) * 2], **outcome.targets}
+    outcome.targets["actual"] = [q.moments("positive")]
+    if score:
+        q.average("residual", sql.fill("$y - $p", y=sql.indicator(is_positive), p=score.value))
+        outcome.defaults.insert(0, "calibration")
 
 
-def _calibration(outcome: Outcome, score: Side, is_positive: Expr) -> None:
-    outcome.average("residual", sql.fill("$y - $p", y=sql.indicator(is_positive), p=score.value))
-    outcome.defaults.insert(0, "calibration")
-
-
-def _regression(outcome: Outcome, actual: Side, predicted: Side) -> None:
-    y, p = (sql.cast(side.value, "double") for side in (actual, predicted))
+def _regression(outcome: Outcome, survey: Survey) -> None:
+    values = {
+        role: sql.cast(survey.sides[role].value, "double") for role in ("actual", "predicted")
+    }
     outcome.kind, outcome.defaults = "regression", ["absolute_error"]
-    outcome.wrong = sql.fill("ABS($y - $p)", y=y, p=p)
-    outcome.average("error", outcome.wrong)
-    forms = outcome.forms
-    forms |= {
-        "wrong": forms["error"],
-        "mean actual": outcome.add(y),
-        "mean predicted": outcome.add(p),
-    }
-    outcome.targets = {
-        "actual": [(forms["mean actual"], outcome.add(y, 2))],
-        "predicted": [(forms["mean predicted"], outcome.add(p, 2))],
-    }
+    outcome.wrong, quantities = sql.fill("ABS($actual - $predicted)", **values), outcome.quantities
+    quantities.average("error", outcome.wrong)
+    quantities["wrong"] = quantities["error"]
+    for role, value in values.items():
+        quantities.average(role, value, survey.centre(role))
+        outcome.targets[role] = [quantities.moments(role)]

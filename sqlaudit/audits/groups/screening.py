@@ -12,7 +12,8 @@ from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.edges import percentile_edges
 from sqlaudit.profiles.profile import Profile
 from sqlaudit.search.chance import Chance
-from sqlaudit.search.checks import Check, amount
+from sqlaudit.search.checks import Check
+from sqlaudit.search.quantities import amount
 from sqlaudit.stats.ties import ranked
 
 # The share of an outcome's variance that a column must account for. Good predictors of a number
@@ -64,8 +65,8 @@ def _restated(cells: np.ndarray, outcome: Outcome) -> tuple[str, float] | None:
     needed = _RESTATES_NUMBER if outcome.kind in ("regression", "loss") else _RESTATES_CLASS
     for role, dimensions in outcome.targets.items():
         within = spread = 0.0
-        for form, squares in dimensions:
-            sums, sum_of_squares = amount(form, cells), amount(squares, cells).sum()
+        for first, second in dimensions:
+            sums, sum_of_squares = amount(first, cells), amount(second, cells).sum()
             within += sum_of_squares - (sums**2 / sizes).sum()
             spread += sum_of_squares - sums.sum() ** 2 / sizes.sum()
         if spread > 1e-9 * sum_of_squares:

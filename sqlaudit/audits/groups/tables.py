@@ -7,28 +7,27 @@ import pyarrow as pa
 
 from sqlaudit.audits.groups.outcome import Outcome
 from sqlaudit.counting.items import Items
-from sqlaudit.search.checks import amount, divided
 from sqlaudit.search.finder import Found
+from sqlaudit.search.quantities import amount, divided
 from sqlaudit.stats.ties import ranked
 
-# Shown beside each lead: a name, and the quantities that give it for each kind of model.
-_CONTEXT = {
-    "base_rate": [("positive", "rows"), ("mean actual", "rows")],
-    "predicted_rate": [("selected", "rows"), ("mean predicted", "rows")],
-    "false_positive_rate": [("fp", "negative")],
-    "false_negative_rate": [("fn", "positive")],
-}
+# Shown beside each lead. Of two ratios with one name, a model has the quantities of one at most.
+_CONTEXT = [
+    ("base_rate", "positive", "rows"),
+    ("base_rate", "actual", "rows"),
+    ("predicted_rate", "selected", "rows"),
+    ("predicted_rate", "predicted", "rows"),
+    ("false_positive_rate", "fp", "negative"),
+    ("false_negative_rate", "fn", "positive"),
+]
 
 
 def context(outcome: Outcome, sums: np.ndarray) -> dict[str, np.ndarray]:
     """NaN where the model has no such rate."""
-    forms, rates = outcome.forms, {}
-    for name, ways in _CONTEXT.items():
-        rates[name] = np.full(len(sums), np.nan)
-        for top, bottom in ways:
-            if top in forms:
-                rates[name] = divided(amount(forms[top], sums), amount(forms[bottom], sums))
-    return rates
+    amounts = {name: amount(quantity, sums) for name, quantity in outcome.quantities.items()}
+    return {name: np.full(len(sums), np.nan) for name, *_ in _CONTEXT} | {
+        name: divided(amounts[top], amounts[per]) for name, top, per in _CONTEXT if top in amounts
+    }
 
 
 def listing(
@@ -61,7 +60,7 @@ def with_evidence(
 ) -> pa.Table:
     """A list of leads with what their owner would ask next."""
     numbers = context(outcome, sums)
-    wrong = outcome.forms.get("wrong", 0 * outcome.forms["rows"])
+    wrong = outcome.quantities.get("wrong", 0 * outcome.quantities["rows"])
     numbers["error_share"] = divided(amount(wrong, sums), amount(wrong, total))
     for name, values in _nullable(numbers).items():
         table = table.append_column(name, values)
@@ -83,10 +82,7 @@ def by_importance(tables: Sequence[pa.Table]) -> pa.Table:
     """Calibration first, since there the model could do better; then by excess errors."""
     table = pa.concat_tables(tables)
     order = ranked(table["excess"].to_numpy())
-    later = np.repeat(
-        [t.num_rows and t["measure"][0].as_py() != "calibration" for t in tables],
-        [len(t) for t in tables],
-    )
+    later = table["measure"].to_numpy() != "calibration"
     return table.take(order[np.argsort(later[order], kind="stable")])
 
 

@@ -19,12 +19,14 @@ from sqlaudit.results.findings import Findings
 
 _SHOWN = 10
 _MOST_NAMED = 40
+_NUMBERED = "The numbers are read as classes. As amounts: measure absolute_error."
 
 _NAMES = {
     "predictive_parity": "precision",
     "treatment_equality": "false negatives per false positive",
     "calibration": "observed minus expected rate",
     "absolute_error": "mean absolute error",
+    "unpredicted": "rows without one",
 }
 _SHORT = {
     "accuracy": "accuracy",
@@ -43,7 +45,10 @@ def describe(findings: Findings) -> Section:
     leads = findings.records("leads")
     blocks: list[Block] = [Paragraph(_overview(summary))]
     blocks += [Paragraph(_restating(name, about)) for name, about in summary["restating"].items()]
-    if leads:
+    if swapped := summary.get("swapped"):
+        meant = words.joined([f"{p!r} where it means {a!r}" for p, a in swapped], 4)
+        answer = f"The predicted classes look swapped: the model says {meant}."
+    elif leads:
         first = leads[0]
         answer = (
             f"{_worst(summary, first)}: {first['description']}, with {_against(summary, first)}."
@@ -54,6 +59,10 @@ def describe(findings: Findings) -> Section:
         if restating := words.joined(list(summary["restating"])):
             answer += f" That is without {restating}, which all but restates the outcome."
         blocks += [Paragraph(text) for text in _detectable(summary)]
+    if summary.get("numbered_classes"):
+        blocks.append(Paragraph(_NUMBERED, quiet=True))
+    if strays := words.joined([*map(repr, summary.get("never_actual", []))], 5):
+        blocks.append(Paragraph(f"Predicted, but never the actual value: {strays}.", quiet=True))
     if "by" in findings.tables:
         named = findings.records("by")
         answer += _starkest(summary, named)
@@ -75,7 +84,7 @@ def _name(summary: dict, rate: str) -> str:
 
 def _is_share(summary: dict, rate: str) -> bool:
     numeric = rate == "treatment_equality" or summary["model"] in ("regression", "loss")
-    return not numeric
+    return rate == "unpredicted" or not numeric
 
 
 def _value(summary: dict, rate: str, value: Any) -> str:
@@ -83,19 +92,24 @@ def _value(summary: dict, rate: str, value: Any) -> str:
 
 
 def _worst(summary: dict, lead: dict) -> str:
+    if lead["rate"] == "unpredicted":
+        return f"The {'loss' if summary['loss'] else 'prediction'} is missing for"
     if summary["model"] == "selection":
         return "The selection rate is most uneven for"
     return "The loss gathers most in" if lead["rate"] == "loss" else "The model's main weak spot is"
 
 
-def _against(summary: dict, lead: dict) -> str:
+def _against(summary: dict, lead: dict, interval: bool = False) -> str:
     rate = lead["rate"]
     if rate == "calibration" and "base_rate" in lead:
         expected = words.percent(lead["base_rate"] - lead["value"])
         observed = f"{words.percent(lead['base_rate'])} {_positive(summary)}"
         return f"{observed} where its scores expect {expected}"
-    value, overall = (_value(summary, rate, lead[key]) for key in ("value", "overall"))
-    return f"{_name(summary, rate)} {value} against {overall} overall"
+    value, low, high, overall = (
+        _value(summary, rate, lead[key]) for key in ("value", "low", "high", "overall")
+    )
+    ends = f" ({low} to {high})" * interval
+    return f"{_name(summary, rate)} {value}{ends} against {overall} overall"
 
 
 def _positive(summary: dict) -> str:
@@ -137,15 +151,13 @@ def _leads(summary: dict, leads: list[dict]) -> list[Block]:
     for rate in dict.fromkeys(lead["rate"] for lead in leads):
         same = [lead for lead in leads if lead["rate"] == rate and lead["high"] is not None]
         rows = [(x["description"], x["value"], x["low"], min(x["high"], 1e300)) for x in same]
+        overall = next(lead["overall"] for lead in leads if lead["rate"] == rate)
         axis = _name(summary, rate).capitalize()
-        blocks.append(
-            Intervals(rows, axis, summary["overall"][rate], "overall", _is_share(summary, rate))
-        )
+        blocks.append(Intervals(rows, axis, overall, "overall", _is_share(summary, rate)))
     for number, same in enumerate(shown, start=1):
         lead = same[0]
-        size = (
-            f"{words.counted(lead['size'], 'row')}, {words.percent(lead['size'] / summary['rows'])}"
-        )
+        whole = summary["rows"] + summary["unjudged_rows"] * (lead["rate"] == "unpredicted")
+        size = f"{words.counted(lead['size'], 'row')}, {words.percent(lead['size'] / whole)}"
         if lead["error_share"] is not None:
             what = "loss" if lead["rate"] == "loss" else "errors"
             size += f"; {words.percent(lead['error_share'], 0)} of all {what}"
@@ -182,10 +194,7 @@ def _shown(groups: list[list[dict]]) -> list[list[dict]]:
 
 
 def _evidence(summary: dict, lead: dict) -> str:
-    text = _against(summary, lead)
-    if lead["rate"] != "calibration":
-        low, high = (_value(summary, lead["rate"], lead[end]) for end in ("low", "high"))
-        text = text.replace(" against ", f" ({low} to {high}) against ", 1)
+    text = _against(summary, lead, interval=True)
     return text[0].upper() + text[1:]
 
 
@@ -195,7 +204,7 @@ def _context(summary: dict, lead: dict) -> list[str]:
     parts = [
         f"{labels[rate]} {_value(summary, rate, lead[rate])} [{_value(summary, rate, overall)}]"
         for rate, overall in summary["baseline"].items()
-        if overall is not None and rate != lead["rate"] and summary["model"] != "selection"
+        if lead[rate] is not None and rate != lead["rate"] and summary["model"] != "selection"
     ]
     return [", ".join(parts)] if parts else []
 
@@ -211,7 +220,7 @@ def _nothing(summary: dict) -> str:
     clearly = "" if summary["alpha"] is None else "clearly "
     return (
         f"No group of {words.counted(summary['min_size'], 'row')} or more is {clearly}worse than "
-        f"the whole table by {margin}."
+        f"the whole table by {margin}{', and above zero' * (summary['model'] == 'loss')}."
     )
 
 
