@@ -13,6 +13,7 @@ from sqlaudit.errors import AuditError
 from sqlaudit.profiles.dictionaries import with_dictionaries
 from sqlaudit.profiles.profile import FEW_VALUES, Profile, Role
 from sqlaudit.profiles.profiling import profile
+from sqlaudit.profiles.readings import summarise_readings
 from sqlaudit.profiles.tallies import Tally
 from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.source import Source
@@ -91,6 +92,7 @@ class Columns:
             "columns": [column.name for column in self.profiles],
             "left_out": self.left_out,
             "roles": self.roles,
+            "readings": summarise_readings(self.source),
             "not_finite": not_finite,
             "notes": list(self.source.notes),
         }

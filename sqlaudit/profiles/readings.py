@@ -10,7 +10,7 @@ from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.profiles.profile import FEW_VALUES, text_key
 from sqlaudit.profiles.roles import ISO_TIME, is_named_id
-from sqlaudit.sources.source import Source
+from sqlaudit.sources.source import Source, kind_of
 
 _MOST_STRAYS = 0.1
 _STRAYS_AMONG_FEW = 0.02  # beside 1, 2, 3 and 4, a commoner word such as "5+" is a value too
@@ -29,7 +29,6 @@ _TIMES = """SELECT COUNT(CASE WHEN REGEXP_MATCHES($x, $iso) THEN TRY_CAST($x AS 
 class _Reading:
     expression: Expr
     type: pa.DataType
-    note: str = ""
     strays: int = 0
 
 
@@ -57,14 +56,26 @@ def interpret(source: Source) -> Source:
     return replace(
         source.converting({name: (how.expression, how.type) for name, how in found.items()}),
         strays={name: how.strays for name, how in found.items() if how.strays},
-        notes=[*source.notes, *(f"{name} {how.note}." for name, how in found.items() if how.note)],
     )
+
+
+def summarise_readings(source: Source) -> dict[str, dict]:
+    """For each converted column, what it is read as, and how many of its cells are strays."""
+    kinds = {"integer": "numbers", "number": "numbers", "date": "dates"}
+    return {
+        name: {
+            "as": kinds[source.kind(name)] if kind_of(stored) == "text" else "seconds",
+            "strays": source.strays.get(name, 0),
+        }
+        for name, stored in source.stored_types.items()
+        if name in source.types
+    }
 
 
 def _durations(source: Source) -> dict[str, _Reading]:
     seconds = source.engine.traits.seconds
     return {
-        name: _Reading(sql.fill(seconds, x=sql.column(name)), pa.float64(), "is read in seconds")
+        name: _Reading(sql.fill(seconds, x=sql.column(name)), pa.float64())
         for name, type_ in source.types.items()
         if pa.types.is_duration(type_) or pa.types.is_interval(type_)
     }
@@ -107,19 +118,16 @@ def _reading(source: Source, name: str, texts: _Texts) -> _Reading | None:
     varied = texts.dates or texts.distinct_numbers > FEW_VALUES
     if not read or strays > (_MOST_STRAYS if varied else _STRAYS_AMONG_FEW) * texts.present:
         return None
-    cells = "1 cell" if strays == 1 else f"{strays:,} cells"
     if texts.dates:
         kind, type_ = _time_type(texts)
         dates = exp.TryCast(this=sql.column(name), to=exp.DataType.build(kind))
-        note = f"is read as dates, with NULL for {cells} of other text"
-        return _Reading(dates, type_, note if strays else "", strays)
+        return _Reading(dates, type_, strays)
     # Digits alone are text only because someone wants them so.
     if not strays or texts.codes or is_named_id(name):
         return None
-    note = f"is read as numbers, with NULL for {cells} of other text"
     if texts.whole == texts.numbers:
-        return _Reading(sql.cast(_number(source, name), "bigint"), pa.int64(), note, strays)
-    return _Reading(_number(source, name), pa.float64(), note, strays)
+        return _Reading(sql.cast(_number(source, name), "bigint"), pa.int64(), strays)
+    return _Reading(_number(source, name), pa.float64(), strays)
 
 
 def _time_type(texts: _Texts) -> tuple[str, pa.DataType]:

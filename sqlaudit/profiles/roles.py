@@ -63,7 +63,7 @@ def stamp_days(column: Profile) -> float | None:
     """
     if not column.whole:
         return None
-    low, high = column.lows[0], column.highs[-1]
+    low, high = float(column.lows[0]), float(column.highs[-1])
     ends = np.array([*column.lows, *column.highs], dtype=float)
     if 1500 <= low <= high <= 2100:
         return 365 if _YEAR_WORDS.search(" ".join(_words(column.name))) else None
@@ -97,7 +97,7 @@ def _is_unit(column: Profile) -> bool:
     """Ids fill their range, or repeat far more than chance would have them; and never bunch."""
     if column.distinct < MANY_UNITS or column.lows[0] < 0:
         return False
-    if is_named_id(column.name) or _MEASURE_WORDS.fullmatch(_words(column.name)[-1]):
+    if is_named_id(column.name) or is_named_measure(column.name):
         return is_named_id(column.name)
     if column.is_exact and np.ptp(column.sizes) == 0:  # a panel, with so many rows for each
         return column.sizes[0] > 1
@@ -117,8 +117,11 @@ def _is_even(column: Profile, draws: float) -> bool:
 
 
 def is_named_id(name: str) -> bool:
-    last = _words(name)[-1]
-    return bool(_ID_WORDS.fullmatch(last)) and not _MEASURE_WORDS.fullmatch(last)
+    return bool(_ID_WORDS.fullmatch(_words(name)[-1])) and not is_named_measure(name)
+
+
+def is_named_measure(name: str) -> bool:
+    return bool(_MEASURE_WORDS.fullmatch(_words(name)[-1]))
 
 
 def _words(name: str) -> list[str]:
