@@ -1,5 +1,6 @@
 """Each verb's findings in plain words, from their summary and tables alone."""
 
+from collections.abc import Iterator
 from importlib import import_module
 from types import ModuleType
 
@@ -17,8 +18,19 @@ def _module(findings: Findings) -> ModuleType:
 
 def add_notes(findings: Findings) -> None:
     """Programs read a summary's notes too, so a verb's `notes` are worded once and kept there."""
-    if notes := getattr(_module(findings), "notes", None):
-        findings.summary["notes"] += notes(findings.summary)
+    summary = findings.summary
+    if "notes" in summary:
+        own = getattr(_module(findings), "notes", lambda summary: ())
+        summary["notes"] += [*_readings(summary.get("readings", {})), *own(summary)]
+
+
+def _readings(readings: dict[str, dict]) -> Iterator[str]:
+    for name, read in readings.items():
+        if read["strays"]:
+            cells = words.counted(read["strays"], "cell")
+            yield f"{name} is read as {read['as']}, with NULL for {cells} of other text."
+        elif read["as"] == "seconds":
+            yield f"{name} is read in seconds."
 
 
 def sections(findings: Findings) -> list[Section]:
