@@ -311,7 +311,7 @@ class Database:
         A mistake in the arguments is an error. A part that the table does not allow says why in
         `summary["skipped"]`, and the others go on.
         """
-        from sqlaudit.audits.flags.scoring import check_key
+        from sqlaudit.audits.flags.scored import check_key
 
         model: dict[str, Any] = {"actual": actual, "predicted": predicted, "score": score, "by": by}
 

@@ -4,14 +4,22 @@ from typing import TYPE_CHECKING, Any
 
 from sqlaudit.api.model import Model
 from sqlaudit.api.result import Result
-from sqlaudit.audits.flags import audit, scoring
+from sqlaudit.audits.flags import audit
 from sqlaudit.audits.flags.explain import pick_row
+from sqlaudit.audits.flags.scored import check_key
 from sqlaudit.counting.columns import Names
 from sqlaudit.errors import AuditError, find_name
+from sqlaudit.report.reasons import WORDING
 from sqlaudit.results.findings import Findings
+from sqlaudit.sources.names import one_or_several
 
 if TYPE_CHECKING:
     from sqlaudit.api.database import Database
+
+_FITTED = (
+    "A model is fitted already, so it takes no reference or options of fit, and its own columns "
+    "cannot be excluded. Drop those, or drop the model."
+)
 
 
 def fit(db: "Database", table: Any, columns: Names, exclude: Names, **fitting: Any) -> Model:
@@ -32,25 +40,30 @@ def flag(
     exclude: Names,
     fitting: dict[str, Any],
 ) -> Result:
-    audit.check_tolerance(tolerance)
     known = audit.Settings.__annotations__
     settings = audit.Settings(**{find_name(k, known, "option"): v for k, v in fitting.items()})
-    given = [option for option in (reference, columns, exclude) if option is not None]
-    if model is not None and (given or fitting):
-        raise AuditError(
-            "A model is fitted already, so it takes no reference, columns or other options "
-            "of fit. Drop those, or drop the model."
-        )
+    if model is not None and (reference is not None or columns is not None or fitting):
+        raise AuditError(_FITTED)
     fitted = None if model is None else _model(db, model)._fitted
+    excluded = list(one_or_several(exclude or ()))
+    judged = {name.casefold() for name in fitted.scorer.inputs} if fitted else set()
+    if judged & {str(name).casefold() for name in excluded}:
+        raise AuditError(_FITTED)
 
     def run() -> Findings:
         source = db._source(table)
-        keys = source.find_all(key)
-        scoring.check_key(source, keys)
-        if fitted is None and reference is None:
-            return audit.flag_itself(source, settings, columns, exclude, keys, all_cells, tolerance)
-        judge = fitted or audit.fit(db._source(reference), settings, columns, exclude, keys)
-        return audit.flag(source, judge, keys, all_cells, tolerance)
+        good = None if reference is None else db._source(reference)
+        known = dict.fromkeys([*source.types, *(good.types if good else ())])
+        folded = {find_name(name, known).casefold() for name in excluded}
+        keys, hidden = source.find_all(key), [n for n in source.types if n.casefold() in folded]
+        request = audit.Request(WORDING, keys, hidden, all_cells, tolerance)
+        check_key(source, keys)
+        if good:
+            unjudged = [name for name in good.types if name.casefold() in folded]
+            return audit.flag(source, audit.fit(good, settings, columns, unjudged, keys), request)
+        if fitted:
+            return audit.flag(source, fitted, request)
+        return audit.flag_itself(source, settings, columns, request)
 
     return db._run(run)
 

@@ -28,7 +28,7 @@ class Model:
 
     @classmethod
     def _load(cls, database: "Database", name: str, schema: str | None) -> "Model":
-        from sqlaudit.audits.flags.storage import from_text
+        from sqlaudit.audits.flags.model_format import from_text
 
         return cls(from_text(models.load(database._workspace, name, schema)), database)
 
@@ -55,7 +55,7 @@ class Model:
         self, name: str, *, into: Any = None, schema: str | None = None, replace: bool = False
     ) -> None:
         """Store the model as text. A saved model of that name is only replaced on request."""
-        from sqlaudit.audits.flags.storage import to_text
+        from sqlaudit.audits.flags.model_format import to_text
 
         text = to_text(self._fitted)
         models.save(self._database._workspace, name, text, self.summary, into, schema, replace)
@@ -67,12 +67,13 @@ class Model:
         that the model was fitted on, unless the model was saved and loaded since.
         """
         from sqlaudit.audits.flags.explain import explain
+        from sqlaudit.report.reasons import WORDING
 
         values = _one_row(row)
         table = self._reference if reference is None else reference
         source = self._database._source
         return self._database._run(
-            lambda: explain(self._fitted, values, None if table is None else source(table))
+            lambda: explain(self._fitted, values, None if table is None else source(table), WORDING)
         )
 
     def _result(self) -> Result:

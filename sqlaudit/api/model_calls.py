@@ -20,6 +20,7 @@ def bind_models(
     if not calls:
         return None
     from sqlaudit.audits.flags.audit import RETURNED, row_function
+    from sqlaudit.report.reasons import WORDING
 
     local = workspace.local
     if query.engine is not local:
@@ -28,7 +29,7 @@ def bind_models(
     for call in calls:
         name, row = call.expressions
         if name.this not in functions:
-            function = row_function(load(name.this)._fitted)
+            function = row_function(load(name.this)._fitted, WORDING)
             functions[name.this] = local.define(function, ["row"], RETURNED)
         selected = call.parent if isinstance(call.parent, exp.Dot) else call
         if isinstance(selected.parent, exp.Select) and selected.arg_key == "expressions":

@@ -12,9 +12,7 @@ from sqlaudit.graphs.parents import ALL, ParentSearch
 NEIGHBOURS = 20
 WIDE = 100  # columns
 NEIGHBOURS_IF_WIDE = 6
-STARTS = 3
-STEPS_FOR_RESTART = 2_500  # a table that has taken more work than this gets no further start
-STEPS_PER_COLUMN = 300  # and past this, no further round of moves
+STEPS_PER_COLUMN = 300  # past this much work, there is no further round of moves
 TOLERANCE = 1e-3  # of BIC; rounding error must not pass for an improvement
 
 
@@ -22,11 +20,7 @@ def order_search(features: Features, rules: Constraints, seed: int) -> list[Pair
     count = len(rules.names)
     strongest = NEIGHBOURS if count <= WIDE else NEIGHBOURS_IF_WIDE
     search = _OrderSearch(features, rules, _plausible_links(features, rules, strongest))
-    random = np.random.default_rng(seed)
-    found: list[tuple[float, list[Pair]]] = []
-    while len(found) < STARTS and search.steps < STEPS_FOR_RESTART:
-        found.append(search.improve(rules.order(random.permutation(count).tolist())))
-    return min(found, key=lambda result: round(result[0], 2))[1]
+    return search.improve(rules.order(np.random.default_rng(seed).permutation(count).tolist()))
 
 
 class _OrderSearch:
@@ -47,8 +41,8 @@ class _OrderSearch:
     def steps(self) -> int:
         return sum(search.steps for search in self.searches)
 
-    def improve(self, order: list[int]) -> tuple[float, list[Pair]]:
-        """The BIC and the edges of the order that single moves lead to from this one."""
+    def improve(self, order: list[int]) -> list[Pair]:
+        """The edges of the order that single moves lead to from this one."""
         place = {column: i for i, column in enumerate(order)}
         earlier = [
             sum(1 << other for other in neighbours if place[other] < place[column])
@@ -57,9 +51,8 @@ class _OrderSearch:
         while sum(self._move(column, order, earlier) for column in list(order)):
             if self.steps > STEPS_PER_COLUMN * len(order):
                 break
-        found = list(zip(self.searches, earlier, strict=True))
-        edges = [(i, j) for j, (search, offer) in enumerate(found) for i in search.parents(offer)]
-        return sum(search.cost(offer) for search, offer in found), edges
+        found = enumerate(zip(self.searches, earlier, strict=True))
+        return [(i, j) for j, (search, offer) in found for i in search.parents(offer)]
 
     def _move(self, column: int, order: list[int], earlier: list[int]) -> bool:
         """Put a column in its best place among its neighbours; say whether that is a new one."""

@@ -7,11 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from sqlaudit.audits.flags.choosing import model_kind
-from sqlaudit.audits.flags.columns import FIRST_LEVEL, OTHER, Column, read_days, read_text
-from sqlaudit.audits.flags.levels import Batch
-from sqlaudit.audits.flags.rows import Rows
+from sqlaudit.audits.flags.encoded import Rows
+from sqlaudit.audits.flags.encoding import FIRST_LEVEL, OTHER, Column, read_days, read_text
 from sqlaudit.audits.flags.scorer import Scorer
+from sqlaudit.rules.values import Batch
 from sqlaudit.sources.source import Source, kind_of
 
 COLUMNS = pa.schema(
@@ -78,7 +77,7 @@ class _Usual:
         profile = cls(text.null_count / max(len(text), 1))
         if kind_of(values.type) in ("text", "boolean") and len(only := text.unique()) == 1:
             profile.mode = only[0].as_py()
-        if model_kind(values) in ("date", "timestamp") and len(days := _days(values)):
+        if kind_of(values.type) == "date" and len(days := _days(values)):
             profile.median, profile.spread = float(np.median(days)), float(np.ptp(days))
         return profile
 

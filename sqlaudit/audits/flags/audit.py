@@ -1,29 +1,29 @@
 """The verbs `fit` and `flag`: from sources to a model, and to findings."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from sqlaudit.audits.flags import crossfit, gate
-from sqlaudit.audits.flags.cells import DETAILS, by_row, list_cells
-from sqlaudit.audits.flags.choosing import choose_readings
+from sqlaudit.audits.batches import gate
+from sqlaudit.audits.flags import crossfit
+from sqlaudit.audits.flags.checker import DETAILS, Checker, Wording
+from sqlaudit.audits.flags.choosing import choose_readings, with_strays
+from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.fitted import Fitted, edge_table
-from sqlaudit.audits.flags.fitting import Settings, fit_scorer
-from sqlaudit.audits.flags.levels import Batch
-from sqlaudit.audits.flags.rows import Rows
-from sqlaudit.audits.flags.scorer import VERDICTS, Scorer
-from sqlaudit.audits.flags.scoring import Checker, Scored
-from sqlaudit.audits.flags.suspects import find_suspects
+from sqlaudit.audits.flags.fitting import Settings, find_graph, fit_scorer
+from sqlaudit.audits.flags.scored import Scored
+from sqlaudit.audits.flags.scorer import VERDICTS
 from sqlaudit.counting.columns import Names
 from sqlaudit.engines.base import BatchFunction
 from sqlaudit.errors import AuditError, LimitError, listed
+from sqlaudit.profiles.profiling import profile
 from sqlaudit.results.findings import Findings
+from sqlaudit.rules import learn_rules
+from sqlaudit.rules.values import Batch
 from sqlaudit.sources.source import Source
 
 RETURNED = pa.schema([*VERDICTS, *DETAILS])
@@ -35,14 +35,32 @@ _SAMPLED_CELLS = 4_000_000  # wide tables are sampled more thinly
 _NO_FLAGS = {"flagged_cells": 0, "causes": 0, "suspects": 0}
 
 
+@dataclass
+class Request:
+    """What `flag` is asked for, whichever model judges."""
+
+    wording: Wording
+    key: Sequence[str]
+    hidden: Sequence[str]
+    """Excluded columns, which are in no output unless they are the key."""
+    all_cells: bool
+    tolerance: float | None
+
+    def __post_init__(self) -> None:
+        share = self.tolerance
+        if share is not None and not (isinstance(share, Real) and 0 <= float(share) <= 1):
+            raise AuditError(f"tolerance is a share of the rows, from 0 to 1; not {share!r}.")
+
+
 # The matrices are small, and one thread gives the same sums on every machine.
 @threadpool_limits.wrap(limits=1, user_api="blas")
 def fit(
     source: Source, settings: Settings, columns: Names, exclude: Names, key: Sequence[str] = ()
 ) -> Fitted:
     names, left_out = _candidates(source, columns, exclude, key)
-    sample = source.sample(names, _sample_size(_FITTED_ROWS, settings, names), settings.seed)
-    readings, unusable = choose_readings(sample, source.rows, source.find_all(columns), True)
+    size = _sample_size(_FITTED_ROWS, settings, names)
+    sample = with_strays(source).sample(names, size, settings.seed)
+    readings, unusable = choose_readings(source, sample, source.find_all(columns), for_later=True)
     if not readings:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in list(unusable.items())[:4])
         raise AuditError(
@@ -53,139 +71,130 @@ def fit(
             f"{source.name} has {source.rows:,} rows, too few to flag anything at alpha "
             f"{settings.alpha:g}. That takes {needed:,}: give more rows, or a larger alpha."
         )
-    unused = [name for name in source.types if name not in readings]
-    scorer = fit_scorer(sample, readings, settings, unused)
-    rows = Rows.read(scorer.columns, sample)
+    modelled = sample.select(list(readings))
+    rules = learn_rules(modelled, ["lookup"] * (settings.method != "cqr"))
+    training = sample.slice(0, settings.training_rows(len(sample), len(readings)))
+    graph = find_graph(training, readings, settings, rules, source.types)
+    suspect_rows = {suspect.row for suspect in rules.suspects(modelled)}
+    scorer = fit_scorer(sample, readings, settings, graph, len(suspect_rows) / len(sample))
     summary = {
         "table": source.name,
         "rows": source.rows,
         "sampled_rows": len(sample),
         "columns": list(readings),
         **settings.shown(),
+        **_about_columns(source, names),
         "left_out": left_out | unusable,
-        "not_finite": _not_finite(sample),
         "notes": source.notes,
     }
-    profiles = {name: gate.Profile.of(rows, name) for name in readings}
-    profiles |= {name: gate.Profile.of_unmodelled(sample[name]) for name in unusable}
-    return Fitted(scorer, {"profiles": {n: vars(p) for n, p in profiles.items()}}, summary)
+    usual = gate.remember(source, sample, Rows.read(scorer.columns, sample))
+    return Fitted(scorer, rules.saved(), usual, summary)
 
 
 @threadpool_limits.wrap(limits=1, user_api="blas")
-def flag(
-    source: Source, model: Fitted, key: Sequence[str], all_cells: bool, tolerance: float | None
-) -> Findings:
+def flag(source: Source, model: Fitted, request: Request) -> Findings:
     """A batch against a reference. It fails if too many rows are flagged, or a column changed."""
     scorer, fitted = model.scorer, model.summary
-    tolerance = (
-        min(10 * fitted["alpha"], (1 + fitted["alpha"]) / 2) if tolerance is None else tolerance
-    )
-    profiles = {name: gate.Profile(**kept) for name, kept in model.gate["profiles"].items()}
-    found = find_inputs(scorer, source.types, source.name)
+    found = find_inputs(scorer.inputs, source.types, source.name)
+    excluded = {name.casefold() for name, why in fitted["left_out"].items() if why == "excluded"}
+    hidden = [name for name in source.types if name.casefold() in excluded] + [*request.hidden]
+    checker = model.checker(request.wording, request.all_cells)
+    scored = Scored(with_strays(source), checker, found, request.key, hidden)
     offered = {name.casefold(): name for name in source.types if source.kind(name) != "other"}
-    found = {n: offered[n.casefold()] for n in profiles if n.casefold() in offered} | found
-    checker = Checker(scorer.inputs, scorer.verdicts, partial(list_cells, scorer), all_cells)
-    scored = Scored(source, checker, found, key)
-    totals, tallies = scored.totals(), scored.tallies()
-    entries = gate.compare(scorer.columns, profiles, scored.sample(_GATE_ROWS))
-    entries = {name: entry | tallies.get(name, _NO_FLAGS) for name, entry in entries.items()}
-    if too_many := totals["flagged_rows"] / source.rows > tolerance:
-        gate.blame(entries, scorer.boundaries, totals["flagged_rows"] / 5)
-    faults = {name: entry["fault"] for name, entry in entries.items() if entry["fault"]}
-    known = {name.casefold() for name in [*scorer.inputs, *fitted["left_out"], *key]}
+    present = [name for name in gate.watched(model.gate) if name.casefold() in offered]
+    watched = {name: offered[name.casefold()] for name in present} | found
+    sample = with_strays(source).sample(list(watched.values()), _GATE_ROWS)
+    totals = scored.totals()
+    entries, verdict = gate.judge(
+        model.gate,
+        source,
+        scorer,
+        sample.rename_columns(list(watched)),
+        scored.tallies(),
+        totals["flagged_rows"],
+        request.tolerance,
+        fitted["alpha"],
+        request.wording.fault,
+    )
+    known = {name.casefold() for name in [*scorer.inputs, *fitted["left_out"], *request.key]}
+    unknown = [name for name in source.types if name.casefold() not in known]
     summary = {
         "reference": fitted["table"],
         "reference_rows": fitted["rows"],
         **{name: fitted[name] for name in ("alpha", "method", "structure", "seed")},
         **totals,
         "expected_rows": round(fitted["alpha"] * source.rows, 1),
-        "tolerance": tolerance,
-        "faults": faults,
-        "passed": not (too_many or faults),
+        **verdict,
+        "roles": fitted.get("roles", {}),
         "left_out": fitted["left_out"]
-        | {name: "not in the model" for name in source.types if name.casefold() not in known},
-        "notes": source.notes,
+        | {name: "excluded" if name in hidden else "not in the model" for name in unknown},
     }
     return _findings(source, scored, summary, entries, scorer.edges)
 
 
 @threadpool_limits.wrap(limits=1, user_api="blas")
-def flag_itself(
-    source: Source,
-    settings: Settings,
-    columns: Names,
-    exclude: Names,
-    key: Sequence[str],
-    all_cells: bool,
-    tolerance: float | None,
-) -> Findings:
+def flag_itself(source: Source, settings: Settings, columns: Names, request: Request) -> Findings:
     """A table against itself. It fails if more than a share `tolerance` of rows hold a suspect."""
-    names, left_out = _candidates(source, columns, exclude, key)
-    sample = source.sample(names, _sample_size(_SUSPECT_ROWS, settings, names), settings.seed)
-    fitted = sample.slice(0, _sample_size(2 * _FITTED_ROWS // 3, settings, names) * 2)
-    readings, unusable = choose_readings(fitted, source.rows, source.find_all(columns), False)
-    unused = [name for name in source.types if name not in readings]
-    scorers = crossfit.cross_fit(fitted, readings, settings, unused) if readings else []
-    check = crossfit.SelfCheck(find_suspects(sample), readings, settings.seed, scorers)
-    checker = Checker(names, check.verdicts, check.cells, all_cells)
-    scored = Scored(source, checker, {name: name for name in names}, key)
+    names, left_out = _candidates(source, columns, request.hidden, request.key)
+    size = _sample_size(_SUSPECT_ROWS, settings, names)
+    sample = with_strays(source).sample(names, size, settings.seed)
+    rules = learn_rules(sample)
+    sample = sample.slice(0, _sample_size(2 * _FITTED_ROWS // 3, settings, names) * 2)
+    readings, unusable = choose_readings(source, sample, source.find_all(columns), for_later=False)
+    scorers = crossfit.cross_fit(sample, readings, settings, rules, source.types)
+    checker = Checker(names, scorers, rules, request.wording, request.all_cells)
+    found = {name: name for name in names}
+    scored = Scored(with_strays(source), checker, found, request.key, request.hidden)
     totals, tallies = scored.totals(), scored.tallies()
-    rows = Rows.read(scorers[0].columns, fitted) if scorers else None
-    entries = {
-        name: (vars(gate.Profile.of(rows, name)) if rows and name in readings else {})
-        | tallies.get(name, _NO_FLAGS)
-        for name in names
-    }
+    entries = {name: tallies.get(name, _NO_FLAGS) for name in names}
+    if scorers:
+        rows = Rows.read(scorers[0].columns, sample)
+        entries |= {name: gate.describe(rows, name) | entries[name] for name in readings}
     summary = {
         "reference": None,
         **settings.shown(),
+        **_about_columns(source, names),
         **totals,
         "folds": len(scorers),
         "expected_rows": round(settings.alpha * source.rows, 1) if scorers else 0,
-        "tolerance": tolerance or 0,
-        "passed": totals["suspect_rows"] <= (tolerance or 0) * source.rows,
+        "tolerance": request.tolerance or 0,
+        "passed": totals["suspect_rows"] <= (request.tolerance or 0) * source.rows,
         "left_out": left_out | unusable,
-        "notes": source.notes,
     }
     if readings and not scorers:
         summary["rows_needed"] = crossfit.rows_needed(settings, len(readings))
-    return _findings(source, scored, summary, entries, _agreed_edges(scorers))
+    return _findings(source, scored, summary, entries, scorers[0].edges if scorers else [])
 
 
-def row_function(model: Fitted) -> BatchFunction:
+def row_function(model: Fitted, wording: Wording) -> BatchFunction:
     """The model for a user's query: from one column of whole rows, as structs, to `RETURNED`."""
+    checker = model.checker(wording)
 
     def judge(structs: pa.RecordBatch) -> pa.RecordBatch:
         if not pa.types.is_struct(structs[0].type):
             raise AuditError("flag takes a model's name and a table's alias: flag('name', t).")
-        given = pa.RecordBatch.from_struct_array(structs[0])
-        batch = model_inputs(model.scorer, given, "the row")
-        details = by_row(list_cells(model.scorer, batch), len(batch))
-        return pa.record_batch([*model.scorer.verdicts(batch).columns, *details.columns], RETURNED)
+        row = pick_inputs(checker.inputs, pa.RecordBatch.from_struct_array(structs[0]))
+        parts = [*checker.verdicts(row).columns, *checker.details(row).columns]
+        return pa.record_batch(parts, RETURNED)
 
     return judge
 
 
-def model_inputs(scorer: Scorer, batch: Batch, owner: str) -> Batch:
-    found = find_inputs(scorer, batch.column_names, owner)
-    return batch.select(list(found.values())).rename_columns(list(found))
+def pick_inputs(inputs: Sequence[str], row: Batch) -> Batch:
+    found = find_inputs(inputs, row.column_names, "the row")
+    return row.select(list(found.values())).rename_columns(list(found))
 
 
-def check_tolerance(tolerance: object) -> None:
-    if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= float(tolerance) <= 1):
-        raise AuditError(f"tolerance is a share of the rows, from 0 to 1; not {tolerance!r}.")
-
-
-def find_inputs(scorer: Scorer, offered: Iterable[str], owner: str) -> dict[str, str]:
+def find_inputs(inputs: Sequence[str], offered: Iterable[str], owner: str) -> dict[str, str]:
     """The offered name for each column that the model reads, which may differ in case."""
     names = list(offered)
     folded = {name.casefold(): name for name in names}
-    if missing := [name for name in scorer.inputs if name.casefold() not in folded]:
+    if missing := [name for name in inputs if name.casefold() not in folded]:
         raise AuditError(
             f"The model needs {listed(missing)}, which {owner} lacks. "
             "Add what is missing, or fit the model with it in `exclude`."
         )
-    return {name: name if name in names else folded[name.casefold()] for name in scorer.inputs}
+    return {name: name if name in names else folded[name.casefold()] for name in inputs}
 
 
 def _candidates(
@@ -212,17 +221,10 @@ def _sample_size(usual: int, settings: Settings, names: Sequence[str]) -> int:
     return max(min(usual, _SAMPLED_CELLS // len(names)), 2 * settings.rows_needed(len(names)))
 
 
-def _not_finite(sample: pa.Table) -> dict[str, int]:
-    floats = [field.name for field in sample.schema if pa.types.is_floating(field.type)]
-    counts = {name: int(np.sum(~np.isfinite(sample[name].drop_null()))) for name in floats}
-    return {name: count for name, count in counts.items() if count}
-
-
-def _agreed_edges(scorers: Sequence[Scorer]) -> list[tuple[str, str]]:
-    """The first fold's edges between columns that most folds link."""
-    votes = Counter(frozenset(edge) for scorer in scorers for edge in scorer.edges)
-    edges = scorers[0].edges if scorers else []
-    return [edge for edge in edges if 2 * votes[frozenset(edge)] > len(scorers)]
+def _about_columns(source: Source, names: Sequence[str]) -> dict[str, Any]:
+    columns = profile(source, names)
+    not_finite = {column.name: int(column.not_finite) for column in columns if column.not_finite}
+    return {"roles": {column.name: column.role for column in columns}, "not_finite": not_finite}
 
 
 def _findings(
@@ -242,4 +244,4 @@ def _findings(
     }
     head = {"table": source.name, "rows": source.rows, "key": scored.key}
     head |= {"from": source.from_sql, "dialect": source.engine.traits.dialect}
-    return Findings("flag", head | summary, tables)
+    return Findings("flag", head | summary | {"notes": source.notes}, tables)

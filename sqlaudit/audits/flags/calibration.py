@@ -19,8 +19,3 @@ def rows_needed(level: Fraction) -> int:
 
 def margin(scores: np.ndarray, level: Fraction) -> float:
     return float(np.sort(scores)[rank(len(scores), level) - 1])
-
-
-def p_values(held_out: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The share of clean rows that score as high. `held_out` is sorted."""
-    return (1 + len(held_out) - held_out.searchsorted(scores)) / (len(held_out) + 1)

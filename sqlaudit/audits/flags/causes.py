@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqlaudit.audits.flags.columns import NULL
-from sqlaudit.audits.flags.rows import Rows
+from sqlaudit.audits.flags.encoded import Rows
+from sqlaudit.audits.flags.encoding import NULL
 from sqlaudit.audits.flags.scorer import CERTAIN, Scorer
 
 _CANDIDATES = 8

@@ -1,18 +1,19 @@
 """The cells of a batch with their evidence: the dear part, which only flagged rows need."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlaudit.audits.flags.causes import Expected, expectations, find_causes
-from sqlaudit.audits.flags.columns import OTHER, read_numbers, read_text
-from sqlaudit.audits.flags.levels import Batch
-from sqlaudit.audits.flags.rows import Rows
+from sqlaudit.audits.flags.encoded import Rows
+from sqlaudit.audits.flags.encoding import OTHER, read_numbers, read_text
 from sqlaudit.audits.flags.scorer import CERTAIN, Scorer
+from sqlaudit.rules.values import Batch
 
 CELL = pa.schema(
     [
@@ -30,12 +31,21 @@ CELL = pa.schema(
     ]
 )
 CELLS = CELL.append(pa.field("row", pa.int64()))  # its position in the batch
-DETAILS = pa.schema(
-    [("flagged_cells", pa.int32()), ("cause", pa.string()), ("cells", pa.list_(pa.struct(CELL)))]
-)
 
-_NOTHING = pa.scalar("")
-_NAMED = 3  # columns in a sentence
+_NAMED = 3  # columns of a reason's context
+
+
+class Reason(NamedTuple):
+    """Why a cell is flagged. Values are text, no more precise than their column."""
+
+    kind: str
+    """`unexpected`, or `unusual` with no better value to offer; `new`, `infinite` or `beyond`."""
+    column: str
+    value: str | None
+    expected: str | None
+    low: str | None
+    high: str | None
+    given: list[tuple[str, str | None]]
 
 
 class Texts:
@@ -65,7 +75,9 @@ class Texts:
         return _join(json.dumps(name, ensure_ascii=False), ": ", values.fill_null("null"))
 
 
-def list_cells(scorer: Scorer, batch: Batch, everything: bool = False) -> pa.Table:
+def list_cells(
+    scorer: Scorer, batch: Batch, word: Callable[[Reason], str], everything: bool
+) -> pa.Table:
     """The flagged cells of a batch, or all of them, as `CELLS`."""
     rows, texts = Rows.read(scorer.columns, batch), Texts(batch)
     scores = scorer.cell_scores(rows)
@@ -80,112 +92,71 @@ def list_cells(scorer: Scorer, batch: Batch, everything: bool = False) -> pa.Tab
     causes = find_causes(scorer, rows, scores, repairs)
     parts = [CELLS.empty_table()]
     for position, name, index, expected in wanted:
-        shown = _Shown(scorer, rows, texts, name, index, expected)
+        reasons = list(
+            _reasons(scorer, rows, texts, name, index, expected, scores[position, index])
+        )
+        marked = flagged[position, index]
         numeric = scorer.columns[name].kind == "number"
         ends = (expected.low, expected.high)
         part = [
             pa.repeat(name, len(index)),
             texts.exact(name).take(index),
-            shown.value,
+            [reason.expected for reason in reasons],
             *(pa.array(end, mask=np.isnan(end) | (not numeric)) for end in ends),
             scores[position, index],
-            flagged[position, index],
+            marked,
             np.zeros(len(index), bool),
             causes[index] == position,
             texts.context(scorer.boundaries[name], index),
-            shown.sentences(scores[position, index]),
+            [word(reason) if mark else None for reason, mark in zip(reasons, marked, strict=True)],
             index,
         ]
         parts.append(pa.table(part, schema=CELLS))
     return pa.concat_tables(parts)
 
 
-def by_row(cells: pa.Table, rows: int) -> pa.RecordBatch:
-    """`CELLS` gathered into `DETAILS`, one for each row of the batch."""
-    cells = cells.sort_by("row")
-    owners = cells["row"].to_numpy()
-    is_cause, flagged = (np.asarray(cells[name], bool) for name in ("is_cause", "flagged"))
-    causes = np.full(rows, -1)
-    causes[owners[is_cause]] = np.flatnonzero(is_cause)
-    offsets = owners.searchsorted(np.arange(rows + 1)).astype(np.int32)
-    parts = [cells[name].combine_chunks() for name in CELL.names]
-    details = [
-        np.bincount(owners[flagged], minlength=rows).astype(np.int32),
-        parts[0].take(pa.array(causes, mask=causes < 0)),
-        pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(parts, fields=CELL)),
-    ]
-    return pa.record_batch(details, DETAILS)
-
-
-class _Shown:
-    """Some cells of one column, in words."""
-
-    def __init__(
-        self,
-        scorer: Scorer,
-        rows: Rows,
-        texts: Texts,
-        name: str,
-        index: np.ndarray,
-        expected: Expected,
-    ) -> None:
-        self.scorer, self.rows, self.texts = scorer, rows, texts
-        self.column, self.index, self.expected = scorer.columns[name], index, expected
-        since = self.column.since
-        origin = read_numbers(texts.batch, since, "date")[index] if since else 0
-        # A heavy tail's range can reach far past anything seen, which would only puzzle a reader.
-        least, most = self.column.seen
-        low = np.where(expected.value >= least, np.maximum(expected.low, least), expected.low)
-        high = np.where(expected.value <= most, np.minimum(expected.high, most), expected.high)
-        if step := self.column.step * (self.column.kind == "number"):  # only values that would pass
-            low, high = np.ceil(low / step) * step, np.floor(high / step) * step
-            low[low >= high] = np.nan
-        shown = (self.column.show(x + origin) for x in (expected.value, low, high))
-        self.value, self.low, self.high = shown
-
-    def sentences(self, scores: np.ndarray) -> pa.Array:
-        """One for each flagged cell, and null for the others."""
-        column, expected = self.column, self.expected
-        value = pc.if_else(np.isnan(expected.value), "NULL", self._quoted(self.value, column.name))
-        if column.continuous:
-            ranged = _join("about ", self.value, " (", self.low, " to ", self.high, ")")
-            value = pc.coalesce(ranged, value)
-        unusual = pc.coalesce(_join("where ", value, " is expected"), "which is unusual")
-        given = pa.repeat("", len(self.index))
-        for position, clause in self._clauses():
-            given = pc.if_else(expected.judge == position, clause, given)
-        actual = self.rows.values[column.name][self.index]
-        beyond = "out of the range that the model saw"
-        if column.kind != "text" and not column.since:
-            beyond += " ({} to {})".format(*column.show(np.array(column.seen)).to_pylist())
-        unseen = pa.array(["which the model never saw", "which is not a finite number", beyond])
-        outside = column.kind != "text" and (actual < column.seen[0]) | (actual > column.seen[1])
-        unseen = unseen.take(np.select([np.isinf(actual), outside], [1, 2]))
-        new = (self.rows.codes(column.name)[self.index] == OTHER) & (not column.continuous)
-        verdict = pc.if_else(new | (scores == CERTAIN), unseen, _join(unusual, given))
-        sentence = _join(column.name, " is ", self._actual(column.name), ", ", verdict, ".")
-        return pc.if_else(scores > self.scorer.threshold, sentence, None)
-
-    def _clauses(self) -> Iterator[tuple[int, pa.Array]]:
-        since = [self.column.since] if self.column.since else []
-        for position in np.unique(self.expected.judge[self.expected.judge >= 0]):
-            if names := [*since, *self.scorer.judges[position].context][:_NAMED]:
-                joints = [" given ", *[", "] * (len(names) - 2), " and "]
-                parts = zip(joints, names, strict=False)
-                yield position, _join(*(_join(j, n, " = ", self._actual(n)) for j, n in parts))
-
-    def _actual(self, name: str) -> pa.Array:
-        text, column = self.texts.exact(name).take(self.index), self.scorer.columns.get(name)
+def _reasons(
+    scorer: Scorer,
+    rows: Rows,
+    texts: Texts,
+    name: str,
+    index: np.ndarray,
+    expected: Expected,
+    scores: np.ndarray,
+) -> Iterator[Reason]:
+    @cache
+    def shown(name: str) -> list[str | None]:
+        text, column = texts.exact(name).take(index), scorer.columns.get(name)
         if column and column.kind == "number" and column.continuous and not column.step:
-            text = pc.coalesce(column.show(self.rows.values[name][self.index]), text)
-        return self._quoted(text, name).fill_null("NULL")
+            text = pc.coalesce(column.show(rows.values[name][index]), text)
+        return text.to_pylist()
 
-    def _quoted(self, text: pa.Array, name: str) -> pa.Array:
-        column = self.scorer.columns.get(name)
-        return _join("'", text, "'") if column and column.kind == "text" else text
+    column, actual = scorer.columns[name], rows.values[name][index]
+    least, most = column.seen
+    ruled_out = (scores == CERTAIN) | (not column.continuous) & (column.codes(actual) == OTHER)
+    beyond = ruled_out & (column.kind != "text") & ((actual < least) | (actual > most))
+    kinds = {
+        "infinite": np.isinf(actual),
+        "beyond": beyond,
+        "new": ruled_out,
+        "unusual": np.isinf(expected.value),
+    }
+    # A heavy tail's range can reach far past anything seen, which would only puzzle a reader.
+    low = np.where(expected.value >= least, np.maximum(expected.low, least), expected.low)
+    high = np.where(expected.value <= most, np.minimum(expected.high, most), expected.high)
+    if step := column.step * (column.kind == "number"):  # only values that would pass
+        low, high = np.ceil(low / step) * step, np.floor(high / step) * step
+    low[(low >= high) | (not column.continuous)] = np.nan
+    origin = read_numbers(texts.batch, column.since, "date")[index] if column.since else 0
+    figures = expected.value, np.where(beyond, least, low), np.where(beyond, most, high)
+    value, low, high = (column.show(x + origin).to_pylist() for x in figures)
+    for i, kind in enumerate(np.select(list(kinds.values()), list(kinds), "unexpected").tolist()):
+        context = scorer.judges[expected.judge[i]].context if expected.judge[i] >= 0 else []
+        given = [(other, shown(other)[i]) for other in [*column.sources[1:], *context][:_NAMED]]
+        yield Reason(kind, name, shown(name)[i], value[i], low[i], high[i], given)
 
 
 def _join(*parts: pa.Array | str) -> pa.Array:
     """The texts end to end; null where any is."""
     texts = (pa.scalar(part, pa.string()) if isinstance(part, str) else part for part in parts)
-    return pc.binary_join_element_wise(*texts, _NOTHING)
+    return pc.binary_join_element_wise(*texts, "")

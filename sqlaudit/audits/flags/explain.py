@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlaudit.audits.flags.audit import find_inputs, model_inputs
-from sqlaudit.audits.flags.cells import list_cells
-from sqlaudit.audits.flags.columns import read_text
+from sqlaudit.audits.flags.audit import find_inputs, pick_inputs
+from sqlaudit.audits.flags.checker import Wording
+from sqlaudit.audits.flags.choosing import with_strays
+from sqlaudit.audits.flags.encoded import Rows
+from sqlaudit.audits.flags.encoding import read_text
 from sqlaudit.audits.flags.fitted import Fitted
-from sqlaudit.audits.flags.rows import Rows
 from sqlaudit.audits.flags.scorer import Scorer
 from sqlaudit.engines import sql
 from sqlaudit.errors import AuditError
@@ -21,12 +22,12 @@ _SEARCHED_ROWS = 200_000
 _NEIGHBOURS = 5
 
 
-def explain(model: Fitted, row: pa.Table, reference: Source | None) -> Findings:
-    scorer = model.scorer
-    row = model_inputs(scorer, row, "the row")
+def explain(model: Fitted, row: pa.Table, reference: Source | None, wording: Wording) -> Findings:
+    scorer, checker = model.scorer, model.checker(wording, all_cells=True)
+    row = pick_inputs(checker.inputs, row)
     order = [("is_cause", "descending"), ("score", "descending"), ("column_name", "ascending")]
-    cells = list_cells(scorer, row, everything=True).drop_columns("row").sort_by(order)
-    [verdict] = scorer.verdicts(row).drop_columns("suspect").to_pylist()
+    cells = checker.cells(row).drop_columns("row").sort_by(order)
+    [verdict] = checker.verdicts(row).drop_columns("suspect").to_pylist()
     focus = cells["column_name"][0].as_py()
     summary = verdict | {
         "table": "one row",
@@ -44,7 +45,7 @@ def explain(model: Fitted, row: pa.Table, reference: Source | None) -> Findings:
 
 def pick_row(source: Source, row: Any, key: list[str]) -> pa.Table:
     """The row with these values in the key's columns; with no key, the row of this number."""
-    everything = source.select(*map(sql.column, source.types))
+    everything = with_strays(source).select(*map(sql.column, source.types))
     if not key:
         if not (str(row).isdecimal() and 1 <= int(row) <= source.rows):
             raise AuditError(f"Rows are numbered from 1 to {source.rows:,}; there is no {row!r}.")
@@ -63,7 +64,7 @@ def pick_row(source: Source, row: Any, key: list[str]) -> pa.Table:
 
 def _neighbours(scorer: Scorer, row: pa.Table, focus: str, reference: Source) -> pa.Table:
     """The reference rows nearest to this one on the column's boundary, whatever their own value."""
-    found = find_inputs(scorer, reference.types, reference.name)
+    found = find_inputs(scorer.inputs, reference.types, reference.name)
     sample = reference.sample(list(found.values()), _SEARCHED_ROWS).rename_columns(list(found))
     ours, theirs = Rows.read(scorer.columns, row), Rows.read(scorer.columns, sample)
     telling = [name for judge in scorer.judges if judge.column == focus for name in judge.context]

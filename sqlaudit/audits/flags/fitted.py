@@ -6,18 +6,25 @@ from typing import Any
 
 import pyarrow as pa
 
+from sqlaudit.audits.flags.checker import Checker, Wording
 from sqlaudit.audits.flags.scorer import Scorer
+from sqlaudit.rules import Rules
 
 
 @dataclass
 class Fitted:
     scorer: Scorer
+    rules: list[dict[str, Any]]  # as `Rules.saved` gives them
     gate: dict[str, Any]  # what batches are compared with, as JSON values
     summary: dict[str, Any]
 
+    def checker(self, wording: Wording, all_cells: bool = False) -> Checker:
+        rules = Rules.load(self.rules)
+        return Checker(self.scorer.inputs, [self.scorer], rules, wording, all_cells)
+
     def tables(self) -> dict[str, Any]:
         boundaries = self.scorer.boundaries
-        listed = [", ".join(boundary) for boundary in boundaries.values()]
+        listed = pa.array(boundaries.values(), pa.list_(pa.string()))
         return {
             "edges": edge_table(self.scorer.edges),
             "boundaries": pa.table({"column_name": list(boundaries), "boundary": listed}),

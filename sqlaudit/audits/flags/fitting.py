@@ -1,27 +1,27 @@
 """From a sample of reference rows to a calibrated scorer."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Real
+from typing import Any
 
 import networkx as nx
 import numpy as np
 import pyarrow as pa
 
 from sqlaudit.audits.flags import calibration
-from sqlaudit.audits.flags.choosing import Reading
-from sqlaudit.audits.flags.columns import FIRST_LEVEL, Column
-from sqlaudit.audits.flags.dependencies import Dependency, find_dependencies
+from sqlaudit.audits.flags.encoded import Rows
+from sqlaudit.audits.flags.encoding import FIRST_LEVEL, Column, Reading
 from sqlaudit.audits.flags.judges import Judge, quantiles
 from sqlaudit.audits.flags.judges.categories import CategoryJudge, NoveltyJudge
-from sqlaudit.audits.flags.judges.lookups import LookupJudge
 from sqlaudit.audits.flags.judges.numbers import NumberJudge
-from sqlaudit.audits.flags.rows import Rows
 from sqlaudit.audits.flags.scorer import CERTAIN, Scorer
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.graphs import Structure, learn_graph, markov_boundary
 from sqlaudit.graphs.constraints import Constraints, Edge
+from sqlaudit.rules import Rule
+from sqlaudit.rules.lookups import Lookup
 
 _HELD_OUT_SHARE = 0.2
 _MOST_TRAINING_ROWS = 20_000  # more would add time and little else; the rest calibrate
@@ -65,10 +65,10 @@ class Settings:
         """CQR shares alpha among the columns. The default calibrates whole rows."""
         return Fraction(str(self.alpha)) / (columns if self.method == "cqr" else 1)
 
-    def held_out(self, rows: int, columns: int) -> int:
-        """How many of these rows calibrate, and so take no part in training."""
+    def training_rows(self, rows: int, columns: int) -> int:
+        """How many of these rows train. The others are held out to calibrate."""
         share = max(int(rows * _HELD_OUT_SHARE), rows - _MOST_TRAINING_ROWS)
-        return max(share, calibration.rows_needed(self.level(columns)))
+        return rows - max(share, calibration.rows_needed(self.level(columns)))
 
     def rows_needed(self, columns: int) -> int:
         held_out = calibration.rows_needed(self.level(columns))
@@ -81,35 +81,31 @@ def fit_scorer(
     sample: pa.Table,
     readings: Mapping[str, Reading],
     settings: Settings,
-    unused: Sequence[str] = (),
+    graph: nx.DiGraph,
+    suspect_share: float = 0,
 ) -> Scorer:
-    """The sample is in random order, and has at least `settings.rows_needed` rows.
-
-    The user's edges and tiers may name the `unused` columns, to no effect.
-    """
-    columns = {name: Column.describe(sample, name, *how) for name, how in readings.items()}
-    novelty = _close(columns.values(), settings.alpha)
-    rows = Rows.read(columns, sample)
-    split = len(rows) - settings.held_out(len(rows), len(columns))
+    """The sample is in random order, and has at least `settings.rows_needed` rows."""
+    rows = _encode(sample, readings)
+    columns = dict(rows.columns)
+    watched = [name for name in columns if not readings[name].unit]
+    outright = suspect_share + _close([columns[name] for name in watched], settings.alpha)
+    split = settings.training_rows(len(rows), len(columns))
     training, held_out = rows.take(slice(split)), rows.take(slice(split, None))
-    plain = [name for name, column in columns.items() if column.kind in ("text", "number")]
-    published = settings.method == "cqr"
-    lookups = [] if published else find_dependencies(sample.select(plain).slice(0, split))
-    graph = _learn_graph(training, settings, lookups, unused)
     boundaries = {name: markov_boundary(graph, name) for name in columns}
-    level = settings.level(len(columns))
+    level, published = settings.level(len(columns)), settings.method == "cqr"
     judges: list[Judge | None] = []
-    for name, boundary in boundaries.items():
+    for name in watched:
+        boundary = boundaries[name]
         if published:
             judges.append(quantiles.QuantileJudge.fit(training, held_out, name, boundary, level))
         else:
-            judges += _judges(training, name, boundary, list(graph.pred[name]), lookups)
+            judges += _judges(training, name, boundary, list(graph.pred[name]))
     scorer = Scorer(columns, list(graph.edges), boundaries, [judge for judge in judges if judge])
     scores = np.sort(scorer.row_scores(held_out, certain=False))
     # The held-out rows cannot show new values, as the levels include theirs. So that the chance of
-    # one counts towards alpha, it takes the place of some of the lowest scores.
+    # one, or of a suspect, counts towards alpha, it takes the place of some of the lowest scores.
     spare = len(scores) - calibration.rank(len(scores), level)
-    novel = min(round(novelty * len(scores)), spare // 2)
+    novel = min(round(outright * len(scores)), spare // 2)
     scorer.held_out = np.append(scores[novel:], np.full(novel, CERTAIN))
     scorer.threshold = (
         quantiles.THRESHOLD if published else calibration.margin(scorer.held_out, level)
@@ -130,44 +126,47 @@ def _close(columns: Iterable[Column], alpha: float) -> float:
     return chance
 
 
-def _learn_graph(
-    rows: Rows, settings: Settings, lookups: list[Dependency], unused: Sequence[str]
+def _encode(sample: pa.Table, readings: Mapping[str, Reading]) -> Rows:
+    columns = {name: Column.describe(sample, name, *how[:2]) for name, how in readings.items()}
+    return Rows.read(columns, sample)
+
+
+def find_graph(
+    sample: pa.Table,
+    readings: Mapping[str, Reading],
+    settings: Settings,
+    rules: Iterable[Rule] = (),
+    names: Iterable[str] = (),
 ) -> nx.DiGraph:
+    """The user's edges and tiers may name any of the table's `names`, modelled or not."""
+    unused = [name for name in names if name not in readings]
+    rows = _encode(sample, readings)
     categorical = [name for name, column in rows.columns.items() if column.kind == "text"]
     data = {
         name: rows.codes(name) if name in categorical else np.where(np.isinf(x), np.nan, x)
         for name, x in rows.values.items()
     }
-    rules = settings.tiers, settings.forbidden, settings.required
-    if any(rules) or not (isinstance(settings.structure, str) or callable(settings.structure)):
+    known: dict[str, Any] = {o: getattr(settings, o) for o in ("tiers", "forbidden", "required")}
+    learned = isinstance(settings.structure, str)
+    if any(known.values()) or not (learned or callable(settings.structure)):
         data |= dict.fromkeys(unused, np.zeros(len(rows)))
-    graph = learn_graph(
-        data,
-        categorical,
-        settings.structure,
-        tiers=settings.tiers,
-        forbidden=settings.forbidden,
-        required=settings.required,
-        seed=settings.seed,
-    )
-    if isinstance(settings.structure, str):
+    graph = learn_graph(data, categorical, settings.structure, seed=settings.seed, **known)
+    if learned:
         # Learners can miss an exact dependency, whose two columns explain each other away.
-        pairs = [(found.determinant, found.dependent) for found in lookups]
+        pairs = [(rule.determinant, rule.dependent) for rule in rules if isinstance(rule, Lookup)]
+        pairs = [(a, b) for a, b in pairs if {a, b} <= {*readings}]
         pairs = [(a, b) for a, b in pairs if a not in markov_boundary(graph, b)]
         edges = [*graph.edges, *pairs, *((b, a) for a, b in pairs)]
-        graph = Constraints(list(data), *rules).graph(edges)
+        graph = Constraints(list(data), **known).graph(edges)
     graph.remove_nodes_from(unused)
     return graph
 
 
 def _judges(
-    rows: Rows, name: str, boundary: list[str], parents: list[str], lookups: list[Dependency]
+    rows: Rows, name: str, boundary: list[str], parents: list[str]
 ) -> Iterator[Judge | None]:
     """A column's judges, in the order in which their expectations are preferred."""
     column = rows.columns[name]
-    for found in lookups:
-        if found.dependent == name and found.determinant in boundary:
-            yield LookupJudge.fit(rows, found)
     yield CategoryJudge.fit(rows, name, boundary)
     if column.continuous:
         yield NumberJudge.fit(rows, name, boundary)

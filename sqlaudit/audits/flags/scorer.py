@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from sqlaudit.audits.flags import calibration
-from sqlaudit.audits.flags.columns import NULL, OTHER, Column
+from sqlaudit.audits.flags.encoded import Rows
+from sqlaudit.audits.flags.encoding import NULL, OTHER, Column
 from sqlaudit.audits.flags.judges import Judge
-from sqlaudit.audits.flags.levels import Batch
-from sqlaudit.audits.flags.rows import Rows
+from sqlaudit.rules.values import Batch
 
 CERTAIN = 1000.0  # the score of a value that the reference rules out: new, NULL or far off
 _DIGITS = 6  # scores are rounded, so that the order of a sum never breaks a tie
@@ -44,8 +43,14 @@ class Scorer:
         """The cheap part, for every row. `list_cells` does the rest for the flagged ones."""
         scores = self.row_scores(Rows.read(self.columns, batch))
         flagged = scores > self.threshold
-        p_values = calibration.p_values(self.held_out, scores)
-        return pa.record_batch([flagged, np.zeros_like(flagged), scores, p_values], VERDICTS)
+        parts = [flagged, np.zeros_like(flagged), scores, self.p_values(scores)]
+        return pa.record_batch(parts, VERDICTS)
+
+    def p_values(self, scores: np.ndarray | float) -> np.ndarray:
+        """The share of clean rows that score as high."""
+        return (1 + len(self.held_out) - self.held_out.searchsorted(scores)) / (
+            len(self.held_out) + 1
+        )
 
     def cell_scores(self, rows: Rows) -> np.ndarray:
         """Columns by rows."""

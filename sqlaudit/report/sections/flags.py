@@ -1,12 +1,11 @@
 """Flagged rows and a fitted model, in plain words."""
 
-import re
 from collections import Counter
 from typing import Any
 
 from sqlaudit.audits.flags.scorer import CERTAIN
 from sqlaudit.engines import sql
-from sqlaudit.report import words
+from sqlaudit.report import reasons, words
 from sqlaudit.report.blocks import Block, Graph, Heading, Item, Level, Paragraph, Section, Table
 from sqlaudit.results.findings import Findings
 
@@ -134,9 +133,9 @@ def _examples(findings: Findings, title: str, cells: list[dict[str, Any]]) -> li
         parts = (
             f"{name.replace('row_number', 'Row')} {cell[name]}" for name in findings.summary["key"]
         )
-        cause = re.match(rf"{re.escape(cell['column_name'])} is .*?(?=[,:] )", cell["reason"])
+        cause = f"{cell['column_name']} is {reasons.shown(cell['value'])}"
         text, query = f"{', '.join(parts)}: {cell['reason']}", _row_query(findings.summary, cell)
-        blocks.append(Item(text, sql=query, marked=cause[0] if cause else "", row_level=True))
+        blocks.append(Item(text, sql=query, marked=cause, row_level=True))
     return blocks
 
 
@@ -186,7 +185,7 @@ def _model(findings: Findings) -> Section:
         f"It flags about {_percent(summary['alpha'])} of rows like those."
     )
     rows = [
-        [row["column_name"], words.joined(row["boundary"].split(", "), 4) or "(nothing else)"]
+        [row["column_name"], words.joined(row["boundary"], 4) or "(nothing else)"]
         for row in boundaries[:_BOUNDARIES]
     ]
     if len(boundaries) > _BOUNDARIES:

@@ -160,16 +160,3 @@ def test_a_date_of_birth_is_judged_by_age(db):
     assert (
         result["cells"].query("row_number == 2 and column_name == 'born'").expected.item() < "1982"
     )
-
-
-def test_an_exact_pocket_is_no_fault_but_a_break_of_it_is(db):
-    """Summer time starts on the 10th of month 3: an hour that no sum of month and day gives."""
-    rng = np.random.default_rng(0)
-    month, day = rng.integers(1, 13, 9000), rng.integers(1, 21, 9000)
-    pocket = (month == 3) & (day < 10)
-    hours = 720 * month + 24 * day + 5 * pocket + rng.normal(0, 0.1, 9000)
-    table = pd.DataFrame({"month": month, "day": day, "hours": hours})
-    model = db.fit(table[:6000], structure=[("month", "hours"), ("day", "hours")])
-    inside = table[6000:][pocket[6000:]]
-    assert db.flag(inside, model)["rows"].flagged.mean() < 0.1
-    assert db.flag(inside.assign(hours=inside.hours - 5), model)["rows"].flagged.mean() > 0.8

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 
 import sqlaudit
 from sqlaudit import AuditError
-from sqlaudit.audits.flags.storage import from_text, to_text
+from sqlaudit.audits.flags.model_format import from_text, to_text
 from tests.audits.flags.orders import spoil
 
 

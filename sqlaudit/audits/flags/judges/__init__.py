@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sqlaudit.audits.flags.rows import Rows
+from sqlaudit.audits.flags.encoded import Rows
 
 
 class Expectation(NamedTuple):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sqlaudit.audits.flags.columns import OTHER
+from sqlaudit.audits.flags.encoded import Rows
+from sqlaudit.audits.flags.encoding import OTHER
 from sqlaudit.audits.flags.judges import Expectation
 from sqlaudit.audits.flags.judges.factors import Factor, fit_factors, multiply
-from sqlaudit.audits.flags.rows import Rows
 
 _MOST_CLASSES = 40
 _LEAST_ROWS = 5  # in a class of its own; rarer values share one

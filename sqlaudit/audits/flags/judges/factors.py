@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csc_array
 from scipy.special import gammaln
 
-from sqlaudit.audits.flags.rows import Rows
+from sqlaudit.audits.flags.encoded import Rows
 
 _STRENGTHS = 0.125 * 4.0 ** np.arange(7)
 _SWEEPS = 4

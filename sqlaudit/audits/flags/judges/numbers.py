@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sqlaudit.audits.flags.columns import FIRST_LEVEL, OTHER
+from sqlaudit.audits.flags.encoded import Rows
+from sqlaudit.audits.flags.encoding import FIRST_LEVEL, OTHER
 from sqlaudit.audits.flags.judges import Expectation, regression
 from sqlaudit.audits.flags.judges.factors import Factor, fit_factors, multiply
-from sqlaudit.audits.flags.judges.patches import add_patches
-from sqlaudit.audits.flags.judges.tails import Tail, fit_tails
+from sqlaudit.audits.flags.judges.residuals import Tail, fit_tails
 from sqlaudit.audits.flags.judges.terms import Term, by_strength, predict
-from sqlaudit.audits.flags.rows import Rows
 
 _LEAST_ROWS = 10
 _ENOUGH_ROWS = 6_000
@@ -47,7 +46,7 @@ class NumberJudge:
             log_loss = _scatter(rows, context, logs.residuals, log_floor)[2] - np.log(slopes).mean()
             if log_loss < _scatter(rows, context, fit.residuals, floor)[2]:
                 fit, target, floor, warped = logs, rows.log(name)[0], log_floor, True
-        fit = add_patches(rows, regression.add_bends(rows, fit, target, floor), target, floor)
+        fit = regression.add_bends(rows, fit, target, floor)
         scatter, widths, _ = _scatter(rows, context, fit.residuals, floor)
         tails = fit_tails(fit.residuals / widths, floor / float(np.quantile(widths, 0.1)))
         used = by_strength(rows, fit.terms)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from sqlaudit.audits.flags.calibration import margin
+from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.judges import Expectation
-from sqlaudit.audits.flags.rows import Rows
 
 THRESHOLD = 1.0  # the score of a value on the edge of its interval
 

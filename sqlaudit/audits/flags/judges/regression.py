@@ -5,31 +5,23 @@ loss that chooses among fits, so no rows are set aside for it.
 """
 
 from dataclasses import replace
-from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array
 
-from sqlaudit.audits.flags.columns import NULL
+from sqlaudit.audits.flags.encoded import Rows
+from sqlaudit.audits.flags.encoding import NULL
 from sqlaudit.audits.flags.judges import network
 from sqlaudit.audits.flags.judges.factors import Factor
 from sqlaudit.audits.flags.judges.terms import Term, by_strength, network_inputs, predict
-from sqlaudit.audits.flags.rows import Rows
 
 _MOST_LEVELS = 48  # a column with more gets shrunk offsets in place of indicators
-_PAIRED = 4  # the strongest columns are tried in pairs
+_MOST_GROUPINGS = 4  # of those, so many are tried
+_MOST_CURVES = 6
 _NETWORK_COLUMNS = 6
 _SCREENED_ROWS = 2_000
-_RIDGE = {
-    "line": 1e-7,
-    "log": 1e-7,
-    "product": 1e-7,
-    "levels": 1e-4,
-    "slopes": 1e-4,
-    "network": 0.01,
-}
-_SMOOTH_RIDGE = 0.1
+_RIDGE = {"line": 1e-7, "log": 1e-7, "levels": 1e-4, "network": 0.01, "curve": 0.1}
 _LEAST_GAIN = 0.01  # nats a row
 
 
@@ -63,34 +55,20 @@ def fit_lines(rows: Rows, context: list[str], target: np.ndarray, floor: float, 
         elif column.levels or column.counts[NULL]:
             terms.append(Term("levels", [name]))
     weights = 1 / np.maximum(1, remoteness / 8) ** 2
-    choices = [[*terms, Term("offsets", [name])] for name in many[:_PAIRED]] or [terms]
+    choices = [[*terms, Term("offsets", [name])] for name in many[:_MOST_GROUPINGS]] or [terms]
     return min((_solve(rows, c, target, floor, weights) for c in choices), key=lambda f: f.loss)
 
 
 def add_bends(rows: Rows, fit: Fit, target: np.ndarray, floor: float) -> Fit:
-    """Add curves, then products of two columns, then a small network, where each pays."""
+    """Add curves, then a small network, where each pays."""
     head = rows.take(slice(_SCREENED_ROWS))
-
-    def grow(fit: Fit, candidates: list[Term], most: int, least_gain: float) -> Fit:
-        gains = [_gain(head, term, fit, floor) for term in candidates]
-        chosen = [candidates[i] for i in np.argsort(gains)[::-1][:most] if gains[i] > least_gain]
-        if not chosen:
-            return fit
+    smooth = [name for name in by_strength(head, fit.terms) if rows.columns[name].continuous]
+    curves = [Term("curve", [name]) for name in smooth]
+    gains = [_gain(head, curve, fit, floor) for curve in curves]
+    best = np.argsort(gains)[::-1][:_MOST_CURVES]
+    if chosen := [curves[i] for i in best if gains[i] > _LEAST_GAIN]:
         grown = _solve(rows, fit.terms + chosen, target, floor, fit.weights)
-        return grown if grown.loss < fit.loss - least_gain else fit
-
-    names = by_strength(head, fit.terms)
-    smooth = [name for name in names if rows.columns[name].continuous]
-    fit = grow(fit, [Term("curve", [name]) for name in smooth], 6, _LEAST_GAIN)
-    strongest = by_strength(head, fit.terms)[:_PAIRED]
-    numbers = [name for name in strongest if rows.columns[name].kind != "text"]
-    products = [Term("product", list(pair)) for pair in combinations(numbers, 2)]
-    products += [
-        Term("slopes", [first, last])
-        for first, last in permutations(strongest, 2)
-        if first in numbers and 1 < len(rows.columns[last].levels) <= _MOST_LEVELS
-    ]
-    fit = grow(fit, products, 2, 10 * _LEAST_GAIN)  # products run wild beyond the data
+        fit = grown if grown.loss < fit.loss - _LEAST_GAIN else fit
     return _add_network(rows, head, fit, target, floor)
 
 
@@ -139,7 +117,7 @@ def _solve(
     grouped = [term.columns[0] for term in terms if term.kind == "offsets"]
     blocks = [np.ones((1, len(rows))), *(term.features(rows) for term in dense)]
     sizes = [len(block) for block in blocks]
-    ridge = np.repeat([1e-9, *(_RIDGE.get(term.kind, _SMOOTH_RIDGE) for term in dense)], sizes)
+    ridge = np.repeat([1e-9, *(_RIDGE[term.kind] for term in dense)], sizes)
     design = np.vstack([*blocks, target])
     groups = _Groups(rows, grouped[0], target, weights) if grouped else None
     loss = np.inf

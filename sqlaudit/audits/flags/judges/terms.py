@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from sqlaudit.audits.flags.rows import Rows
+from sqlaudit.audits.flags.encoded import Rows
 
 Kind = Literal["line", "log", "curve", "levels", "offsets", "product", "slopes", "network", "patch"]
 
@@ -18,8 +18,8 @@ class Term:
     """Weights on the features of one kind.
 
     `levels` and `offsets` both give each value of a column its own weight; offsets are for columns
-    with too many values for indicators. `slopes` gives a number one slope for each such value.
-    A `patch` has a weight for each combination of its columns' bins.
+    with too many values for indicators. Only models of format 1 have a `product` of two numbers,
+    `slopes` of a number by another column's value, or a `patch` for each combination of two bins.
     """
 
     kind: Kind
@@ -28,17 +28,10 @@ class Term:
     layer: np.ndarray = field(default_factory=lambda: np.empty(0))  # a network's hidden weights
 
     def features(self, rows: Rows) -> np.ndarray:
-        first, last = self.columns[0], self.columns[-1]
-        match self.kind:
-            case "levels":
-                return _indicators(rows, first)
-            case "product":
-                return rows.line(first) * rows.line(last)
-            case "slopes":
-                return rows.line(first) * _indicators(rows, last)
-            case "network":
-                return np.tanh(self.layer @ network_inputs(rows, self.columns))
-        return getattr(rows, self.kind)(first)
+        if self.kind == "network":
+            return np.tanh(self.layer @ network_inputs(rows, self.columns))
+        encode = _indicators if self.kind == "levels" else getattr(Rows, self.kind)
+        return encode(rows, self.columns[0])
 
     def __call__(self, rows: Rows) -> np.ndarray:
         """The weights times the features, by the quickest way."""
@@ -48,6 +41,8 @@ class Term:
                 return rows.line(first)[0] * self.weights[0]
             case "levels" | "offsets":
                 return self.weights.take(rows.codes(first))
+            case "product":
+                return rows.line(first)[0] * rows.line(self.columns[1])[0] * self.weights[0]
             case "patch":
                 return self.weights.take(rows.keys(self.columns))
             case "slopes":

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlaudit.audits.flags.levels import Batch, as_text, plain
 from sqlaudit.profiles.profile import FEW_VALUES
+from sqlaudit.rules.values import NUMBER, Batch, as_text, plain
 from sqlaudit.sources.source import kind_of
 
 Kind = Literal["text", "number", "date", "timestamp"]
@@ -22,7 +22,12 @@ FAR = 1e6  # in spreads: no sum with a number from beyond here means anything
 _TRUTHS = {"true": "1", "false": "0"}
 _DOUBLE = pa.float64()
 _DAY = 86_400_000_000
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+class Reading(NamedTuple):
+    kind: Kind
+    since: str | None = None  # the date column that this one is measured from
+    unit: bool = False  # an id of customers or the like, of which new ones keep coming
 
 
 @dataclass
@@ -173,24 +178,29 @@ def read_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
         if np.abs(numbers).max(initial=0, where=~np.isnan(numbers)) < 1e9:  # the quick way
             return pa.array(numbers + 0.0, from_pandas=True).cast(pa.string())
         values = pa.array(numbers, from_pandas=True)
-    if values.type == pa.uuid():
+    if values.type in (pa.uuid(), pa.month_day_nano_interval()):
         return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
     return as_text(plain(values))
 
 
 def read_numbers(batch: Batch, name: str, kind: Kind, since: str | None = None) -> np.ndarray:
-    """Numbers as floats, and dates as days. Text that is neither reads as infinite."""
+    """Numbers as floats, dates as days and durations as seconds. Other text reads as infinite."""
     values = batch.column(name)
     if kind != "number":
         days = read_days(values)
         return days - read_days(batch[since]).clip(-1e9, 1e9) if since else days
     if values.type == _DOUBLE:
         return values.to_numpy(zero_copy_only=False)
+    if pa.types.is_interval(values.type):  # from SQL, where a month has 30 days
+        spans = values.to_pylist()
+        return np.array([s and (30 * s[0] + s[1]) * 86_400 + s[2] / 1e9 for s in spans], float)
+    if pa.types.is_duration(values.type):
+        return values.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
     if pa.types.is_decimal(values.type):
         values = values.cast(pa.string())  # the direct cast is not correctly rounded
     elif not _holds_numbers(values):
         text = pc.utf8_trim_whitespace(read_text(values))
-        values = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, "inf")
+        values = pc.if_else(pc.match_substring_regex(text, NUMBER), text, "inf")
     return values.cast(_DOUBLE, safe=False).to_numpy(zero_copy_only=False)
 
 

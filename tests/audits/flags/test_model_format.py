@@ -9,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import sqlaudit
-from sqlaudit.audits.flags import storage
+from sqlaudit.audits.flags import model_format
 from sqlaudit.audits.flags.judges import terms
 from sqlaudit.results import models
 
@@ -68,6 +68,6 @@ def test_an_old_model_can_be_saved_again(db, folder, saved):
 
 def test_the_fixtures_hold_every_part(fixtures):
     texts = "".join(text_of(f, name) for f in fixtures.glob("models-v*") for name in NAMES)
-    assert set(storage._PARTS) - set(re.findall(r'\{"(\w+)":\{', texts)) <= {"Model"}
+    assert set(model_format._PARTS) - set(re.findall(r'\{"(\w+)":\{', texts)) <= {"Model"}
     kinds = {*get_args(terms.Kind), "text", "number", "date", "timestamp"}
     assert kinds <= set(re.findall(r'"kind":"(\w+)"', texts))

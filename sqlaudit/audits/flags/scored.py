@@ -3,15 +3,14 @@
 Every row is scored once, into a temporary table. Only the flagged ones are then explained.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.audits.flags.cells import CELL, DETAILS, by_row
-from sqlaudit.audits.flags.levels import Batch
+from sqlaudit.audits.flags.cells import CELL
+from sqlaudit.audits.flags.checker import DETAILS, Checker
 from sqlaudit.audits.flags.scorer import VERDICTS
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Relation
@@ -22,23 +21,6 @@ from sqlaudit.sources.source import Source
 
 ROW_NUMBER = "row_number"
 _ROW = ("flagged", "flagged_cells", "cause", "p_value", "suspect")
-
-
-@dataclass
-class Checker:
-    """The two functions of a batch that an engine runs. It can be pickled."""
-
-    inputs: list[str]
-    judge: Callable[[Batch], pa.RecordBatch]
-    list_cells: Callable[[Batch, bool], pa.Table]
-    all_cells: bool = False
-
-    def verdicts(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        return self.judge(batch.rename_columns(self.inputs))
-
-    def details(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        cells = self.list_cells(batch.rename_columns(self.inputs), self.all_cells)
-        return by_row(cells, len(batch))
 
 
 def check_key(source: Source, key: Sequence[str]) -> None:
@@ -64,28 +46,35 @@ _COUNT_KEYS = "SELECT COUNT(*) AS n FROM (SELECT DISTINCT $key FROM $rows AS t W
 
 
 class Scored:
-    """A source's rows with their flags. `found` maps the model's names to its columns."""
+    """A source's rows with their flags. `found` maps the model's names to its columns.
+
+    With no key, rows are numbered and carry their values as stored, but for the `hidden` ones.
+    """
 
     def __init__(
-        self, source: Source, checker: Checker, found: Mapping[str, str], key: Sequence[str]
+        self,
+        source: Source,
+        checker: Checker,
+        found: Mapping[str, str],
+        key: Sequence[str],
+        hidden: Collection[str],
     ) -> None:
-        carried = list(key or source.types)
-        alias = {name: f"c{i}" for i, name in enumerate(dict.fromkeys([*carried, *found.values()]))}
-        self._inputs = {name: alias[column] for name, column in found.items()}
+        carried = list(key or (name for name in source.types if name not in hidden))
+        read = {name: source.as_written(sql.column(found[name])) for name in checker.inputs}
+        selected = dict.fromkeys([*map(sql.column, carried), *read.values()])
+        alias = {tree: f"c{i}" for i, tree in enumerate(selected)}
+        self._inputs = {name: alias[tree] for name, tree in read.items()}
         self._floats = [n for n in checker.inputs if pa.types.is_floating(source.types[found[n]])]
         ours = {ROW_NUMBER, *_ROW, *(CELL.names if key else ())}
-        self._carried = dict(
-            zip((alias[n] for n in carried), _step_aside(carried, ours), strict=True)
-        )
+        self._carried = dict(zip(alias.values(), _step_aside(carried, ours), strict=False))
         self._key = dict(self._carried) if key else {ROW_NUMBER: ROW_NUMBER}
-        self._total = source.rows
 
-        columns = [sql.named(sql.column(name), short) for name, short in alias.items()]
+        columns = [sql.named(tree.copy(), short) for tree, short in alias.items()]
         if not key:
             columns.append(sql.named(sql.fill("ROW_NUMBER() OVER ()"), ROW_NUMBER))
-        inputs = [self._inputs[name] for name in checker.inputs]
+        inputs = list(self._inputs.values())
         self._all = source.engine.map_batches(
-            source.select(*columns), inputs, checker.verdicts, VERDICTS, source.local
+            source.stored.select(*columns), inputs, checker.verdicts, VERDICTS, source.local
         )
         self.engine = self._all.engine
         self._explains = exp.true() if checker.all_cells else sql.column("flagged")
@@ -149,14 +138,6 @@ class Scored:
         found = self.engine.fetch(sql.select([name, *sums], self._cells(), None, [name.copy()]))
         found = found.rename_columns(["name", "flagged_cells", "causes", "suspects"])
         return {tally.pop("name"): tally for tally in found.to_pylist()}
-
-    def sample(self, rows: int) -> pa.Table:
-        """About that many rows of the `found` columns. Keys are unique, so their hash is fair."""
-        code = self.engine.row_hash([sql.column(name) for name in self._key], 0)
-        chosen = sql.fill("$code % $step = 0", code=code, step=max(1, self._total // rows))
-        columns = [sql.column(short) for short in self._inputs.values()]
-        query = sql.select(columns, self._all.query.copy(), chosen)
-        return self.engine.fetch(query).rename_columns(list(self._inputs))
 
 
 def _renamed(names: Mapping[str, str]) -> list[Expr]:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from sqlaudit.audits.flags.columns import Column
+from sqlaudit.audits.flags.encoding import Column
 from sqlaudit.audits.flags.fitted import Fitted
 from sqlaudit.audits.flags.judges.categories import CategoryJudge, NoveltyJudge
 from sqlaudit.audits.flags.judges.factors import Factor
 from sqlaudit.audits.flags.judges.lookups import LookupJudge
 from sqlaudit.audits.flags.judges.numbers import NumberJudge
 from sqlaudit.audits.flags.judges.quantiles import QuantileJudge
-from sqlaudit.audits.flags.judges.tails import Tail
+from sqlaudit.audits.flags.judges.residuals import Tail
 from sqlaudit.audits.flags.judges.terms import Term
 from sqlaudit.audits.flags.scorer import Scorer
 from sqlaudit.errors import AuditError
@@ -23,7 +23,7 @@ FORMAT = 2
 # Each tag's builder and keys. Users' files hold these words, so they never change: where Python's
 # name for a key is another, it follows a colon.
 _PARTS: dict[str, tuple[Callable[..., Any], str]] = {
-    "Model": (Fitted, "scorer gate summary"),
+    "Model": (Fitted, "scorer rules gate summary"),
     "Scorer": (Scorer, "columns edges boundaries judges threshold held_out"),
     "Column": (
         Column,
@@ -39,7 +39,7 @@ _PARTS: dict[str, tuple[Callable[..., Any], str]] = {
     "Term": (Term, "kind columns weights layer"),
     # Only format 1 has these.
     "Fitted": (
-        lambda scorer, profiles, summary: Fitted(scorer, {"profiles": profiles}, summary),
+        lambda scorer, profiles, summary: Fitted(scorer, [], {"profiles": profiles}, summary),
         "scorer profiles summary",
     ),
     "Profile": (dict, "null_share median spread mode mode_share"),

@@ -6,8 +6,8 @@ from functools import wraps
 
 import numpy as np
 
-from sqlaudit.audits.flags.columns import FAR, OTHER, Column
-from sqlaudit.audits.flags.levels import Batch
+from sqlaudit.audits.flags.encoding import FAR, OTHER, Column
+from sqlaudit.rules.values import Batch
 
 
 def _cached(encode: "Callable[[Rows, str], np.ndarray]") -> "Callable[[Rows, str], np.ndarray]":

@@ -1,0 +1,118 @@
+"""The model's verdicts and the rules' together, as the functions of a batch that an engine runs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqlaudit.audits.flags.cells import CELL, CELLS, Reason, Texts, list_cells
+from sqlaudit.audits.flags.crossfit import row_hashes
+from sqlaudit.audits.flags.scorer import CERTAIN, VERDICTS, Scorer
+from sqlaudit.rules import Rules, Suspect
+from sqlaudit.rules.values import Batch
+
+DETAILS = pa.schema(
+    [("flagged_cells", pa.int32()), ("cause", pa.string()), ("cells", pa.list_(pa.struct(CELL)))]
+)
+
+
+class Wording(NamedTuple):
+    """The report's sentences, for the tables that hold some."""
+
+    cell: Callable[[Reason], str]
+    suspect: Callable[[Suspect, str | None], str]
+    fault: Callable[[Any], str]
+
+
+@dataclass
+class Checker:
+    """It can be pickled. Suspects are always flagged."""
+
+    inputs: list[str]
+    scorers: list[Scorer]
+    """One; or for a table against itself one for each fold, and none if it is too small."""
+    rules: Rules
+    wording: Wording
+    all_cells: bool = False
+
+    def verdicts(self, batch: Batch) -> pa.RecordBatch:
+        """The cheap part, for every row."""
+        batch = batch.rename_columns(self.inputs)
+        flagged, suspect = np.zeros((2, len(batch)), bool)
+        scores, p_values = np.full((2, len(batch)), np.nan)
+        for scorer, index, rows in self._folds(batch):
+            part = scorer.verdicts(rows)
+            flagged[index], scores[index] = part["flagged"], part["row_score"]
+            p_values[index] = part["p_value"]
+        suspect[[cell.row for cell in self.rules.suspects(batch)]] = True
+        if len(self.scorers) == 1:
+            scores[suspect], p_values[suspect] = CERTAIN, self.scorers[0].p_values(CERTAIN)
+        numbers = (pa.array(values, from_pandas=True) for values in (scores, p_values))
+        return pa.record_batch([flagged | suspect, suspect, *numbers], VERDICTS)
+
+    def cells(self, batch: Batch) -> pa.Table:
+        batch, parts = batch.rename_columns(self.inputs), [CELLS.empty_table()]
+        for scorer, index, rows in self._folds(batch):
+            part = list_cells(scorer, rows, self.wording.cell, self.all_cells)
+            parts.append(part.drop_columns("row").append_column("row", [index[part["row"]]]))
+        return self._overrule(pa.concat_tables(parts), batch)
+
+    def details(self, batch: Batch) -> pa.RecordBatch:
+        """The cells gathered into `DETAILS`, one for each row."""
+        cells = self.cells(batch).sort_by("row")
+        owners = cells["row"].to_numpy()
+        is_cause, flagged = (np.asarray(cells[name], bool) for name in ("is_cause", "flagged"))
+        causes = np.full(len(batch), -1)
+        causes[owners[is_cause]] = np.flatnonzero(is_cause)
+        offsets = owners.searchsorted(np.arange(len(batch) + 1)).astype(np.int32)
+        parts = [cells[name].combine_chunks() for name in CELL.names]
+        details = [
+            np.bincount(owners[flagged], minlength=len(batch)).astype(np.int32),
+            parts[0].take(pa.array(causes, mask=causes < 0)),
+            pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(parts, fields=CELL)),
+        ]
+        return pa.record_batch(details, DETAILS)
+
+    def _folds(self, batch: Batch) -> Iterator[tuple[Scorer, np.ndarray, Batch]]:
+        """Each row goes to the scorer that was fitted without its fold."""
+        if len(self.scorers) == 1:
+            yield self.scorers[0], np.arange(len(batch)), batch
+        elif self.scorers:
+            folds = row_hashes(batch, self.scorers[0].columns) % len(self.scorers)
+            for fold, scorer in enumerate(self.scorers):
+                if len(index := np.flatnonzero(folds == fold)):
+                    yield scorer, index, batch.select(scorer.inputs).take(index)
+
+    def _overrule(self, cells: pa.Table, batch: Batch) -> pa.Table:
+        """A suspect takes the place of the model's word on its cell, and is its row's cause."""
+        suspects, texts = self.rules.suspects(batch), Texts(batch)
+        if not suspects:
+            return cells
+        touched = pc.is_in(cells["row"], pa.array([suspect.row for suspect in suspects]))
+        merged = {
+            (cell["row"], cell["column_name"]): cell | {"is_cause": False}
+            for cell in cells.filter(touched).to_pylist()
+        }
+        blamed: dict[int, str] = {}
+        for suspect in suspects:
+            row, name = suspect.row, suspect.column
+            value = texts.exact(name)[row].as_py()
+            said = merged.get((row, name), {})
+            new = len(self.scorers) == 1 and said.get("score") == CERTAIN
+            merged[row, name] = said | {
+                "row": row,
+                "column_name": name,
+                "value": value,
+                "flagged": True,
+                "suspect": True,
+                "is_cause": blamed.setdefault(row, name) == name,
+                "context": texts.context(suspect.context, np.array([row]))[0].as_py(),
+                "reason": said["reason"] if new else self.wording.suspect(suspect, value),
+            }
+            if suspect.expected is not None:
+                merged[row, name] |= {"expected": suspect.expected, "low": None, "high": None}
+        overruled = pa.Table.from_pylist(list(merged.values()), CELLS)
+        return pa.concat_tables([cells.filter(pc.invert(touched)), overruled])

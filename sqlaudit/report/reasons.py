@@ -1,0 +1,33 @@
+"""Why a cell is flagged, in words."""
+
+import re
+
+from sqlaudit.audits.flags.cells import Reason
+from sqlaudit.audits.flags.checker import Wording
+from sqlaudit.report import alerts, suspects, words
+
+_BARE = re.compile(r"-?(inf|\d[\d.e+-]*([ T][\d:.]+Z?)?)")  # numbers and dates need no quotes
+_RULED_OUT = {
+    "new": "which the model never saw",
+    "infinite": "which is not a finite number",
+    "beyond": "out of the range that the model saw",
+}
+
+
+def shown(value: str | None) -> str:
+    return "NULL" if value is None else value if _BARE.fullmatch(value) else f"'{value}'"
+
+
+def sentence(reason: Reason) -> str:
+    start = f"{reason.column} is {shown(reason.value)}"
+    span = f" ({reason.low} to {reason.high})" if reason.low and reason.high else ""
+    if reason.kind in _RULED_OUT:
+        return f"{start}, {_RULED_OUT[reason.kind]}{span * (reason.kind == 'beyond')}."
+    given = words.joined([f"{name} = {shown(value)}" for name, value in reason.given])
+    given = given and f" given {given}"
+    if reason.kind == "unusual":
+        return f"{start}, which is unusual{given}."
+    return f"{start}, where {span and 'about '}{shown(reason.expected)}{span} is expected{given}."
+
+
+WORDING = Wording(sentence, suspects.reason, alerts.sentence)
