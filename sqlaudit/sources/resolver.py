@@ -175,4 +175,4 @@ def _as_declared(source: Source, options: ReadOptions) -> Source:
     if casts:
         rows = source.select(exp.Star(replace=casts))
         source = Source.of(source.local, source.local, rows, source.name, source.from_sql)
-    return replace(source, notes=notes)
+    return replace(source, notes=notes, declared=frozenset(declared))

@@ -40,6 +40,10 @@ def column(values, separator=","):
         (["12%", "7.5 %", "NA"], [12.0, 7.5, None]),
         (["$40", "-$1,200", "$-3"], [40, -1200, -3]),
         (["3,50 €", "4 €"], [3.5, 4.0]),
+        (["\u22127", "(1,200.50)", "2.25-", "4"], [-7.0, -1200.5, -2.25, 4.0]),
+        (["\u22127", "4"], [-7, 4]),
+        (["($1,200.50)", "$3"], [-1200.5, 3.0]),
+        (["1", "2-", "(3)"], SAME),
         (["$40", "€40"], SAME),
         (["12%", "0.12"], SAME),
         (["$", "1", "2"], SAME),
@@ -153,3 +157,8 @@ def test_a_european_number_settles_the_other_columns_of_a_csv(read):
 def test_numbers_beside_a_stray_word_lose_only_their_marks(read):
     written = ["1.234,5 €"] * 20 + ["N/A", "approx. 1,5"]
     assert read(column(written, ";")).columns["x"] == ["1234.5"] * 20 + [None, "approx. 1,5"]
+
+
+def test_a_column_declared_as_text_is_audited_as_text(db):
+    db.register("t", pa.table({"x": [*map(str, range(99)), "A7"]}), types={"x": "text"})
+    assert db.count("t", {"x": "A7"}) == 1

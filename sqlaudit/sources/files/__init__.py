@@ -85,7 +85,7 @@ def _read(
 def with_partitions(local: DuckDB, rows: Expr, folders: list[dict], options: ReadOptions) -> Expr:
     """FILE gives way to the values in its folders' names. The files' own columns win."""
     own = local.schema(sql.select([exp.Star()], rows.copy())).names
-    columns = [sql.column(name) for name in own if name != FILE and not PANDAS_INDEX.match(name)]
+    columns: list[Expr] = [sql.column(x) for x in own if x != FILE and not PANDAS_INDEX.match(x)]
     taken = {name.casefold() for name in own}
     for name in dict.fromkeys(n for folder in folders for n in folder if n.casefold() not in taken):
         texts = [sql.literal(folder.get(name)) for folder in folders]

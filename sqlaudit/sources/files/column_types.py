@@ -7,6 +7,7 @@ from sqlaudit.sources.files.read_options import ReadOptions
 from sqlaudit.sources.files.survey import (
     GAPS,
     MISSING,
+    NEGATIVE,
     NUMBER,
     NUMBERS,
     UNITS,
@@ -85,14 +86,14 @@ class ColumnTypes:
         doubtful = {".": ["1,5"], ",": ["1.234"], None: ["1.234", "1,234"]}[self._usual]
         return next((survey.examples[shape] for shape in doubtful if shape in survey.shapes), None)
 
-    def _rewritten(self, value: Expr, survey: Survey) -> object:
+    def _rewritten(self, value: Expr, survey: Survey) -> str | None:
         """A value that is another thing as a number: 12E3, 3.10 beside 3.1, or a rounded id."""
         if "12E3" in survey.shapes:
             return survey.examples["12E3"]
         if "long" in survey.shapes and self._has_fractions(value, survey):
             return survey.examples["long"]
         twin = sql.fill(_TWIN, x=value, rows=self.rows)
-        return survey.padded and self.local.fetch_row(twin)[0]
+        return self.local.fetch_row(twin)[0] if survey.padded else None
 
     def _convert(self, value: Expr, survey: Survey) -> Expr | None:
         shapes = survey.shapes
@@ -115,7 +116,9 @@ class ColumnTypes:
         if shapes - NUMBERS <= {"text", "total"} and words <= _STRAYS * survey.count(shapes):
             known = sql.fill(_UNLESS_MISSING, x=value, missing=MISSING)
             plain = self._plain(value, survey)
-            return sql.fill(_AMONG_WORDS, x=known, units=UNITS + GAPS, number=NUMBER, plain=plain)
+            signed = sql.fill(_SIGNED, x=known, negative=NEGATIVE)
+            bare = sql.fill("translate($x, $units, '')", x=signed, units=UNITS)
+            return sql.fill(_AMONG_WORDS, x=known, bare=bare, number=NUMBER, plain=plain)
         if "text" in shapes and 2 * survey.count(NUMBERS) > survey.count(shapes):
             stray = survey.examples["text"][:40]
             raise _Unsettled(f"most of its values are numbers, but not {stray!r}")
@@ -141,13 +144,15 @@ class ColumnTypes:
             )
         # The decimal mark comes first and becomes a point; the rest is dropped.
         marks = (",." if mark == "," else ".,") + UNITS + GAPS
+        if survey.negative:
+            value = sql.fill(_SIGNED, x=value, negative=NEGATIVE)
         return sql.fill("translate($x, $marks, '.')", x=value, marks=marks)
 
     def _number(self, value: Expr, survey: Survey) -> Expr | None:
         shapes, plain = survey.shapes, self._plain(value, survey)
         if "long" in shapes:
             plain = self._plain(sql.fill(_WITHOUT_ZEROS, x=value), survey)
-        elif shapes == {"whole"} and survey.units == {""}:
+        elif shapes == {"whole"} and survey.units == {""} and not survey.negative:
             plain = value
         elif self._mark(survey) != ",":  # cleaning is slow, and most such values need none
             plain = sql.fill(_CLEAN_IF_NEEDED, x=value, plain=plain)
@@ -198,9 +203,10 @@ def _try_cast(value: Expr, kind: str) -> Expr:
 
 
 _CLEAN_IF_NEEDED = "CASE WHEN TRY_CAST($x AS DOUBLE) IS NULL THEN $plain ELSE $x END"
+_SIGNED = r"regexp_replace($x, $negative, '-\1\2\3')"
 _WITHOUT_ZEROS = r"regexp_replace($x, '(\d{16})[.,]0+', '\1')"
 _UNLESS_MISSING = "CASE WHEN NOT regexp_full_match($x, $missing) THEN $x END"
-_AMONG_WORDS = "CASE WHEN regexp_full_match(TRIM($x, $units), $number) THEN $plain ELSE $x END"
+_AMONG_WORDS = "CASE WHEN regexp_full_match(TRIM($bare), $number) THEN $plain ELSE $x END"
 _TWIN = """
 SELECT MIN($x) FROM $rows AS t
 WHERE $x LIKE '%.%0' AND RTRIM($x, '0') IN (SELECT $x FROM $rows AS t)

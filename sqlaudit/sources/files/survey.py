@@ -52,22 +52,32 @@ NUMBERS = {"whole", "long", "not finite", *(shape for shape in _SHAPES if shape[
 NUMBER = "|".join(_SHAPES[shape] for shape in _SHAPES if shape in NUMBERS - {"not finite"})
 MISSING = _SHAPES["missing"]
 
+_PLAIN = r"-?(?:0|[1-9]\d{0,14})(?:\.(?:\d\d?|\d{4,}(?:e-\d+)?))?"
 _UNIT = rf"^([-+]?)[{UNITS[1:]}] ?|[{GAPS}]?[{UNITS}]$"
 
-# Each distinct value is looked at once.
+# A typeset minus, or an accountant's: (7.50) and 7.50-, but not the footnote (1) or the grade 2-.
+NEGATIVE = r"^(?:\x{2212}(.+)|\((.*\d[.,]\d.*)\)|(.*\d[.,]\d.*)-)$"
+
+# Each distinct value is looked at once, and one stands in for all the plainest numbers.
 _SURVEY = f"""
 SELECT name, unit,
   CASE {" ".join(f"WHEN regexp_full_match(bare, $s{at}) THEN {at}" for at in range(len(_SHAPES)))}
   END AS shape, CAST(SUM(n) AS BIGINT) AS n, MIN(tidy) AS example, BOOL_OR(tidy <> value) AS untidy,
-  BOOL_OR(suffix(tidy, '0') AND NOT suffix(tidy, '.0')) AS padded
+  BOOL_OR(suffix(tidy, '0') AND NOT suffix(tidy, '.0')) AS padded,
+  BOOL_OR(signed <> tidy) AS negative
 FROM (
-  SELECT *, CASE WHEN marked THEN regexp_replace(tidy, $unit, '\\1') ELSE tidy END AS bare,
+  SELECT *, CASE WHEN marked THEN regexp_replace(signed, $unit, '\\1') ELSE tidy END AS bare,
     CASE WHEN marked THEN regexp_replace(tidy, '[^{UNITS}]', '', 'g') ELSE '' END AS unit
   FROM (
-    SELECT *, regexp_matches(tidy, '[{UNITS}]') AS marked FROM (
-      SELECT name, value, nfc_normalize(TRIM(value)) AS tidy, COUNT(*) AS n
-      FROM (SELECT * FROM $rows) UNPIVOT (value FOR name IN (COLUMNS(*))) AS t
-      GROUP BY name, value
+    SELECT *, regexp_matches(tidy, '[{UNITS})\u2212]|-$') AS marked,
+      CASE WHEN marked THEN regexp_replace(tidy, $negative, '-\\1\\2\\3') END AS signed
+    FROM (
+      SELECT name, value, nfc_normalize(TRIM(value)) AS tidy, COUNT(*) AS n FROM (
+        SELECT name, CASE WHEN strlen(cell) < 5 OR NOT regexp_full_match(cell, $plain) THEN cell
+          WHEN NOT contains(cell, '.') THEN '1' WHEN suffix(cell, '0') AND NOT suffix(cell, '.0')
+          THEN '1.50' ELSE '1.5' END AS value
+        FROM (SELECT * FROM $rows) UNPIVOT (cell FOR name IN (COLUMNS(*))) AS t
+      ) AS t GROUP BY name, value
     ) AS t
   ) AS t
 ) AS t GROUP BY ALL ORDER BY ALL
@@ -86,6 +96,8 @@ class Survey:
     """Some value has spaces round it, or an accent as a separate character."""
     padded: bool = False
     """Some fraction ends in a zero that it does not need."""
+    negative: bool = False
+    """Some number is NEGATIVE."""
 
     @property
     def shapes(self) -> set[str]:
@@ -112,9 +124,10 @@ def decimal_mark(texts: Iterable[str]) -> str:
 
 def survey_columns(local: DuckDB, rows: Expr) -> dict[str, Survey]:
     patterns = {f"s{at}": pattern for at, pattern in enumerate(_SHAPES.values())}
+    patterns |= {"unit": _UNIT, "plain": _PLAIN, "negative": NEGATIVE}
     shapes = dict(enumerate(_SHAPES))
     surveys: dict[str, Survey] = defaultdict(Survey)
-    for found in local.fetch(sql.fill(_SURVEY, rows=rows, unit=_UNIT, **patterns)).to_pylist():
+    for found in local.fetch(sql.fill(_SURVEY, rows=rows, **patterns)).to_pylist():
         survey, shape = surveys[found["name"]], shapes.get(found["shape"], "text")
         if found["unit"] and (shape not in NUMBERS or shape == "not finite"):
             shape = "text"
@@ -124,4 +137,5 @@ def survey_columns(local: DuckDB, rows: Expr) -> dict[str, Survey]:
         survey.padded |= found["padded"] and shape in ("1.5", "1.234")
         if shape in NUMBERS - {"not finite"}:
             survey.units.add(found["unit"])
+            survey.negative |= bool(found["negative"])
     return surveys
