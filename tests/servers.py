@@ -5,6 +5,7 @@ A test whose server is not there skips. Under CI, that fails for the servers in 
 
 import os
 import shutil
+import socket
 import sqlite3
 import sys
 import uuid
@@ -100,6 +101,14 @@ class Warehouse:
                 engine.drop_table(sql.table(name))
                 engine.write(sql.table(name), pa.table(rows).to_reader())
         return self.connect()
+
+
+@pytest.fixture
+def closed_port():
+    """A port that is ours, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 @pytest.fixture(scope="session")

@@ -17,10 +17,11 @@ _HOST_AND_OPTIONS = re.compile(rf"{_HOSTS}(/[^@?]*)?[?;][\w-]+=")
 _PLACE = re.compile(rf"(?P<hosts>{_HOSTS})(?:/(?P<path>[^?;]*))?(?:[?;](?P<query>.*))?", re.DOTALL)
 _PAIR = re.compile(r"\s*(\w+)\s*=\s*(?:'((?:\\.|[^'])*)'|(\S*))")  # libpq's key=value
 _SECRET = re.compile(
-    r"""(?:pass|pwd|token|secret|credential|headers|_key)[\w.-]*\s*=\s*"""
-    r"""(?:'((?:\\.|[^'])*)'|([^\s&;'"]+))|\w\w:/*[^\s:/@]*:(\S+)@""",
+    r"""(?:pass(?:word|wd|code|phrase)|pwd|token|secret|credentials?|headers|private_key)="""
+    r"""(?:'((?:\\.|[^'])*)'|([^\s&;'"]+))|\w\w:/+[^\s:/@]*:(\S+)@""",
     re.IGNORECASE,
 )
+_SECRET_OPTION = re.compile("pass|pwd|token|secret|credential|headers|private", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +44,8 @@ class Address:
             if _PAIR.sub("", text).strip() or not {"host", "dbname", "service"} & set(pairs):
                 return None
             host, name = pairs.pop("host", None), pairs.pop("dbname", "")
-            return cls("postgresql", None, None, host, None, name, pairs, _secrets_in(text))
+            secrets = (pairs.get("password", ""), *_secrets_in(text))
+            return cls("postgresql", None, None, host, None, name, pairs, secrets)
         scheme, rest = url[1].lower(), url[2]
         starts = [0, *(at.end() for at in re.finditer("@", rest))]
         start = next((i for i in starts if _HOST_AND_OPTIONS.match(rest, i)), starts[-1])
@@ -64,7 +66,7 @@ class Address:
             int(ports[0]) if ports[0] else None,
             unquote(place["path"] or ""),
             options,
-            (password, *_secrets_in(text)),
+            (password, *(v for k, v in options.items() if _SECRET_OPTION.search(k))),
         )
 
     def typed_options(self, readers: Mapping[str, Callable[[str], Any]]) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import sqlite3
 import sys
 import threading
@@ -38,14 +37,6 @@ def refusal(target):
     assert "w0rd" not in everything_in(caught.value)
     assert len(str(caught.value).splitlines()) == 1
     return str(caught.value)
-
-
-@pytest.fixture
-def closed_port():
-    """A port that is ours, and on which nothing listens."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]
 
 
 @pytest.mark.parametrize(
