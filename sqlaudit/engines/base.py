@@ -25,6 +25,7 @@ Rows: TypeAlias = pa.RecordBatchReader | exp.Select
 BATCH_ROWS = 65_536
 CLOSED = "The connection is closed. Fetch or save a result before closing it."
 _LONGEST_MESSAGE = 300
+_NOT_DATA = re.compile("_sqlaudit_|information_schema$|pg_catalog$|pragma_|system$", re.I)
 
 
 @dataclass
@@ -34,6 +35,19 @@ class Query:
     sql: str
     engine: "Engine"
     rows: int = 0
+    scans: bool = False
+    """Whether it reads a table of the user's."""
+
+
+def _scans(statement: Expr) -> bool:
+    if not isinstance(statement, exp.Query):
+        return False
+    limit = statement.args.get("limit")
+    ours = {cte.alias for cte in statement.ctes}
+    return not (isinstance(limit, exp.Limit) and limit.text("expression") == "0") and any(
+        table.name and table.name not in ours and not _NOT_DATA.match(table.db or table.name)
+        for table in statement.find_all(exp.Table)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +77,8 @@ class Engine(ABC):
     traits: Traits
     read_only = False
     """Whether the user asked that nothing be written."""
+    max_fetch = 300_000_000
+    """The most cells that may be fetched row by row."""
     owned = False
     """Whether we opened the connection. One that we were handed is never closed."""
 
@@ -136,7 +152,7 @@ class Engine(ABC):
 
     def announce(self, statement: Expr) -> Query:
         """The text to send for a statement, marked as ours and entered in the log."""
-        query = Query(f"/* sqlaudit */ {self.render(statement)}", self)
+        query = Query(f"/* sqlaudit */ {self.render(statement)}", self, scans=_scans(statement))
         self.on_query(query)
         return query
 

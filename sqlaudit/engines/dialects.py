@@ -44,6 +44,7 @@ DUCKDB = Traits(
 
 POSTGRES = Traits(
     "postgres",
+    grouping_sets=True,
     exact_text='CAST($x AS TEXT) COLLATE "C"',
     row_hash='(hashtextextended(CAST("ROW"($values) AS TEXT), $seed) & 9223372036854775807)',
     read_as={"money": "CAST($x AS DECIMAL(38, 4))"},
@@ -92,7 +93,8 @@ MYSQL = Traits(
     nan_to_null="$x",
     row_hash="""CAST(CONV(SUBSTRING(
         SHA256(CAST("JSON_ARRAY"($seed, $values) AS TEXT)), 1, 15), 16, 10) AS BIGINT)""",
-    sent_as={"float": "CAST($x AS DOUBLE)", "bit": "$x + 0"},  # a FLOAT comes with six digits
+    read_as={"bit": "($x = 1)", "bits": "($x + 0)"},
+    sent_as={"float": "CAST($x AS DOUBLE)"},  # a FLOAT comes with six digits
     types={
         **storage.TYPES,
         "timestamp": "DATETIME(6)",
@@ -153,6 +155,8 @@ def _for_trino(node: Expr) -> Expr:
 
 TRINO = Traits(
     "trino",
+    grouping_sets=True,
+    fetches_rows=False,
     try_number="TRY_CAST($x AS DOUBLE)",
     name_length=128,
     nan_to_null="CASE WHEN $x = $x THEN $x END",
@@ -176,11 +180,13 @@ def _for_spark(node: Expr) -> Expr:
 
 SPARK = Traits(
     "spark",
+    grouping_sets=True,
+    fetches_rows=False,
     try_number="TRY_CAST($x AS DOUBLE)",
     name_length=128,
     exact_text="CAST($x AS TEXT)",  # which drops a column's own collation
     seconds="CAST(CAST($x AS DECIMAL(38, 6)) AS DOUBLE)",
-    row_hash="(XXHASH64($seed, $values) & 9223372036854775807)",
+    row_hash="(XXHASH64($text) & 9223372036854775807)",
     distributed=True,
     types={
         **storage.TYPES,

@@ -25,7 +25,7 @@ _BY_CODE = {
     12: pa.timestamp("us"),
     245: pa.json_(),
 }
-_BINARY_CHARSET, _UNSIGNED = 63, 32
+_BINARY_CHARSET, _UNSIGNED, _BINARY = 63, 32, 128
 _YEAR_ZERO = pa.scalar(-719_528, pa.date32())
 
 _SETTINGS = {
@@ -94,6 +94,8 @@ class MySQL(DbApi, Writable):
 
     def _array(self, values: Sequence, type_: pa.DataType) -> pa.Array:
         """PyMySQL leaves as text what is no date, such as 0000-00-00. That becomes the year 0."""
+        if type_ in (pa.bool_(), pa.uint64()):
+            values = [int.from_bytes(x) if isinstance(x, bytes) else x for x in values]
         if not pa.types.is_temporal(type_):
             return super()._array(values, type_)
         invalid = [isinstance(value, str) for value in values]
@@ -175,8 +177,11 @@ class MySQL(DbApi, Writable):
 def _field(column: Any) -> pa.Field:
     if column.type_code == _FLOAT:
         return storage.marked(column.name, pa.float32(), "float")
+    if column.type_code == _BIT and column.flags & _BINARY:  # MIN and MAX come as digits
+        return pa.field(column.name, pa.int64())
     if column.type_code == _BIT:
-        return storage.marked(column.name, pa.bool_() if column.length == 1 else pa.uint64(), "bit")
+        type_, mark = (pa.bool_(), "bit") if column.length == 1 else (pa.uint64(), "bits")
+        return storage.marked(column.name, type_, mark)
     return pa.field(column.name, _type_of(column))
 
 

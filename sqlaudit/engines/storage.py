@@ -85,6 +85,17 @@ def _flat(values: pa.Array, types: Mapping[str, str]) -> pa.Array:
     return values if family in types else values.cast(pa.string())
 
 
+def legible(table: pa.Table) -> pa.Table:
+    """The table with each column as text that has a date outside Python's years 1 to 9999."""
+    for i, values in enumerate(table.columns):
+        if pa.types.is_date(values.type) or pa.types.is_timestamp(values.type):
+            try:
+                pc.min_max(values).as_py()
+            except (OverflowError, ValueError):
+                table = table.set_column(i, table.column_names[i], values.cast(pa.string()))
+    return table
+
+
 def restore(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """A batch read from a saved table, with the names and types that it had before."""
     columns = [_restored(*pair) for pair in zip(batch.columns, schema.types, strict=True)]

@@ -42,6 +42,10 @@ class Traits:
     """The tables and views in `$schema`: a NULL if it has none, and no row if it is not there."""
     views_on: str | None = None
     """A row for each view that may read `$table`, whose bare name is `$name`."""
+    grouping_sets: bool = False
+    """Whether it has GROUPING SETS, and GROUPING of one column."""
+    fetches_rows: bool = True
+    """Whether fetching a few numbers for each row is quicker than many scans."""
     transactional_ddl: bool = False
     """Whether a rollback undoes CREATE and DROP. If not, tables are built aside and renamed."""
     keeps_order: bool = False

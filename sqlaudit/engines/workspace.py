@@ -13,15 +13,20 @@ from sqlaudit.errors import AuditError
 class Workspace:
     """`home` holds the user's tables; `local` reads files and rolls up what comes back."""
 
-    def __init__(self, home: Engine, save_to: Any = None, schema: str = "sqlaudit") -> None:
-        self.home = home
+    def __init__(
+        self,
+        home: Engine,
+        save_to: Any = None,
+        schema: str = "sqlaudit",
+        max_fetch: int = Engine.max_fetch,
+    ) -> None:
+        self.home, home.max_fetch = home, max_fetch
         self.save_to, self.schema = save_to, schema
         """Where results are kept: a target as `connect` takes it, or None for `home`."""
         self.local = home if isinstance(home, DuckDB) else DuckDB.open()
         self.turn = self.local.turn = home.turn
         self.watcher: Callable[[Query], None] | None = None
         """Told of each statement as it starts, to show progress."""
-        self.readers: weakref.WeakSet[object] = weakref.WeakSet()
         self._closed = False
         self._logs: list[list[Query]] = []
         self.home.on_query = self.local.on_query = self._record

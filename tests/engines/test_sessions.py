@@ -18,7 +18,7 @@ TEMPORARY = "SELECT COUNT(*) FROM duckdb_tables() WHERE temporary"
 
 
 def test_the_tables_of_a_result_go_with_it(db):
-    model = db.fit(PEOPLE)
+    model = db.fit(PEOPLE, alpha=0.1)
     kept = db.flag(PEOPLE, model)
     db.register("named", db.flag(PEOPLE, model))
     before = db.sql(TEMPORARY).iloc[0, 0]
@@ -70,6 +70,7 @@ def test_a_file_that_windows_holds_is_tried_again(db, tmp_path, monkeypatch):
     assert refusals and sqlaudit.connect(tmp_path / "a.duckdb").load("q").summary == result.summary
 
 
+@pytest.mark.timeout(120)
 @pytest.mark.parametrize("name", ["duckdb_file", "postgres", "sqlite"])
 def test_threads_take_turns(name, request):
     place = request.getfixturevalue(name)

@@ -42,6 +42,9 @@ def test_mysql_bits_are_booleans_and_numbers(mysql):
     assert counts(db, "b") == {"True": 100, "False": 200}
     assert counts(db, "n") == {"0": 150, "200": 150}
     assert db.flag("t")["rows"]["b"].sum() == 100
+    assert (
+        db.sql("SELECT n, MAX(n) FROM t GROUP BY n ORDER BY 2").to_numpy().tolist()[1] == [200] * 2
+    )
 
 
 def test_postgres_money_and_intervals_are_numbers(postgres):
