@@ -99,7 +99,7 @@ def _secrets_in(text: str) -> tuple[str, ...]:
 
 def masked(message: str, *given: str | Address | None) -> str:
     """The message without any password or token that it holds, or that the `given` texts do."""
-    secrets = set()
+    secrets: set[str] = set()
     for text in filter(None, (message, *given)):
         with suppress(AuditError):
             address = Address.parse(text) if isinstance(text, str) else text

@@ -184,7 +184,7 @@ class DuckDB(Writable):
                 None,
                 returns,
                 type="arrow",
-                null_handling="special",  # type: ignore[call-overload]
+                null_handling="special",
             )
         return name
 

@@ -70,7 +70,7 @@ def test_mysql_options_get_their_types(options, encrypted):
 
 
 def test_mysql_options_that_cannot_be_met_are_refused():
-    with pytest.raises(AuditError, match="(?i)certificate"):  # the server's is self-signed
+    with pytest.raises(AuditError, match="CERTIFICATE"):  # the server's is self-signed
         sqlaudit.connect(f"{server_url('mysql')}?ssl-mode=VERIFY_IDENTITY")
     with pytest.raises(AuditError, match="'ssl_disabled'"):
         sqlaudit.connect(f"{server_url('mysql')}?ssl_disabled=maybe")

@@ -59,7 +59,9 @@ def test_postgres_money_and_intervals_are_numbers(postgres):
 
 
 def dated(odd):
-    day = lambda i: odd[i] if i < len(odd) else f"2024-0{1 + i % 9}-{10 + i % 17}"  # noqa: E731
+    def day(i):
+        return odd[i] if i < len(odd) else f"2024-0{1 + i % 9}-{10 + i % 17}"
+
     return f"INSERT INTO t VALUES {values(lambda i: f'{day(i)!r}, {day(i)!r}, {i % 3}')}"
 
 
