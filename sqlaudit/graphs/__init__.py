@@ -83,7 +83,7 @@ def _learn(
     if learner == "pc":
         from sqlaudit.graphs.pc import pc_search
 
-        return pc_search(columns, categorical, rules, seed)
+        return pc_search(columns, categorical, rules)
     from sqlaudit.graphs import continuous
 
     penalty = continuous.trace_exponential if learner == "notears" else continuous.log_determinant

@@ -5,8 +5,6 @@ from collections.abc import Collection, Mapping
 import numpy as np
 from scipy.special import ndtri
 
-MAX_ROWS = 20_000
-KEPT_ROWS = 2_000
 MAX_FEATURES = 4_000  # bounds the matrix, however wide the table
 MAX_WIDTH = 12  # features of one category column
 MAX_KNOTS = 4
@@ -21,13 +19,11 @@ class Features:
     `bends[i]` are hinges of a number, through which it can act on others non-linearly.
     A column's features are orthonormal, and a constant column has none.
     `spread[i]` is a number's standard deviation in its own units, and 0 for a category.
-    `some_rows` holds the features themselves, standardised, for a part of the rows.
     """
 
     def __init__(
         self, columns: Mapping[str, np.ndarray], categorical: Collection[str], seed: int
     ) -> None:
-        columns = sample_rows(columns, MAX_ROWS, seed)
         self.rows = len(next(iter(columns.values()), ()))
         width = int(np.clip(MAX_FEATURES // max(len(columns), 1), 2, MAX_WIDTH))
         own, bends = {}, {}
@@ -47,20 +43,9 @@ class Features:
         self.own, self.bends = spans[: len(own)], spans[len(own) :]
         matrix = np.hstack([np.empty((self.rows, 0)), *blocks])
         self.correlation = matrix.T @ matrix
-        self.some_rows = matrix[:: self.rows // (KEPT_ROWS + 1) + 1] * np.sqrt(self.rows)
         self.spread = np.array(
             [0.0 if name in categorical else _spread(values) for name, values in columns.items()]
         )
-
-
-def sample_rows(
-    columns: Mapping[str, np.ndarray], most: int, seed: int
-) -> Mapping[str, np.ndarray]:
-    rows = len(next(iter(columns.values()), ()))
-    if rows <= most:
-        return columns
-    chosen = np.random.default_rng(seed).choice(rows, most, replace=False)
-    return {name: values[chosen] for name, values in columns.items()}
 
 
 def _spread(values: np.ndarray) -> float:

@@ -6,7 +6,6 @@ import numpy as np
 from causallearn.search.ConstraintBased.PC import pc
 
 from sqlaudit.graphs.constraints import Constraints, Pair
-from sqlaudit.graphs.features import MAX_ROWS, sample_rows
 
 LEVEL = 0.01
 BINS = 5
@@ -15,10 +14,9 @@ MAX_CONDITIONS = 3  # beyond this the tests multiply, and their cells are too em
 
 
 def pc_search(
-    columns: Mapping[str, np.ndarray], categorical: Collection[str], rules: Constraints, seed: int
+    columns: Mapping[str, np.ndarray], categorical: Collection[str], rules: Constraints
 ) -> list[Pair]:
-    sample = sample_rows(columns, MAX_ROWS, seed)
-    binned = [_binned(values, name in categorical) for name, values in sample.items()]
+    binned = [_binned(values, name in categorical) for name, values in columns.items()]
     varying = [i for i, codes in enumerate(binned) if codes.any()]
     if len(varying) < 2:
         return []

@@ -21,6 +21,7 @@ from sqlaudit.counting.columns import Names
 from sqlaudit.engines.base import BatchFunction
 from sqlaudit.errors import AuditError, LimitError, listed
 from sqlaudit.profiles.profiling import profile
+from sqlaudit.profiles.readings import summarise_readings
 from sqlaudit.results.findings import Findings
 from sqlaudit.rules import learn_rules
 from sqlaudit.rules.values import Batch
@@ -224,7 +225,8 @@ def _sample_size(usual: int, settings: Settings, names: Sequence[str]) -> int:
 def _about_columns(source: Source, names: Sequence[str]) -> dict[str, Any]:
     columns = profile(source, names)
     not_finite = {column.name: int(column.not_finite) for column in columns if column.not_finite}
-    return {"roles": {column.name: column.role for column in columns}, "not_finite": not_finite}
+    roles = {column.name: column.role for column in columns}
+    return {"roles": roles, "not_finite": not_finite}
 
 
 def _findings(
@@ -244,4 +246,8 @@ def _findings(
     }
     head = {"table": source.name, "rows": source.rows, "key": scored.key}
     head |= {"from": source.from_sql, "dialect": source.engine.traits.dialect}
-    return Findings("flag", head | summary | {"notes": source.notes}, tables)
+    return Findings(
+        "flag",
+        head | summary | {"notes": source.notes, "readings": summarise_readings(source)},
+        tables,
+    )

@@ -9,6 +9,7 @@ from sqlaudit.audits.flags.encoding import Kind, Reading
 from sqlaudit.profiles.clock import find_clock, follow_time, moves_on
 from sqlaudit.profiles.profile import Profile
 from sqlaudit.profiles.profiling import profile
+from sqlaudit.rules.values import plain
 from sqlaudit.sources.source import Source
 
 _FOLLOWING = {"advances": "advances with time", "calendar": "follows the calendar"}
@@ -36,7 +37,7 @@ def choose_readings(
         dates = [c.name for c in free if c.kind == "date" and c is not clock]
         readings |= {name: readings[name]._replace(since=clock.name) for name in dates}
         free = [c for c in free if c.name not in dates]
-        following = follow_time(sample.select([c.name for c in free]), clock.name)
+        following = follow_time(pa.table({c.name: plain(sample[c.name]) for c in free}), clock.name)
         left_out |= {name: _FOLLOWING[how] for name, how in following.items()}
     left_out |= {c.name: _FOLLOWING["advances"] for c in free if moves_on(c)}
     return {name: how for name, how in readings.items() if name not in left_out}, left_out

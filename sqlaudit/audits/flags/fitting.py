@@ -140,7 +140,7 @@ def find_graph(
 ) -> nx.DiGraph:
     """The user's edges and tiers may name any of the table's `names`, modelled or not."""
     unused = [name for name in names if name not in readings]
-    rows = _encode(sample, readings)
+    rows = _encode(sample.slice(0, _MOST_TRAINING_ROWS), readings)
     categorical = [name for name, column in rows.columns.items() if column.kind == "text"]
     data = {
         name: rows.codes(name) if name in categorical else np.where(np.isinf(x), np.nan, x)
