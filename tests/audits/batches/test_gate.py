@@ -105,3 +105,33 @@ def test_a_clock_that_is_left_out_must_still_be_one(db, reference, batch, placeh
     ]
     spoilt = batch.assign(placed=placeholder) if placeholder else batch.drop(columns="placed")
     assert list(db.flag(spoilt, model).summary["faults"]) == ["placed"]
+
+
+def test_weights_that_look_like_years_are_watched(db):
+    rng = np.random.default_rng(0)
+    parcels = pd.DataFrame({"weight": rng.integers(1996, 2005, 1500), "fee": rng.normal(size=1500)})
+    model, batch = db.fit(parcels[:1000]), parcels[1000:]
+    assert db.flag(batch, model).summary["passed"]
+    assert "weight" in db.flag(batch.assign(weight=batch.weight / 1000), model).summary["faults"]
+
+
+def test_the_order_of_a_large_batch_does_not_decide(db):
+    rng = np.random.default_rng(0)
+    model = db.fit(pd.DataFrame({"x": rng.normal(size=1000)}))
+    batch = pd.DataFrame({"x": np.where(np.arange(100_000) % 20, rng.normal(size=100_000), np.nan)})
+    shuffled = (db.flag(batch.sample(frac=1, random_state=seed), model) for seed in range(4))
+    verdicts = {(r.summary["passed"], r["columns"].null_share[0]) for r in shuffled}
+    assert len(verdicts) == 1
+
+
+def test_a_word_among_numbers_does_not_blind_the_gate(db, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"pay": rng.normal(500, 50, 1800).round(2), "age": rng.normal(size=1800)})
+    batches = {"reference": table[:1200], "good": table[1200:]}
+    batches["cents"] = batches["good"].assign(pay=table.pay * 100)
+    for name, rows in batches.items():
+        worded = rows.assign(pay=["unknown", *rows.pay[1:]])
+        worded.to_csv(tmp_path / f"{name}.csv", index=False)
+    model = db.fit(tmp_path / "reference.csv")
+    assert db.flag(tmp_path / "good.csv", model).summary["passed"]
+    assert "pay" in db.flag(tmp_path / "cents.csv", model).summary["faults"]
