@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from sqlaudit.report.blocks import Block, Code, Heading, Item, Paragraph, Section, Table
+from sqlaudit.report.blocks import Block, Code, Heading, Item, Level, Paragraph, Section, Table
 
 WIDTH = 80
 
@@ -38,16 +38,27 @@ def is_numeric(cells: Iterable[str]) -> bool:
 
 
 def render(sections: list[Section]) -> str:
-    parts = []
-    if len(sections) > 1:
-        ranked = sorted(sections, key=lambda section: -section.level)
-        parts.append("\n".join(wrap(section.answer, "* ", "  ") for section in ranked))
-    for section in sections:
-        if len(sections) > 1:
-            parts.append(f"{wrap(section.title)}\n{'=' * min(WIDTH, len(section.title))}")
-        parts.append(wrap(section.answer))
-        parts += [_block(block) for block in section.blocks if not block.page_only]
+    """Of several sections: every answer, worst first, then the evidence for what is wrong."""
+    if len(sections) == 1:
+        return _joined([wrap(sections[0].answer), *_evidence(sections[0])])
+    ranked = sorted(sections, key=lambda section: -section.level)
+    margin = max(len(section.level.name) for section in ranked) + 2
+    answers = [wrap(x.answer, x.level.name.title().ljust(margin), " " * margin) for x in ranked]
+    parts = ["\n".join(answers)]
+    for section in ranked:
+        if section.level > Level.NOTE and (evidence := _evidence(section)):
+            parts += [f"{wrap(section.title)}\n{'=' * min(WIDTH, len(section.title))}", *evidence]
+    if any(section.level <= Level.NOTE and section.blocks for section in ranked):
+        parts.append("For the details of every part, add --html FILE (to_html in Python).")
+    return _joined(parts)
+
+
+def _joined(parts: list[str]) -> str:
     return "\n\n".join(filter(None, parts))
+
+
+def _evidence(section: Section) -> list[str]:
+    return [*filter(None, (_block(block) for block in section.blocks if not block.page_only))]
 
 
 def _block(block: Block) -> str:

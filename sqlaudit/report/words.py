@@ -30,10 +30,10 @@ def table_name(name: str) -> str:
     return name.capitalize() if name in ("the frame", "the query") else name
 
 
-def left_out(reasons: Mapping[str, str]) -> str:
+def left_out(reasons: Mapping[str, str], title: str = "Left out") -> str:
     """The columns that an audit did not look at, gathered by reason."""
     columns: dict[str, list[str]] = {}
     for name, reason in reasons.items():
         columns.setdefault(reason, []).append(name)
     parts = [f"{joined(names)} ({reason})" for reason, names in columns.items()]
-    return f"Left out: {'; '.join(parts)}." if parts else ""
+    return f"{title}: {'; '.join(parts)}." if parts else ""

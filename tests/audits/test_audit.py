@@ -78,7 +78,9 @@ def test_critiques_share_tables(tmp_path, students):
     assert list(result["refinements"].groupby("query_number").size()) == [
         len(a["refinements"]) for a in alone
     ]
-    assert all(str(critique) in printed for critique in alone)
+    for critique in alone:
+        answer = str(critique).partition("\n\n")[0]
+        assert " ".join(answer.split()) in " ".join(printed.split())
 
 
 def test_a_part_that_cannot_run_says_why(db):

@@ -113,7 +113,7 @@ def test_reasons_for_gaps(db):
     assert str(result).startswith(
         "Missing, unless it cannot occur: sex = F, job = pilot, with 0 rows"
     )
-    assert "state =" not in str(result).split("Rare because")[0]
+    assert "state =" not in str(result).split("Thin combinations")[0]
 
 
 def test_a_female_husband_stays_out_of_the_text(db, fixtures):

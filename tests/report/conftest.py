@@ -25,6 +25,6 @@ def every_block():
             blocks.Facts(text, 10, {text: [(text, 10)]}),
         ]
         assert {type(block) for block in content} == set(blocks.Block.__subclasses__())
-        return Section(text, text, Level.NOTE, content)
+        return Section(text, text, Level.WARNING, content)
 
     return make

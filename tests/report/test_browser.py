@@ -37,7 +37,7 @@ def visit(browser, tmp_path):
     tab.on("request", lambda request: events.append(request.url))
 
     def show(html, width=1000):
-        page.write(html, path)
+        path.write_text(html, "utf-8")
         tab.set_viewport_size({"width": width, "height": 800})
         tab.goto(path.as_uri())
         return tab
@@ -53,7 +53,7 @@ def test_users_text_is_shown_literally(visit, every_block, width):
     assert tab.title() == f"Audit of {HOSTILE}"
     assert tab.locator("b").count() == 0
     charts = tab.locator("svg:visible").all_text_contents()
-    assert len(charts) == 8 and all(HOSTILE in chart for chart in charts)
+    assert len(charts) == 12 and all(HOSTILE in chart for chart in charts)
     assert tab.locator("mark").first.inner_text() == HOSTILE
 
 

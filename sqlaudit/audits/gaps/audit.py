@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 
+from sqlaudit.audits.gaps.association import associated
 from sqlaudit.audits.gaps.reference import under_represented
 from sqlaudit.counting.columns import MOST_LISTED_VALUES, ColumnOptions, choose_columns
 from sqlaudit.counting.counter import Counter
@@ -102,11 +103,11 @@ def _mark_rules(
     """Marks the gaps that a bond between two of their columns accounts for, and names the bonds."""
     if patterns.shape[1] == 1:
         return []
-    bound, correlated = bound_pairs(counter)
+    bound, _ = bound_pairs(counter)
     attributes = np.append(counter.items.attribute, np.int32(-1))[patterns]
     pairs = list(combinations(attributes.T, 2))
     surprising = reasons == "rarer than its parts"
-    reasons[surprising & np.any([correlated[pair] for pair in pairs], axis=0)] = "correlated"
+    reasons[np.flatnonzero(surprising)[associated(counter, patterns[surprising])]] = "correlated"
     reasons[(nearly_empty | surprising) & np.any([bound[pair] for pair in pairs], axis=0)] = (
         "ruled out"
     )

@@ -11,6 +11,7 @@ from sqlaudit.counting.columns import MOST_LISTED_VALUES, ColumnOptions, Names, 
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.walk import Level, check_depth, walk
 from sqlaudit.errors import AuditError, LimitError, find_name
+from sqlaudit.profiles.profiling import profile
 from sqlaudit.results.findings import Findings
 from sqlaudit.sources.source import Source
 
@@ -81,6 +82,9 @@ def label(
         "independence": scorer.errors(()),
         "objective": objective,
         "max_size": max_size,
+        "missing": {
+            column.name: column.null[0] for column in profile(chosen.source, list(chosen.roles))
+        },
         "label": stored,
     }
     occurring = np.flatnonzero(sizes)

@@ -2,9 +2,10 @@
 
 import json
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterable
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlaudit.report import words
@@ -12,135 +13,130 @@ from sqlaudit.report.blocks import Block, Heading, Level, Paragraph, Section, Ta
 from sqlaudit.results.findings import Findings
 
 _SEARCHED = 20_000
+_SHOWN = 4
 
 
 def describe(findings: Findings) -> Section:
     summary, table = findings.summary, findings.fetch("gaps")
-
-    def of(reason: str) -> list[dict]:
-        rows = table.filter(pc.equal(table["reason"], reason))
-        short = pc.less(pc.count_substring(rows["pattern"], '": '), 3)
-        return (rows.filter(short) if reason == "rare parts" else rows)[:_SEARCHED].to_pylist()
-
-    few, values = of("under-represented"), of("rare value")
     categories = summary["categories"]
 
-    def interest(gap: dict, pattern: dict) -> float:
-        """Each range or extra condition makes a group a less plain answer to who is missing."""
-        vague = len(pattern) + len(pattern.keys() - categories.keys())
-        return gap["shortfall"] * gap["needed"] / 8**vague
+    def coarseness(gap: dict) -> tuple:
+        """A gap in a small cross-table, such as sex by race, says more than one in a large one."""
+        return math.prod(categories[name] for name in gap["values"]), gap["size"]
 
-    def coarseness(gap: dict, pattern: dict) -> float:
-        """A hole in a small cross-table, such as sex by race, says more than one in a large one."""
-        return -math.prod(categories.get(name, 1000) for name in pattern)
+    def named(gaps: Iterable[dict]) -> list[dict]:
+        return [gap for gap in gaps if gap["values"].keys() <= categories.keys()]
 
-    surprising = _varied(of("rarer than its parts"), 6, interest)
-    rare = _varied(of("rare parts"), 4, coarseness)
-    blocks: list[Block] = []
-    if few:
-        blocks += _listing(f"Under-represented against {summary['reference']}", few, summary)
-    if unused := {
-        k: v for k, v in summary.get("not_compared", {}).items() if k not in summary["left_out"]
-    }:
-        text = words.left_out(unused).replace("Left out", "Not compared", 1)
-        blocks.append(Paragraph(text, quiet=True))
-    if surprising:
-        blocks += _listing("Far rarer than their parts suggest", surprising, summary)
-    if values:
-        blocks += [Heading("Values with too few rows"), *_values(values)]
-    if rare:
-        blocks += _listing("Rare because their parts are rare", rare, summary)
-    blocks += _remarks(summary)
-    level = Level.WARNING if few else Level.NOTE if surprising or values or rare else Level.FINE
-    return Section(
-        "Who is missing", _answer(summary, few, surprising, values + rare), level, blocks
+    short = table.filter(pc.field("reason") == "under-represented").to_pylist()
+    holes = sorted(
+        _nameable(
+            table.filter(pc.field("expected") >= summary["min_size"]), "rarer than its parts"
+        ),
+        key=lambda gap: (len(gap["values"].keys() - categories.keys()), len(gap["values"])),
+    )
+    values = sorted(named(_nameable(table, "rare value")), key=coarseness)
+    # A combination that occurs is sure to be possible.
+    occurring = table.filter(pc.field("size") > 0)
+    pairs, related = (
+        sorted(named(_nameable(occurring, reason, conditions=2)), key=coarseness)
+        for reason in ("rare parts", "correlated")
     )
 
+    blocks: list[Block] = []
+    if short:
+        blocks += _listing(f"Under-represented against {summary['reference']}", short, summary)
+    unused = summary.get("not_compared", {}).items() - summary["left_out"].items()
+    if unused:
+        blocks.append(Paragraph(words.left_out(dict(sorted(unused)), "Not compared"), quiet=True))
+    blocks += _listing("Far rarer than expected", _varied(named(holes)), summary)
+    blocks += _values(values)
+    blocks += _listing("Thin combinations", _varied(pairs + related), summary)
+    ranges = [gap for gap in holes if not named([gap])]
+    blocks += _listing("Ranges far rarer than expected", _varied(ranges), summary)
+    blocks += _remarks(summary)
+    thin = sorted([*values[:1], *pairs[:1]], key=coarseness)
+    answer = _answer(summary, short, named(holes) or ([] if thin else holes), thin, values)
+    level = Level.WARNING if short else Level.NOTE if holes or thin else Level.FINE
+    return Section("Who is missing", answer, level, blocks)
 
-def _answer(summary: dict, few: list[dict], surprising: list[dict], rare: list[dict]) -> str:
-    if few:
-        return (
-            f"Under-represented: {few[0]['description']}, with {_sizes(few[0])} from "
-            f"{summary['reference']}."
-        )
-    if summary.get("withheld") and summary["gaps"] and not surprising:
+
+def _nameable(table: pa.Table, reason: str, conditions: int | None = None) -> list[dict]:
+    """The gaps of one reason that someone could go and fill: nobody collects NULLs."""
+    rows = table.filter(pc.field("reason") == reason)
+    if conditions:
+        rows = rows.filter(pc.less_equal(pc.count_substring(rows["pattern"], '": '), conditions))
+    gaps = [gap | {"values": json.loads(gap["pattern"])} for gap in rows[:_SEARCHED].to_pylist()]
+    return [gap for gap in gaps if {None, "", "(rare values)"}.isdisjoint(gap["values"].values())]
+
+
+def _answer(
+    summary: dict, short: list[dict], holes: list[dict], thin: list[dict], values: list[dict]
+) -> str:
+    least = words.counted(summary["min_size"], "row")
+    if short:
+        return f"Under-represented: {_sizes(short[0])} from {summary['reference']}."
+    if summary.get("withheld") and summary["gaps"]:
         return f"{words.counted(summary['gaps'], 'group has', 'groups have')} too few rows."
     if "reference" in summary:
         return f"No group is clearly under-represented against {summary['reference']}."
-    if surprising:
-        return (
-            f"Missing, unless it cannot occur: {surprising[0]['description']}, with "
-            f"{_sizes(surprising[0])} from its parts."
-        )
-    least = words.counted(summary["min_size"], "row")
+    if holes:
+        return f"Missing, unless it cannot occur: {_sizes(holes[0])} from the other groups."
     if summary["rows"] < summary["min_size"]:
         return f"The whole table has fewer than {least}, so every group is too small."
-    if rare:
-        return f"Some groups have fewer than {least}, but none is far rarer than its parts suggest."
+    if thin:
+        first, name = thin[0], next(iter(thin[0]["values"]))
+        alike = sum(gap["values"].keys() == first["values"].keys() for gap in values)
+        if alike > max(_SHOWN, summary["categories"][name] / 2):
+            return f"Most values of {name} have fewer than {least}, too few to say much about each."
+        size = words.counted(first["size"], "row")
+        return f"Thinly covered: {first['description']}, with only {size}."
+    if summary["gaps"]:
+        return f"No category stands out as missing, though some finer groups have under {least}."
     depth = summary["max_depth"] and words.counted(summary["max_depth"], "condition")
     return f"Every possible group{f' of up to {depth}' * bool(depth)} has at least {least}."
 
 
 def _sizes(gap: dict) -> str:
-    expected = words.number(round(gap["expected"]))
-    return f"{words.counted(gap['size'], 'row')} where {expected} would follow"
+    size, expected = words.counted(gap["size"], "row"), words.number(round(gap["expected"]))
+    return f"{gap['description']}, with {size} where about {expected} would be expected"
 
 
-def _varied(gaps: list[dict], most: int, merit: Callable[[dict, dict], float]) -> list[dict]:
-    """The best few gaps that tell of different things."""
-    chosen, uses = [], Counter[object]()
-    parsed = [(gap, json.loads(gap["pattern"])) for gap in gaps]
-    for gap, pattern in sorted(parsed, key=lambda pair: -merit(*pair)):
-        limits = dict.fromkeys([frozenset(pattern), *pattern.items()], 1) | dict.fromkeys(
-            pattern, 3
-        )
-        if "(rare values)" not in pattern.values() and all(uses[k] < n for k, n in limits.items()):
+def _varied(gaps: list[dict]) -> list[dict]:
+    """The first few gaps that share no condition, and are not over the same columns."""
+    chosen, used = [], set[object]()
+    for gap in gaps:
+        parts = [frozenset(gap["values"]), *gap["values"].items()]
+        if len(chosen) < _SHOWN and used.isdisjoint(parts):
             chosen.append(gap)
-            uses.update(limits.keys())
-        if len(chosen) == most:
-            break
+            used.update(parts)
     return chosen
 
 
 def _listing(title: str, gaps: list[dict], summary: dict) -> list[Block]:
     rows = [
-        [
-            gap["description"],
-            *(words.number(round(gap[key])) for key in ("size", "expected", "needed")),
-        ]
+        [gap["description"], *(words.number(round(gap[x])) for x in ("size", "expected", "needed"))]
         for gap in gaps
     ]
     queries = [f"SELECT * FROM {summary['from']} WHERE {gap['condition']}" for gap in gaps]
-    return [Heading(title), Table(["group", "rows", "expected", "needed"], rows, sql=queries)]
+    table = Table(["group", "rows", "expected", "rows to add"], rows, sql=queries)
+    return [Heading(title), table] if gaps else []
 
 
 def _values(gaps: list[dict]) -> list[Block]:
     by_column = defaultdict(list)
-    for gap in sorted(gaps, key=lambda gap: -gap["size"]):
-        [(name, value)] = json.loads(gap["pattern"]).items()
-        by_column[name].append((value, gap["size"]))
-    columns = sorted(by_column, key=lambda name: not isinstance(by_column[name][0][0], str))
-    rows = [
-        [
-            name,
-            words.joined(
-                [f"{'NULL' if v is None else v} ({words.number(n)})" for v, n in by_column[name]], 4
-            ),
-        ]
-        for name in columns[:5]
-    ]
-    more = [Paragraph(f"Also values of {words.joined(columns[5:])}.", quiet=True)]
-    return [Table(["column", "value (rows)"], rows), *(more if columns[5:] else [])]
+    for gap in gaps:
+        [(name, value)] = gap["values"].items()
+        by_column[name].append(f"{value} ({words.number(gap['size'])})")
+    rows = [[name, words.joined(values[::-1], _SHOWN)] for name, values in by_column.items()]
+    blocks = [Heading("Values with too few rows"), Table(["column", "value (rows)"], rows[:_SHOWN])]
+    if others := list(by_column)[_SHOWN:]:
+        blocks.append(Paragraph(f"Also values of {words.joined(others)}.", quiet=True))
+    return blocks if gaps else []
 
 
 def _remarks(summary: dict) -> list[Block]:
-    text = (
-        f"The table gaps has all {words.number(summary['gaps'])}, each with its SQL condition. "
-        f"Needed is how many more rows would reach {words.number(summary['min_size'])}"
-        + ", or the reference's share" * ("reference" in summary)
-        + "."
-    )
+    text = f"The table gaps lists all {words.counted(summary['gaps'], 'small group')}."
     if ruled_out := summary["reasons"].get("ruled out"):
-        pairs = words.joined([f"{a} with {b}" for a, b in summary["rules"]], 4)
-        text += f" Not shown: {words.number(ruled_out)} that a dependency rules out ({pairs})."
+        rules = words.joined([" with ".join(columns) for columns in summary["rules"]], _SHOWN)
+        text += f" The table's own rules forbid {words.number(ruled_out)} of them ({rules})."
     return [Paragraph(text, quiet=True)] if summary["gaps"] else []

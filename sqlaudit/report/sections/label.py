@@ -1,77 +1,109 @@
 """Who is in the data, in plain words."""
 
 from sqlaudit.report import words
-from sqlaudit.report.blocks import SMALL_GROUP, Block, Facts, Level, Paragraph, Section, Table
+from sqlaudit.report.blocks import (
+    SMALL_GROUP,
+    Block,
+    Facts,
+    Heading,
+    Level,
+    Paragraph,
+    Section,
+    Table,
+)
+from sqlaudit.report.text import clipped
 from sqlaudit.results.findings import Findings
 
-_MOST_PATTERNS = 12
+_MOST_PATTERNS = 8
 _MOST_VALUES = 6
 _LEAST_SHARE = 0.005
 
-_SCOPE = {"rows": "the table's distinct rows", "groups": "all groups of two or three conditions"}
-_ERRORS = {
-    "mean error": "mean_error",
-    "largest error": "max_error",
-    "mean q-error": "mean_q_error",
-    "largest q-error": "max_q_error",
+_SCOPE = {
+    "rows": "the copies of any row",
+    "groups": "the rows that meet any two or three conditions",
 }
 
 
 def describe(findings: Findings) -> Section:
     summary = findings.summary
     label, rows = summary["label"], summary["rows"]
-    answer = f"{words.table_name(summary['table'])} has {words.counted(rows, 'row')}. "
     least = SMALL_GROUP if summary.get("withheld") else 0
-    facts: dict = {name: _commonest(column, least) for name, column in label["columns"].items()}
-    blocks: list[Block] = [Facts("Data facts", rows, facts)]
+    values = {name: _commonest(column, least) for name, column in label["columns"].items()}
+    missing = summary.get("missing", {}) | {
+        name: sum(entry["count"] for entry in column["values"] if entry["value"] is None)
+        for name, column in label["columns"].items()
+    }
+    lines = [
+        [
+            name,
+            _share(count, rows) if count else "-",
+            ", ".join(f"{clipped(x, 40)} ({_share(n, rows)})" for x, n in values.get(name, []))
+            or summary["left_out"].get(name, ""),
+        ]
+        for name, count in missing.items()
+    ]
+    facts: dict = {
+        name: values.get(name, []) + [("missing", count)] * bool(count)
+        for name, count in missing.items()
+        if count or name in values
+    }
+    blocks: list[Block] = [
+        Table(["column", "missing", "values"], lines, terminal_only=True),
+        Facts("Data facts", rows, facts),
+    ]
     if summary["attributes"]:
-        combinations = words.counted(summary["size"], "combination")
-        answer += f"Its label counts every value, and the {combinations} of "
-        answer += f"{words.joined(summary['attributes'])}."
-        blocks += _patterns(label, least)
-    else:
-        answer += "Its label counts every value; no set of combinations that fits would do better."
-    errors = [
-        [name, *(words.number(of[key]) for key in _ERRORS.values())]
-        for name, of in (("this label", summary), ("independence", summary["independence"]))
-    ]
-    blocks += [
-        Paragraph(f"Estimating the size of {_SCOPE[summary['objective']]}, in rows:"),
-        Table(["", *_ERRORS], errors),
-    ]
-    return Section("Who is in the data", answer, Level.FINE, blocks)
+        blocks += _combinations(summary, least)
+    size = f"{words.table_name(summary['table'])} has {words.counted(rows, 'row')}."
+    return Section("Who is in the data", f"{size} {_incomplete(missing, rows)}", Level.FINE, blocks)
 
 
-def _text(value: object) -> str:
-    return "NULL" if value is None else str(value)
+def _share(count: float, rows: float) -> str:
+    """Never 0% for some, nor 100% for not all."""
+    share = words.percent(count / rows, 0)
+    return {"0%": "<1%", "100%": "100%" if count == rows else ">99%"}.get(share, share)
 
 
-def _commonest(column: dict, least: int) -> list[tuple[str, float]]:
-    lines = [(_text(entry["value"]), entry["count"]) for entry in column["values"]]
+def _incomplete(missing: dict[str, float], rows: float) -> str:
+    names = sorted(filter(missing.get, missing), key=lambda name: -missing[name])
+    shares = [f"{name} ({_share(missing[name], rows)})" for name in names]
+    return f"Values are missing in {words.joined(shares, 3)}." if names else "No value is missing."
+
+
+def _commonest(column: dict, least: float) -> list[tuple[str, float]]:
+    known = [x for x in column["values"] if x["value"] is not None and x["count"]]
+    lines = [(str(entry["value"]), entry["count"]) for entry in known if "pooled" not in entry]
+    total = sum(entry["count"] for entry in known)
     if column["kind"] == "text":
-        lines.sort(key=lambda line: -line[1])
-        rest = lines[_MOST_VALUES:]
+        lines = sorted(lines, key=lambda line: -line[1])[:_MOST_VALUES]
     else:
-        total = sum(count for _, count in lines)
-        rest = [line for line in lines if line[1] < _LEAST_SHARE * total]
-    rest = [line for line in lines if line[1] < least or (line in rest and len(rest) > 1)]
-    if not rest:
-        return lines
-    return [*(line for line in lines if line not in rest), ("all others", sum(n for _, n in rest))]
+        least = max(least, _LEAST_SHARE * total)
+    kept = [line for line in lines if line[1] >= least]
+    return kept + [("all others", total - sum(n for _, n in kept))] * (len(kept) < len(known))
 
 
-def _patterns(label: dict, least: int) -> list[Block]:
+def _combinations(summary: dict, least: int) -> list[Block]:
+    label = summary["label"]
     values = [label["columns"][name]["values"] for name in label["attributes"]]
     rows = [
         [
-            *(_text(known[code]["value"]) for known, code in zip(values, codes, strict=True)),
+            *(
+                "NULL" if known[code]["value"] is None else str(known[code]["value"])
+                for known, code in zip(values, codes, strict=True)
+            ),
             words.number(count),
             words.percent(count / label["rows"]),
         ]
         for *codes, count in sorted(label["patterns"], key=lambda pattern: -pattern[-1])
         if count >= least
     ]
-    blocks: list[Block] = [Table([*label["attributes"], "rows", "share"], rows[:_MOST_PATTERNS])]
-    if rest := len(rows[_MOST_PATTERNS:]):
-        blocks.append(Paragraph(f"The table patterns has {rest:,} more.", quiet=True))
-    return blocks
+    mean, most = (words.number(summary[key], 2) for key in ("mean_error", "max_error"))
+    remark = (
+        f"The table patterns has all {words.counted(summary['size'], 'combination')}. From them, "
+        f"the label estimates {_SCOPE[summary['objective']]} to within {mean} on "
+        f"average, and {most} at worst."
+    )
+    return [
+        Heading(f"Together: {words.joined(label['attributes'])}"),
+        Table([*label["attributes"], "rows", "share"], rows[:_MOST_PATTERNS]),
+        Paragraph(remark, quiet=True),
+    ]
