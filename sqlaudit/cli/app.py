@@ -5,7 +5,7 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -199,29 +199,33 @@ def _withdraw_passes(given: dict[str, Any]) -> None:
                 withdraw_pass(Store(database._workspace), given["save"])
 
 
+def grouped(groups: Sequence[type], function: Callable) -> Callable:
+    """A function whose first arguments are instances of these groups, taking their options."""
+    shared = [inspect.signature(group).parameters for group in groups]
+
+    @functools.wraps(function)
+    def call(*first: Any, **given: Any) -> Any:
+        filled = [
+            group(**{key: given.pop(key) for key in keys})
+            for group, keys in zip(groups, shared, strict=True)
+        ]
+        return function(*filled, *first, **given)
+
+    own = list(inspect.signature(function).parameters.values())[len(groups) :]
+    _declare(call, own + [parameter for keys in shared for parameter in keys.values()])
+    return call
+
+
 def command(
     *groups: type, name: str | None = None, cls: type[TyperCommand] | None = None
 ) -> Callable:
     """A command whose first arguments are instances of these groups of options."""
 
     def register(function: Callable) -> Callable:
-        shared = [inspect.signature(group).parameters for group in groups]
-
-        @functools.wraps(function)
-        def call(**given: Any) -> None:
-            filled = [
-                group(**{key: given.pop(key) for key in keys})
-                for group, keys in zip(groups, shared, strict=True)
-            ]
-            with printing():
-                function(*filled, **given)
-
-        own = list(inspect.signature(function).parameters.values())[len(groups) :]
-        _declare(call, own + [parameter for keys in shared for parameter in keys.values()])
+        query = inspect.signature(function).parameters.get("query")
         # A query may start with a comment, which looks like an option.
-        settings = {
-            "ignore_unknown_options": any(p.name == "query" and p.default is p.empty for p in own)
-        }
+        settings = {"ignore_unknown_options": bool(query and query.default is query.empty)}
+        call = printing()(grouped(groups, function))
         return app.command(name, cls=cls, context_settings=settings)(call)
 
     return register
