@@ -16,7 +16,9 @@ from sqlaudit.audits.gaps.audit import gaps
 from sqlaudit.audits.groups.audit import Settings, groups
 from sqlaudit.audits.label.audit import label
 from sqlaudit.counting.columns import Bins, ColumnOptions, Names
+from sqlaudit.engines.base import Engine
 from sqlaudit.engines.connect import open_engine
+from sqlaudit.engines.storage import legible
 from sqlaudit.engines.workspace import Workspace
 from sqlaudit.errors import AuditError
 from sqlaudit.profiles.readings import interpret
@@ -42,15 +44,20 @@ def connect(
     read_only: bool = False,
     save_to: Any = None,
     schema: str = "sqlaudit",
+    max_fetch: int = Engine.max_fetch,
     **reading: Any,
 ) -> "Database":
     """Open a database: in memory, a `.duckdb` path, a URL, a connection or a SparkSession.
 
     Results and models are saved in its `schema`, or in that of the database `save_to`.
+    Up to `max_fetch` cells may come back from a warehouse as codes; past that, only aggregates.
     `reading` options, such as `encoding` and `sheet`, apply to every file that it reads.
     """
     options = ReadOptions().changed(reading)
-    return Database(Workspace(open_engine(target, dialect, read_only), save_to, schema), options)
+    if max_fetch < 0:
+        raise AuditError("max_fetch is a number of cells, or 0 to fetch only aggregates.")
+    engine = open_engine(target, dialect, read_only)
+    return Database(Workspace(engine, save_to, schema, max_fetch), options)
 
 
 class Database:
@@ -342,9 +349,9 @@ class Database:
         with self._workspace.run():
             query = self._resolver.query(text)
             if bound := bind_models(query, self._workspace, self.load_model):
-                return query.engine.fetch(query.runnable(bound))
+                return legible(query.engine.fetch(query.runnable(bound)))
             untouched = not query.files and query.engine is self._workspace.home
-            return query.engine.fetch(text if untouched else query.runnable(query.written))
+            return legible(query.engine.fetch(text if untouched else query.runnable(query.written)))
 
     def load(self, name: str, *, schema: str | None = None) -> Result:
         """A saved result, as it was when it was saved."""
@@ -378,5 +385,6 @@ class Database:
         findings.queries = [query.sql for query in log]
         asked = [query for query in log if query.engine is self._workspace.home]
         findings.summary["queries_run"] = len(asked)
+        findings.summary["scans"] = sum(query.scans for query in asked)
         findings.summary["rows_returned"] = sum(query.rows for query in asked)
         return Result(findings, self._workspace)

@@ -18,6 +18,7 @@ from typer.core import TyperCommand
 from sqlaudit.api.database import Database, connect
 from sqlaudit.api.result import Result
 from sqlaudit.cli.progress import progress
+from sqlaudit.engines.base import Engine
 from sqlaudit.engines.connect import file_of
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.report import data, text
@@ -92,6 +93,9 @@ class Opening:
         ),
     ] = None
     schema: Annotated[str, option("The schema that holds them.")] = "sqlaudit"
+    max_fetch: Annotated[
+        int, option("The most cells to bring back from a warehouse, as codes.")
+    ] = Engine.max_fetch
     encoding: Annotated[str | None, option("The encoding of text files.")] = None
     sheet: Annotated[str | None, option("The sheet of an xlsx file.")] = None
     separator: Annotated[str | None, option("The character between fields, or tab.")] = None

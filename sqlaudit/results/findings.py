@@ -12,6 +12,7 @@ from sqlglot import exp
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Relation
 from sqlaudit.engines.sql import Expr
+from sqlaudit.engines.storage import legible
 
 
 @dataclass
@@ -29,14 +30,14 @@ class Findings:
 
     def fetch(self, name: str) -> pa.Table:
         table = self.tables[name]
-        return table.fetch() if isinstance(table, Relation) else table
+        return legible(table.fetch() if isinstance(table, Relation) else table)
 
     def records(self, name: str, limit: int | None = None) -> list[dict[str, Any]]:
         """A table's first rows. One that stays in an engine sends no more than these."""
         table = self.tables[name]
         if isinstance(table, Relation):
-            return table.engine.fetch(_first(table.query, limit)).to_pylist()
-        return table.slice(0, limit).to_pylist()
+            return legible(table.engine.fetch(_first(table.query, limit))).to_pylist()
+        return legible(table.slice(0, limit)).to_pylist()
 
     def flagged(self, name: str) -> pa.Table:
         """A table; of `flag`'s rows and cells, only the flagged ones."""
@@ -44,8 +45,8 @@ class Findings:
         if name not in ("rows", "cells"):
             return self.fetch(name)
         if isinstance(table, pa.Table):
-            return table.filter(table["flagged"])
-        return table.engine.fetch(table.query.where(sql.column("flagged")))
+            return legible(table.filter(table["flagged"]))
+        return legible(table.engine.fetch(table.query.where(sql.column("flagged"))))
 
 
 def _first(query: exp.Select, limit: int | None) -> Expr:

@@ -72,10 +72,11 @@ def test_a_report_for_sharing_shows_no_single_row(result, page):
 
 
 def test_a_note_that_quotes_a_cell_is_not_shared(db, tmp_path):
-    (tmp_path / "t.csv").write_text("a,b\n" + "x,1\ny,2\n" * 40 + "x,Ana Ruiz\n")
+    (tmp_path / "t.csv").write_text("a,b\n" + "x,1\ny,2\n" * 40 + "x,3.1\ny,3.10\n")
     label = db.label(tmp_path / "t.csv", columns=["a"])
-    assert "Ana Ruiz" in label.to_html()
-    assert "Ana Ruiz" not in label.to_html(row_values=False)
+    assert "3.10" in label.to_html()
+    assert "3.10" not in label.to_html(row_values=False)
+    assert "3.10" not in str(db.label(tmp_path / "t.csv", exclude="b").summary)
 
 
 def test_a_saved_result_gives_the_same_report(result, page, folder, cli, tmp_path):

@@ -21,7 +21,11 @@ def add_notes(findings: Findings) -> None:
     summary = findings.summary
     if "notes" in summary:
         own = getattr(_module(findings), "notes", lambda summary: ())
-        summary["notes"] += [*_readings(summary.get("readings", {})), *own(summary)]
+        notes = [*summary["notes"], *_readings(summary.get("readings", {})), *own(summary)]
+        # A note on a column starts with its name, and may quote a cell.
+        left_out = summary.get("left_out", {}).items()
+        excluded = tuple(f"{name} " for name, reason in left_out if reason == "excluded")
+        summary["notes"] = [note for note in notes if not note.startswith(excluded)]
 
 
 def _readings(readings: dict[str, dict]) -> Iterator[str]:
