@@ -1,5 +1,6 @@
 """95% intervals, widened where a gap is the largest of several."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -8,6 +9,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 LEVEL = 0.025  # one-sided
+
+_FEWEST_FOR_A_RATIO = 5
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Interval:
     freedom: float = np.inf
     groups: int = 2
     """How many groups the two that are compared are the extremes of."""
+    span: float | None = None
+    """The sum of two positive totals. Their gap's interval is then that of their log ratio."""
 
     @cached_property
     def margin(self) -> float:
@@ -25,15 +30,45 @@ class Interval:
 
     @property
     def low(self) -> float:
-        return self.value - self.margin
+        return self._moved(-self.margin)
 
     @property
     def high(self) -> float:
-        return self.value + self.margin
+        return self._moved(self.margin)
+
+    def _moved(self, by: float) -> float:
+        if self.span is None:
+            return self.value + by
+        share = self.value / self.span
+        return float(self.span * np.tanh(np.arctanh(share) + by / (self.span * (1 - share**2))))
 
     @property
     def may_be_zero(self) -> bool:
         return self.low <= 0 <= self.high
+
+
+def total_interval(
+    totals: np.ndarray,
+    counts: np.ndarray,
+    spread: Callable[[np.ndarray], tuple[float, float, float]],
+) -> Interval:
+    """The gap between two totals of so many values: on the log of their ratio, if they have one.
+
+    Given a factor for each total, `spread` answers with the gap's variance from the values, that
+    from their number, and the degrees of freedom of the first.
+    """
+    gap, span, stretch = float(totals[0] - totals[1]), None, 1.0
+    on_logs = totals.min() > 1e-12 * totals.max() > 0 and counts.min() >= _FEWEST_FOR_A_RATIO
+    if on_logs and (relative := spread(1 / totals))[0] < 1:
+        from_values, from_counts, freedom = relative
+        # If one value made all the spread, this is how far the log would fall without it.
+        from_values = np.log1p(-np.sqrt(from_values)) ** 2
+        span, stretch = float(totals.sum()), 2 * totals.prod() / totals.sum()
+    else:
+        from_values, from_counts, freedom = spread(np.ones(2))
+    variance = from_values + from_counts
+    freedom = freedom * (variance / from_values) ** 2 if from_values > 1e-9 * variance else np.inf
+    return Interval(gap, float(stretch * np.sqrt(variance)), freedom, span=span)
 
 
 def critical(groups: int, freedom: float = np.inf) -> float:
