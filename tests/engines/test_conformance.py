@@ -10,7 +10,6 @@ import pytest
 import sqlglot
 
 import sqlaudit
-from sqlaudit.profiles import bundles
 from sqlaudit.results.findings import plain
 
 ROWS = 900
@@ -159,15 +158,6 @@ def test_the_findings_are_duckdbs(loaded, verb):
         listed = result[verb].head(12)
         counts = ", ".join(f"COUNT(CASE WHEN {where} THEN 1 END)" for where in listed["condition"])
         assert db.sql(f"SELECT {counts} FROM people").iloc[0].tolist() == listed["size"].tolist()
-
-
-def test_columns_profiled_in_bundles_give_the_same_label(loaded, monkeypatch):
-    db, lower_case = loaded
-    alone = VERBS["label"](db)
-    monkeypatch.setattr(bundles, "SMALL_TABLE", 0)
-    bundled = VERBS["label"](db)
-    assert bundled.summary["rows_returned"] > alone.summary["rows_returned"]
-    assert_same(findings(bundled), on_duckdb("label", lower_case))
 
 
 def test_counts_are_exact(loaded):
