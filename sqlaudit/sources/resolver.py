@@ -16,8 +16,9 @@ from sqlaudit.engines.sql import Expr
 from sqlaudit.engines.workspace import Workspace
 from sqlaudit.errors import AuditError, listed
 from sqlaudit.sources import frames
-from sqlaudit.sources.files import ReadOptions, read_files
-from sqlaudit.sources.files.paths import looks_like_path, matching_files
+from sqlaudit.sources.files import ReadOptions, find_rows
+from sqlaudit.sources.files.object_stores import is_remote
+from sqlaudit.sources.files.paths import lake_format, looks_like_path
 from sqlaudit.sources.files.read_options import TYPES
 from sqlaudit.sources.queries import parse_query, tables_of
 from sqlaudit.sources.source import Source
@@ -66,6 +67,7 @@ class Resolver:
         self.options = options
         self._registered: dict[str, Source] = {}
         self._given: dict[str, Relation] = {}  # their tables last only while they do
+        self._lakes: dict[str, tuple] = {}
         self._read: dict[tuple, Source] = {}
 
     def register(self, name: str, data: Any, options: ReadOptions | None = None) -> None:
@@ -87,6 +89,9 @@ class Resolver:
         source.find_all(options.types.keys() - self.options.types.keys())
         if local.owned:  # on a user's own connection, a view would hide their table of that name
             local.view(name, source.select(exp.Star()))
+        self._lakes.pop(name.casefold(), None)
+        if isinstance(data, str | os.PathLike) and lake_format(os.fspath(data)):
+            self._lakes[name.casefold()] = (name, data, options)
         quoted = local.render(sql.table(name))
         self._registered[name.casefold()] = replace(source, name=name, from_sql=quoted)
 
@@ -100,14 +105,16 @@ class Resolver:
                 f"A table is a name, a path or a SELECT, not a {type(table).__name__}."
             )
         text = os.fspath(table)
+        if is_remote(text):
+            return self._file(text, self.options)
         if address := Address.parse(text):  # never shown whole: it may hold a password
             raise AuditError(f"{address!r} is a URL, not a table. A database's goes in --db.")
-        if source := self._registered.get(text.casefold()):
-            return replace(source)  # a copy, so that its rows are counted afresh
+        if text.casefold() in self._registered:
+            return replace(self._current(text))  # a copy, so that its rows are counted afresh
         if found := home.find_table(text):
             return Source.of(home, local, found, text)
-        if matching_files(text):
-            return self._file(text, self.options)
+        if source := self._find_file(text, self.options):
+            return source
         if _STATEMENT.match(text) and (" " in text or not looks_like_path(text)):
             query = self.query(text)
             shown = f"({query.engine.render(query.written)}) AS t"
@@ -137,9 +144,14 @@ class Resolver:
                 "warehouse. Load it into the warehouse first."
             )
         read = {path: self._file(path, self.options) for path in sorted(paths)}
-        if not local.owned:
-            read |= {name: self._registered[name.casefold()] for name in registered}
-        return UserQuery(local if nearby else home, tree, read)
+        known = {name: self._current(name) for name in registered}
+        return UserQuery(local if nearby else home, tree, read if local.owned else read | known)
+
+    def _current(self, name: str) -> Source:
+        """A registered lake table follows its commits, as a table in a database does."""
+        if lake := self._lakes.get(name.casefold()):
+            self.register(*lake)
+        return self._registered[name.casefold()]
 
     def _frame(self, frame: Any, options: ReadOptions, lasting: bool) -> Source:
         local = self.workspace.local
@@ -148,14 +160,18 @@ class Resolver:
         return _as_declared(replace(source, frame=rows), options)
 
     def _file(self, path: str, options: ReadOptions) -> Source:
+        if source := self._find_file(path, options):
+            return source
+        raise AuditError(masked(f"There is no file {path!r}.", path))
+
+    def _find_file(self, path: str, options: ReadOptions) -> Source | None:
         """Reads a file once, and again only after it has changed."""
-        if not (found := matching_files(path)):
-            raise AuditError(masked(f"There is no file {path!r}.", path))
-        stats = {file: file.stat() for file in found}
-        state = (path, repr(options), *((x, at.st_mtime_ns, at.st_size) for x, at in stats.items()))
-        if state not in self._read:
+        if not (found := find_rows(path)):
+            return None
+        version, read = found
+        if (state := (path, repr(options), version)) not in self._read:
             local, name = self.workspace.local, Path(path).name
-            rows, notes = read_files(local, found, name, options)
+            rows, notes = read(local, options)
             source = Source.of(local, local, rows, name, local.render(sql.literal(path)))
             self._read[state] = _as_declared(replace(source, notes=notes), options)
         return self._read[state]

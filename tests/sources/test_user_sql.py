@@ -90,3 +90,9 @@ def test_registering_leaves_the_names_of_a_borrowed_connection(borrowed):
 )
 def test_a_registered_name_works_there_as_a_table_does(borrowed, query, expected):
     assert borrowed[1].sql(query).iloc[0, 0] == expected
+
+
+def test_a_secret_given_as_a_table_is_not_repeated(db):
+    with pytest.raises(AuditError) as refusal:
+        db.count("md:db?motherduck_token=hunter2")
+    assert "hunter2" not in str(refusal.value)

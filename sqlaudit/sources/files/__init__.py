@@ -2,6 +2,8 @@
 
 import glob
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -16,13 +18,14 @@ from sqlaudit.sources.files.column_types import ColumnTypes
 from sqlaudit.sources.files.decoding import copy_as_utf8, unpacked
 from sqlaudit.sources.files.delimited import read_delimited
 from sqlaudit.sources.files.layout import FILE, Cells
-from sqlaudit.sources.files.paths import format_of
+from sqlaudit.sources.files.object_stores import downloaded, file_system, is_remote, parquet_dataset
+from sqlaudit.sources.files.paths import format_of, is_parquet, lake_format, matching_files
 from sqlaudit.sources.files.read_options import ReadOptions
 from sqlaudit.sources.files.records import read_records
 from sqlaudit.sources.frames import PANDAS_INDEX, to_arrow
 from sqlaudit.sources.names import distinct_names
 
-__all__ = ["ReadOptions", "read_files"]
+__all__ = ["ReadOptions", "find_rows"]
 
 _PARQUET = f"""
 SELECT *, file_index AS {FILE}
@@ -30,13 +33,40 @@ FROM read_parquet([$paths], union_by_name = true, hive_partitioning = false)
 """
 
 
-def read_files(
-    local: DuckDB, found: dict[Path, dict], name: str, options: ReadOptions
+Reader = Callable[[DuckDB, ReadOptions], tuple[Expr, list[str]]]
+"""Gives a table or query that lasts for the connection, and notes on what was decided."""
+
+
+def find_rows(path: str) -> tuple[tuple, Reader] | None:
+    """What is at a path: a mark that changes when it does, and the way to read it."""
+    try:
+        if kind := lake_format(path):
+            from sqlaudit.sources.files.lakes import open_lake
+
+            lake = open_lake(kind, path)
+            return lake.version, lambda local, _: (local.attach(lake.rows, True), lake.notes)
+        if not (found := matching_files(path)):
+            return None
+        files = file_system(path).get_file_info([file.as_posix() for file in found])
+    except (OSError, pa.ArrowException) as error:
+        raise AuditError(f"Cannot read {path}: {error}") from None
+    return tuple((x.path, x.mtime_ns, x.size) for x in files), partial(_read_files, path, found)
+
+
+def _read_files(
+    path: str, found: dict[Path, dict], local: DuckDB, options: ReadOptions
 ) -> tuple[Expr, list[str]]:
-    """A table or query that lasts for the connection, and notes on what was decided."""
+    name, files, folders = Path(path).name, list(found), list(found.values())
     with tempfile.TemporaryDirectory(prefix="sqlaudit-") as scratch:
         try:
-            files = [unpacked(file, scratch) for file in found]
+            if is_remote(path) and all(map(is_parquet, files)):
+                objects = local.attach(
+                    parquet_dataset(file_system(path), files, FILE), lasting=True
+                )
+                return _with_partitions(local, objects, folders, options), []
+            if is_remote(path):
+                files = downloaded(file_system(path), files, scratch)
+            files = [unpacked(file, scratch) for file in files]
             kind, *others = {format_of(file) for file in files}
             if others:
                 raise AuditError(f"{name} matches files of different formats. Narrow the pattern.")
@@ -45,7 +75,7 @@ def read_files(
         except (OSError, BadZipFile, RuntimeError, pa.ArrowException) as error:
             reason = getattr(error, "strerror", None) or error
             raise AuditError(f"Cannot read {name}: {reason}.") from None
-        rows = with_partitions(local, rows, list(found.values()), options)
+        rows = _with_partitions(local, rows, folders, options)
         in_place = kind == "parquet" and files == list(found)
         return rows if in_place else local.keep(rows, lasting=True), notes
 
@@ -82,7 +112,7 @@ def _read(
     return rows, notes + decided
 
 
-def with_partitions(local: DuckDB, rows: Expr, folders: list[dict], options: ReadOptions) -> Expr:
+def _with_partitions(local: DuckDB, rows: Expr, folders: list[dict], options: ReadOptions) -> Expr:
     """FILE gives way to the values in its folders' names. The files' own columns win."""
     own = local.schema(sql.select([exp.Star()], rows.copy())).names
     columns: list[Expr] = [sql.column(x) for x in own if x != FILE and not PANDAS_INDEX.match(x)]
@@ -102,8 +132,8 @@ def _typed(local: DuckDB, parts: list[Cells], options: ReadOptions) -> tuple[Exp
     headers = [distinct_names(part.layout.names) for part in parts]
     names = list(dict.fromkeys(name for header in headers for name in header))
     notes = [note for part in parts for note in part.layout.notes]
-    if partial := [name for name in names if any(name not in header for header in headers)]:
-        notes.append(f"Some of the files lack {', '.join(partial)}; it is NULL in their rows.")
+    if lacking := [name for name in names if any(name not in header for header in headers)]:
+        notes.append(f"Some of the files lack {', '.join(lacking)}; it is NULL in their rows.")
     aliases = {name: f"c{at}" for at, name in enumerate(names)}
     rows = sql.union_all(
         [_aligned(part, at, headers[at], aliases) for at, part in enumerate(parts)]

@@ -4,7 +4,7 @@ from sqlaudit.engines import sql
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 from sqlaudit.sources.files.read_options import ReadOptions
-from sqlaudit.sources.files.survey import (
+from sqlaudit.sources.files.shapes import (
     GAPS,
     MISSING,
     NEGATIVE,

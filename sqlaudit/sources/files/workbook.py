@@ -13,7 +13,7 @@ from sqlaudit.engines.duck import DuckDB
 from sqlaudit.errors import AuditError, find_name, listed
 from sqlaudit.sources.files.layout import HEAD_ROWS, Cells, find_layout
 from sqlaudit.sources.files.read_options import ReadOptions
-from sqlaudit.sources.files.survey import decimal_mark
+from sqlaudit.sources.files.shapes import decimal_mark
 
 # Programs that write formulas store no value, or 0 with a request to calculate on opening.
 _FORMULA = rb'(?<!t="str")><f\b[^<]*(</f>)?(<v ?/>|<v>%s</v>)?</c>'
