@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-from deltalake import DeltaTable, write_deltalake
-from pyiceberg.catalog.sql import SqlCatalog
 
 from sqlaudit import AuditError
+
+deltalake = pytest.importorskip("deltalake")
+SqlCatalog = pytest.importorskip("pyiceberg.catalog.sql").SqlCatalog
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=900)
@@ -30,12 +31,14 @@ KEPT = ROWS[100:].set_column(2, "plan", pc.if_else(np.arange(800) < 100, "new", 
 
 
 def delta(folder, **configuration):
-    write_deltalake(folder, ROWS[:800], partition_by=["city"], configuration=configuration)
-    table = DeltaTable(folder)
+    deltalake.write_deltalake(
+        folder, ROWS[:800], partition_by=["city"], configuration=configuration
+    )
+    table = deltalake.DeltaTable(folder)
     table.delete("id < 100")
     table.update({"plan": "'new'"}, predicate="id < 200")
     table.create_checkpoint()
-    write_deltalake(folder, ROWS[800:], mode="append")
+    deltalake.write_deltalake(folder, ROWS[800:], mode="append")
     return str(folder)
 
 
@@ -95,7 +98,7 @@ def test_every_verb_finds_what_it_does_in_the_same_rows(db, lake):
 def test_a_registered_table_follows_its_commits(db, tmp_path):
     db.register("t", delta(tmp_path / "t"))
     assert db.count("t") == 800
-    DeltaTable(tmp_path / "t").delete("id >= 800")
+    deltalake.DeltaTable(tmp_path / "t").delete("id >= 800")
     assert len(db.sql("FROM t")) == db.count("t") == 700
 
 

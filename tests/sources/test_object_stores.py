@@ -5,11 +5,13 @@ import gzip
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from deltalake import DeltaTable, write_deltalake
 from pyarrow.fs import S3FileSystem
-from pyiceberg.catalog.sql import SqlCatalog
 
 from sqlaudit import AuditError
+
+pytest.importorskip("moto.server")
+deltalake = pytest.importorskip("deltalake")
+SqlCatalog = pytest.importorskip("pyiceberg.catalog.sql").SqlCatalog
 
 pytestmark = pytest.mark.slow
 ROWS = pa.table({"x": [1, 2, 3]})
@@ -61,8 +63,8 @@ def test_a_text_file_is_read_as_on_disk_and_again_when_it_changes(db, s3):
 
 def test_a_delta_table(db, endpoint):
     http = {"allow_http": "true", "endpoint_url": endpoint}
-    write_deltalake("s3://data/delta", ROWS, storage_options=http)
-    DeltaTable("s3://data/delta", storage_options=http).delete("x = 1")
+    deltalake.write_deltalake("s3://data/delta", ROWS, storage_options=http)
+    deltalake.DeltaTable("s3://data/delta", storage_options=http).delete("x = 1")
     assert db.sql("FROM 's3://data/delta'").x.tolist() == [2, 3]
     with pytest.raises(AuditError, match="Delta"):
         db.count("s3://data/delta/*.parquet")
