@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -18,6 +18,8 @@ from sqlaudit.profiles.profile import FEW_VALUES, Profile, text_key
 from sqlaudit.sources.source import Source
 
 DEFAULT_RANGES = 5
+
+_MOST_BRANCHES = 100  # of a CASE that a warehouse runs through for every row
 
 
 @dataclass(frozen=True)
@@ -83,12 +85,30 @@ class Attribute:
     texts: list[str] | None = field(default=None, repr=False)
     """A text column's values that are not pooled."""
     key_is_text: bool = False
-    """Whether the key is not yet the code: a warehouse groups by text, and we encode the groups."""
+    """Whether the key is not yet the code."""
+
+    @property
+    def stays_text(self) -> bool:
+        """Whether a warehouse does better to group by the text, and leave the coding to us."""
+        return self.key_is_text and len(self.values) > _MOST_BRANCHES
+
+    @property
+    def bits(self) -> int:
+        return (len(self.values) - 1).bit_length()
+
+    @property
+    def code_type(self) -> str:
+        return "tinyint" if len(self.values) < 128 else "smallint"
+
+    @property
+    def identity(self) -> Hashable:
+        """What two attributes share if they give every row the same code."""
+        return self.key, tuple(self.values) if self.key_is_text else ()
 
     def code(self, key: Expr) -> Expr:
         """The code for a key, in DuckDB, in the narrowest type that holds it."""
         code = self._text_code(key, by_enum=True) if self.key_is_text else key
-        return sql.cast(code, "tinyint" if len(self.values) < 128 else "smallint")
+        return sql.cast(code, self.code_type)
 
     @property
     def portable_code(self) -> Expr:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sqlaudit.counting import attributes
 from sqlaudit.counting.attributes import Attribute
+from sqlaudit.counting.coding import expect
 from sqlaudit.counting.walk import check_depth
 from sqlaudit.errors import AuditError
 from sqlaudit.profiles.dictionaries import with_dictionaries
@@ -136,6 +137,13 @@ def choose_columns(
         if column.name not in required and (reason := unfit(column)):
             chosen.leave_out(column.name, reason)
     return chosen
+
+
+def code_ahead(source: Source, options: ColumnOptions) -> None:
+    """Has whichever audit first codes these rows also code what `gaps` and `label` will count."""
+    expect(
+        source, lambda: choose_columns(source, options).attributes(most_values=MOST_LISTED_VALUES)
+    )
 
 
 def unfit(column: Profile) -> str | None:

@@ -1,27 +1,23 @@
 """The one counter: these tallies, for these attribute sets or patterns, by the cheapest plan."""
 
-import itertools
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from sqlglot import exp
 
 from sqlaudit.counting.attributes import Attribute
-from sqlaudit.counting.bitsets import Bitsets
 from sqlaudit.counting.cover import AttributeSet
-from sqlaudit.counting.cubes import Cubes
 from sqlaudit.counting.items import NO_ITEM, Items, stack
-from sqlaudit.counting.rows import EncodedRows, Rows, encode
+from sqlaudit.counting.plans.direct import Direct
+from sqlaudit.counting.plans.plan import Request
+from sqlaudit.counting.plans.planner import Planner
+from sqlaudit.counting.rows import LocalRows, Rows, read_rows
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Relation
 from sqlaudit.profiles.tallies import Tallies, Tally
 from sqlaudit.sources.source import Source
-
-_MOST_SETS_AHEAD = 10_000
-_LARGE_TABLE = 300_000
 
 
 @dataclass(frozen=True)
@@ -42,91 +38,74 @@ class Counter:
         self,
         source: Source,
         attributes: Sequence[Attribute],
-        tallies: Sequence[Tally] = (),
+        tallies: Mapping[str, Tally] | Sequence[Tally] = (),
         depth: int = 1,
     ) -> None:
         """`depth` is how far a walk will go, so that one scan can serve several levels."""
         self.source = source
         self.items = Items(attributes, source.engine, source.as_written)
-        self._given = list(tallies)
-        self._tallies = Tallies(tallies, source.weight)
+        if not isinstance(tallies, Mapping):
+            tallies = {f"tally {i}": tally for i, tally in enumerate(tallies, 1)}
+        self.names = ["rows", *tallies]
+        """What each column of an answer holds."""
+        self._given = tallies
+        self._tallies = Tallies(list(tallies.values()), source.weight)
+        self._shown: slice | list[int] = slice(None)
         self._depth = min(depth, len(attributes))
-        self._bitsets: Bitsets | None = None
 
     @cached_property
     def _rows(self) -> Rows:
-        return encode(self.source, self.items, self._tallies)
+        return read_rows(self.source, self.items, self._tallies)
 
     @cached_property
-    def _cubes(self) -> Cubes:
-        cubes = Cubes(self.source.local, self._rows, self.items, self._tallies)
-        if not isinstance(self._rows, EncodedRows):
-            cubes.scan(self._sets_ahead(range(len(self.items.attributes))))
-        return cubes
-
-    def _sets_ahead(self, attributes: Sequence[int]) -> list[AttributeSet]:
-        """The sets of the walk's third level, whose blocks serve the levels above it too."""
-        depth = min(self._depth, len(attributes), 3)
-        few = depth > 1 and math.comb(len(attributes), depth) < _MOST_SETS_AHEAD
-        return list(itertools.combinations(attributes, depth)) if few else []
+    def _planner(self) -> Planner:
+        return Planner(self._rows, self._depth)
 
     @cached_property
     def singles(self) -> np.ndarray:
         """The tallies of every item."""
         cells = self.cells([(attribute,) for attribute in range(len(self.items.attributes))])
-        sums = self._tallies.empty(len(self.items))
+        sums = self._tallies.empty(len(self.items))[:, self._shown]
         sums[cells.patterns[:, 0]] = cells.sums
         return sums
 
-    def narrowed(self, tallies: int) -> "Counter":
-        """A counter of the same rows that may keep only the first tallies, to be faster."""
-        if tallies == len(self._given) or not isinstance(self._rows, EncodedRows):
+    def narrowed(self, names: Sequence[str] | int) -> "Counter":
+        """A counter of the same rows with only these tallies, or the first so many: a faster one."""
+        names = self.names[1 : names + 1] if isinstance(names, int) else list(names)
+        if names == self.names[1:]:
             return self
-        fewer = Counter(self.source, self.items.attributes, self._given[:tallies], self._depth)
-        fewer._rows = replace(self._rows, tallies=fewer._tallies)
-        fewer.singles = self.singles[:, : tallies + 1]
+        kept = {name: self._given[name] for name in names}
+        fewer = Counter(self.source, self.items.attributes, kept, self._depth)
+        positions = [self.names.index(name) for name in fewer.names]
+        fewer.singles = self.singles[:, positions]
+        if isinstance(self._rows, LocalRows):
+            fewer._rows = self._rows.keeping(positions, fewer._tallies)
+        else:  # its blocks are here already, with every tally
+            fewer._rows, fewer._planner, fewer._tallies = self._rows, self._planner, self._tallies
+            fewer._shown = np.arange(len(self._tallies.names))[self._shown][positions].tolist()
         return fewer
+
+    def count(self, patterns: np.ndarray) -> np.ndarray:
+        """The tallies of one level's patterns, those with no rows too."""
+        if patterns.shape[1] == 1 or not len(patterns):
+            return self.singles[patterns[:, 0]]
+        request = Request(self.items, patterns)
+        return self._planner.for_patterns(request).count(request)[:, self._shown]
 
     def cells(self, sets: Sequence[AttributeSet]) -> Cells:
         """Every combination that occurs. A set lists attributes by position, in rising order."""
-        packed = np.array([self._cubes.fits(members) for members in sets], dtype=bool)
-        parts = [
-            self._unpacked(position, sets[position])
-            for position in np.flatnonzero(~packed).tolist()
-        ]
-        if len(positions := np.flatnonzero(packed)):
-            which, patterns, sums = self._cubes.cells(
-                [sets[position] for position in positions.tolist()]
-            )
+        fit = np.array([self.items.fit_a_key(members) for members in sets], dtype=bool)
+        parts = [self._unpacked(i, sets[i]) for i in np.flatnonzero(~fit).tolist()]
+        if packed := [members for members, fits in zip(sets, fit, strict=True) if fits]:
+            which, patterns, sums = self._planner.for_sets(packed).cells(packed)
             if not parts:
-                return Cells(which, patterns, sums)
-            parts.append(Cells(positions[which], patterns, sums))
-        if not parts:
-            return Cells(np.zeros(0, int), stack([]), self._tallies.empty(0))
+                return Cells(which, patterns, sums[:, self._shown])
+            parts.append(Cells(np.flatnonzero(fit)[which], patterns, sums))
+        parts.append(Cells(np.zeros(0, int), stack([]), self._tallies.empty(0)))
         which = np.concatenate([part.which for part in parts])
         order = np.argsort(which, kind="stable")
-        patterns = stack([part.patterns for part in parts])
-        return Cells(which[order], patterns[order], np.vstack([p.sums for p in parts])[order])
-
-    def at_most(self, sets: Sequence[AttributeSet], combinations: int) -> np.ndarray:
-        """Whether no more than so many combinations occur in each set."""
-        within = np.ones(len(sets), dtype=bool)
-        # Most sets that have too many show it in a few rows.
-        local = self._rows.count if isinstance(self._rows, EncodedRows) else 0
-        heads = [rows for rows in (6 * combinations, 60 * combinations) if 3 * rows <= local]
-        for first in (*heads, None):
-            if left := [sets[position] for position in np.flatnonzero(within).tolist()]:
-                within[within] = self._distinct(left, first) <= combinations
-        return within
-
-    def _distinct(self, sets: Sequence[AttributeSet], first: int | None) -> np.ndarray:
-        if all(map(self._cubes.fits, sets)):
-            return self._cubes.distinct(sets, first)
-        return np.bincount(self.cells(sets).which, minlength=len(sets))
-
-    def combinations(self) -> Relation:
-        """Each distinct row's codes c0, c1, ... and tallies s0, s1, ..., left where they are."""
-        return self._rows.combinations()
+        sums = np.vstack([part.sums for part in parts])[order][:, self._shown]
+        return Cells(which[order], stack([part.patterns for part in parts])[order], sums)
 
     def _unpacked(self, position: int, members: AttributeSet) -> Cells:
         found = self.source.local.fetch(self._rows.grouped(members))
@@ -135,45 +114,23 @@ class Counter:
         patterns = codes[order] + self.items.first[list(members)]
         return Cells(np.full(len(codes), position), patterns, self._tallies.read(found)[order])
 
-    def count(self, patterns: np.ndarray) -> np.ndarray:
-        """The tallies of one level's patterns, those with no rows too."""
-        if not len(patterns):
-            return self._tallies.empty(0)
-        if patterns.shape[1] == 1:
-            return self.singles[patterns[:, 0]]
-        sets, which = self._attribute_sets(patterns)
-        rows = self._rows
-        if isinstance(rows, EncodedRows) and self._bitsets_win(rows, patterns, len(sets)):
-            self._bitsets = self._bitsets or Bitsets(rows)
-            return self._bitsets.count(patterns)
-        if patterns.shape[1] == 2 and rows.count > _LARGE_TABLE:
-            self._cubes.scan(self._sets_ahead(np.unique(sets).tolist()))
-        return self._cubes.count(patterns, sets, which)
+    def at_most(self, sets: Sequence[AttributeSet], combinations: int) -> np.ndarray:
+        """Whether no more than so many combinations occur in each set."""
+        if not all(map(self.items.fit_a_key, sets)):
+            return np.bincount(self.cells(sets).which, minlength=len(sets)) <= combinations
+        within, rows = np.ones(len(sets), dtype=bool), self._rows
+        # Most sets that have too many show it in a few rows.
+        heads = [n for n in (6 * combinations, 60 * combinations) if 3 * n <= rows.count]
+        quick = [Direct(rows.head(n), 1) for n in heads] if isinstance(rows, LocalRows) else []
+        for plan in (*quick, None):
+            if left := [sets[position] for position in np.flatnonzero(within).tolist()]:
+                distinct = (plan or self._planner.for_sets(left)).distinct(left)
+                within[within] = distinct <= combinations
+        return within
 
-    def _attribute_sets(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct attribute sets of some patterns, and which one each pattern is over."""
-        attributes = self.items.attribute[patterns]
-        keys = np.zeros(len(patterns), dtype=np.int64)
-        for members in attributes.T:
-            if keys.max() > 2**40:
-                keys = np.unique(keys, return_inverse=True)[1]
-            keys = keys * len(self.items.attributes) + members
-        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
-        return attributes[firsts], which
-
-    def _bitsets_win(self, rows: EncodedRows, patterns: np.ndarray, sets: int) -> bool:
-        """Compares the two plans' costs, in nanoseconds as measured on two cores."""
-        candidates, depth = patterns.shape
-        if not (rows.raw and self._tallies.are_bits):
-            return False
-        # Sorting the rows clusters only the first dozen or so attributes.
-        filled = 1 - 0.5 * min(1, 14 / len(self.items.attributes))
-        bitsets = candidates * (rows.count / 64) * filled ** (depth - 1) * 20
-        if self._bitsets is None:  # the levels below share the cost of building them
-            building = rows.count * len(self.items.attributes) * 60
-            bitsets += building / (1 if depth >= self._depth else 4)
-        cubes = sets * (300_000 + 2 * rows.count + min(rows.count, rows.budget) * 20)
-        return bitsets < cubes
+    def combinations(self) -> Relation:
+        """Each distinct row's codes c0, c1, ... and tallies s0, s1, ..., left where they are."""
+        return self._rows.combinations()
 
     def overlaps(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Splits the rows by which of at most 62 patterns they match.
@@ -188,8 +145,6 @@ class Counter:
             for bit, pattern in enumerate(patterns)
         )
         key = sql.total(exp.Case(ifs=[bit], default=sql.literal(0)) for bit in bits)
-        found = self.source.local.fetch(self._rows.grouped_by(key).order_by("k"))
-        keys = found["k"].cast("int64").to_numpy()
-        return (keys[:, None] >> np.arange(len(patterns)) & 1).astype(bool), self._tallies.read(
-            found
-        )
+        found = self._rows.grouped_by(key).sort_by("k")
+        matches = found["k"].cast("int64").to_numpy()[:, None] >> np.arange(len(patterns)) & 1
+        return matches.astype(bool), self._tallies.read(found)[:, self._shown]

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlaudit.counting.attributes import Attribute, Value
+from sqlaudit.counting.packing import WORD_BITS
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Engine
 from sqlaudit.engines.sql import Expr
@@ -31,6 +32,7 @@ class Items:
         """`as_written` turns a condition into the one that users are shown."""
         self.attributes = list(attributes)
         self.sizes = np.array([len(attribute.values) for attribute in attributes], dtype=np.int64)
+        self.bits = np.array([attribute.bits for attribute in attributes], dtype=np.int64)
         self.first = np.cumsum(self.sizes) - self.sizes
         self.attribute = np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
         self.code = np.arange(self.sizes.sum()) - self.first[self.attribute]
@@ -45,6 +47,10 @@ class Items:
 
     def name(self, item: int) -> str:
         return self.attributes[self.attribute[item]].name
+
+    def fit_a_key(self, attributes: Iterable[int]) -> bool:
+        """Whether these attributes' codes can be packed into one integer."""
+        return sum(self.attributes[a].bits for a in attributes) <= WORD_BITS
 
     def unpooled(self) -> np.ndarray:
         """The items that a finding can name."""

@@ -42,7 +42,7 @@ def follow_time(sample: pa.Table, clock: str) -> dict[str, Literal["advances", "
     rows = sample.filter(sample[clock].is_valid())
     moments, days = _ranks(rows[clock]), _ranks(rows[clock].cast(pa.date32(), safe=False))
     first, second = np.triu_indices(min(len(rows), _COMPARED_ROWS), 1)
-    by_day = np.argsort(days, kind="stable")
+    by_day = np.argsort(moments, kind="stable")
     same_day = days[by_day][1:] == days[by_day][:-1]
     following: dict[str, Literal["advances", "calendar"]] = {}
     for name in rows.column_names:

@@ -68,7 +68,7 @@ def summarise_readings(source: Source) -> dict[str, dict]:
             "strays": source.strays.get(name, 0),
         }
         for name, stored in source.stored_types.items()
-        if name in source.types
+        if name in source.types and kind_of(stored) != source.kind(name)
     }
 
 

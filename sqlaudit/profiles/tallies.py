@@ -49,12 +49,12 @@ class Tallies:
         ]
         return [sql.named(v, name) for v, name in zip([unit, *values], self.names, strict=True)]
 
-    def of_group(self, of_rows: bool = False) -> list[Expr]:
-        """What rows, or else smaller groups, add up to."""
+    def of_group(self, of_rows: bool = False, adds: Sequence[Expr] = ()) -> list[Expr]:
+        """What rows, or else smaller groups, add up to. `adds` stand in for s0, s1, ..."""
         combine = {"rows": exp.Sum, "sum": exp.Sum, "min": exp.Min, "max": exp.Max}
+        values = [x.copy() for x in adds] or map(sql.column, self.names)
         totals: list[Expr] = [
-            combine[how](this=sql.column(name))
-            for how, name in zip(self._hows, self.names, strict=True)
+            combine[how](this=x) for how, x in zip(self._hows, values, strict=True)
         ]
         if of_rows and self._weight is None:
             totals[0] = exp.Count(this=exp.Star())

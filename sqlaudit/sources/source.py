@@ -81,8 +81,8 @@ class Source:
             raise AuditError(f"{name} has two columns of one name. Give one of them an alias.")
         relation = everything.args["from_"].this
         types = dict(zip(schema.names, schema.types, strict=True))
-        shown = from_sql or engine.render(relation)
-        return cls(engine, local, relation, name, types, shown, readings=engine.casts(schema))
+        source = cls(engine, local, relation, name, types, from_sql or engine.render(relation))
+        return source.converting({n: (cast, types[n]) for n, cast in engine.casts(schema).items()})
 
     def find(self, name: str) -> str:
         """The column that a user means by a name."""
@@ -132,7 +132,7 @@ class Source:
         """A query for these expressions, which it takes over, on the source's rows."""
         rows = self.relation.copy()
         if self.readings:
-            names = [*self.types, *(hidden for hidden, _ in self.dictionaries.values())]
+            names = [*self.stored_types, *(hidden for hidden, _ in self.dictionaries.values())]
             rows = sql.select((sql.named(self.as_written(sql.column(n)), n) for n in names), rows)
         return sql.select(columns, rows, self.where and self.where.copy())
 
@@ -165,7 +165,7 @@ class Source:
             self,
             readings=self.readings | {name: tree for name, (tree, _) in readings.items()},
             types=self.types | {name: type_ for name, (_, type_) in readings.items()},
-            stored_types=self.stored_types | {name: self.types[name] for name in readings},
+            stored_types=self.stored_types or self.types,
         )
 
     def as_written(self, tree: Expr) -> Expr:
@@ -181,7 +181,7 @@ class Source:
     def stored(self) -> "Source":
         """The same rows, with no column converted."""
         where, weight = (tree and self.as_written(tree) for tree in (self.where, self.weight))
-        types = self.types | self.stored_types
+        types = {name: self.stored_types.get(name, type_) for name, type_ in self.types.items()}
         return replace(self, readings={}, stored_types={}, types=types, where=where, weight=weight)
 
     def named_like(self, other: "Source") -> "Source":
@@ -224,6 +224,11 @@ class Source:
             sql.named(sql.fill(units, w=self.weight), "w"),
         )
         return self.once("totals", lambda: self.engine.fetch_row(self.select(*totals)))
+
+    def sized_as(self, other: "Source") -> "Source":
+        """This source, known without a query to have as many rows as another."""
+        self.once("totals", lambda: other._totals)
+        return self
 
     @property
     def rows(self) -> int:

@@ -6,10 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sqlaudit.counting import cubes
-from sqlaudit.counting import rows as encoding
-from sqlaudit.counting.counter import Counter
-from sqlaudit.profiles import bundles
+from sqlaudit.counting.plans.blocks import Blocks
+from sqlaudit.counting.plans.planner import PLANS, preferring
 from tests.counting import oracles
 
 MEASURES = [
@@ -18,18 +16,15 @@ MEASURES = [
 ]
 
 
-@pytest.fixture(params=["as planned", "small blocks", "bitsets"])
-def plan(request, monkeypatch):
+class SmallBlocks(Blocks):
+    fewest_cells = 10
+
+
+@pytest.fixture(params=[SmallBlocks, *(plan for plan in PLANS if plan is not Blocks)])
+def plan(request):
     """Small tables take the plans that large ones would."""
-    if request.param == "bitsets":
-        monkeypatch.setattr(Counter, "_bitsets_win", lambda self, rows, *_: rows.raw)
-    if request.param == "small blocks":
-        monkeypatch.setattr(Counter, "_bitsets_win", lambda *_: False)
-        monkeypatch.setattr(encoding.WarehouseRows, "compressed", lambda _: None)
-        monkeypatch.setattr(bundles, "SMALL_TABLE", 0)
-        monkeypatch.setattr(encoding, "FEWEST_CELLS", 10)
-        monkeypatch.setattr(cubes.Cubes, "_is_direct", lambda *_: False)
-    return 100 * request.param_index
+    with preferring(request.param):
+        yield 100 * request.param_index
 
 
 def test_groups(warehouse, plan):

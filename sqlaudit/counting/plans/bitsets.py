@@ -1,11 +1,14 @@
 """The plan for deep walks: each pattern's rows as sparse 64-bit words, a level as one join."""
 
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.counting.items import as_keys
-from sqlaudit.counting.rows import EncodedRows, code_column
+from sqlaudit.counting.plans.plan import Plan, Request
+from sqlaudit.counting.rows import LocalRows, Rows, code_column
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 
@@ -26,38 +29,56 @@ JOIN $items AS i ON i.slot = c.start + p.word
 """
 
 
-class Bitsets:
-    def __init__(self, rows: EncodedRows) -> None:
-        local, items = rows.local, rows.items
-        self._local, self._tallies = local, rows.tallies
+class Bitsets(Plan):
+    rows: LocalRows
+
+    def __init__(self, rows: Rows, depth: int) -> None:
+        super().__init__(rows, depth)
         self._words = rows.count // 64 + 1
         self._kept: dict[int, tuple[np.ndarray, exp.Table]] = {}
+
+    @classmethod
+    def suits(cls, rows: Rows) -> bool:
+        return isinstance(rows, LocalRows) and rows.tallies.are_bits
+
+    def cost(self, request: Request) -> float:
+        # Sorting the rows clusters only the first dozen or so attributes.
+        filled = 1 - 0.5 * min(1, 14 / len(self.items.attributes))
+        cost = len(request.patterns) * self._words * filled ** (request.depth - 1) * 20
+        if "_items" not in vars(self):  # the levels below share the cost of building them
+            building = 2e7 + self.rows.count * len(self.items.attributes) * 60
+            cost += building / (1 if request.depth >= self.depth else 4)
+        return cost
+
+    @cached_property
+    def _items(self) -> exp.Table:
         ids = [
             sql.fill("CAST($code AS BIGINT) + $first", code=code_column(a), first=first)
-            for a, first in enumerate(items.first)
+            for a, first in enumerate(self.items.first)
         ]
-        self._items = local.keep(
+        codes = (sql.named(code, f"c{a}") for a, code in enumerate(self.rows.codes))
+        return self.local.keep(
             sql.fill(
                 _ITEM_WORDS,
                 words=self._words,
                 items=ids,
                 merged=self._each("BIT_OR({name})"),
                 bits=self._each("bit * CAST({name} AS UBIGINT)"),
-                order=[code_column(a) for a in np.argsort(items.sizes, kind="stable")],
-                rows=rows.table,
+                order=[code_column(a) for a in np.argsort(self.items.sizes, kind="stable")],
+                rows=self.rows.select(*codes),
             )
         )
 
     def _each(self, template: str) -> list[Expr]:
-        return [sql.named(sql.fill(template.format(name=n)), n) for n in self._tallies.names]
+        return [sql.named(sql.fill(template.format(name=n)), n) for n in self.tallies.names]
 
-    def count(self, patterns: np.ndarray) -> np.ndarray:
-        """The tallies of patterns of two or more items, given in order."""
+    def count(self, request: Request) -> np.ndarray:
+        patterns = request.patterns
         totals = self._each("CAST(SUM(BIT_COUNT(p.s0 & i.{name})) AS DOUBLE)")
         joined = self._join(patterns, [sql.fill("c.id"), *totals])
-        found = self._local.fetch(joined.group_by("c.id", copy=False))
-        sums = self._tallies.empty(len(patterns))
-        sums[found["id"].to_numpy()] = self._tallies.read(found)
+        found = self.local.fetch(joined.group_by("c.id", copy=False))
+        sums = self.tallies.empty(len(patterns))
+        sums[found["id"].to_numpy()] = self.tallies.read(found)
         return sums
 
     def _join(self, patterns: np.ndarray, columns: list[Expr]) -> Expr:
@@ -68,7 +89,7 @@ class Bitsets:
             "prefix": prefixes.astype(np.int32),
             "start": patterns[:, -1].astype(np.int64) * self._words,
         }
-        wanted = self._local.keep(pa.table(listing))
+        wanted = self.local.keep(pa.table(listing))
         return sql.fill(_JOIN, columns=columns, prefixes=table, patterns=wanted, items=self._items)
 
     def _words_of(self, patterns: np.ndarray) -> tuple[exp.Table, np.ndarray]:
@@ -86,8 +107,8 @@ class Bitsets:
                 return table, found[ids]
         columns = sql.fill("SELECT c.id, p.word, p.s0 & i.s0 AS s0").expressions
         joined = self._join(distinct, columns).where("p.s0 & i.s0 <> 0", copy=False)
-        table = self._local.keep(joined)
+        table = self.local.keep(joined)
         for _, earlier in self._kept.values():
-            self._local.drop(earlier.name)
+            self.local.drop(earlier.name)
         self._kept = {depth: (keys, table)}
         return table, ids
