@@ -24,7 +24,9 @@ class _Coded:
 
 def may_fetch(source: Source, columns: int) -> bool:
     """Whether so many columns of the source may be held here, a row for each of its rows."""
-    return source.engine is source.local or source.rows <= SMALL_TABLE
+    engine = source.engine
+    is_quicker = engine.traits.fetches_rows or source.rows <= SMALL_TABLE
+    return engine is source.local or (is_quicker and source.rows * columns <= engine.max_fetch)
 
 
 def expect(source: Source, attributes: Callable[[], Sequence[Attribute]]) -> None:

@@ -78,6 +78,13 @@ class Columns:
         self.profiles = [column for column in self.profiles if column.name != name]
         self.left_out[name] = reason
 
+    def without_numeric_ids(self) -> "Columns":
+        """Ranges of ids are no groups, unless the user asks for them."""
+        for column in [] if self.named else self.profiles:
+            if column.role == "unit" and column.kind != "text":
+                self.leave_out(column.name, "identifier")
+        return self
+
     def require_any(self) -> "Columns":
         if not self.profiles:
             reasons = ", ".join(dict.fromkeys(self.left_out.values())) or "none was named"
@@ -142,7 +149,12 @@ def choose_columns(
 def code_ahead(source: Source, options: ColumnOptions) -> None:
     """Has whichever audit first codes these rows also code what `gaps` and `label` will count."""
     expect(
-        source, lambda: choose_columns(source, options).attributes(most_values=MOST_LISTED_VALUES)
+        source,
+        lambda: (
+            choose_columns(source, options)
+            .without_numeric_ids()
+            .attributes(most_values=MOST_LISTED_VALUES)
+        ),
     )
 
 

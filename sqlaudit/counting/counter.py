@@ -70,7 +70,7 @@ class Counter:
         return sums
 
     def narrowed(self, names: Sequence[str] | int) -> "Counter":
-        """A counter of the same rows with only these tallies, or the first so many: a faster one."""
+        """A counter of the same rows with only these tallies, or with the first so many."""
         names = self.names[1 : names + 1] if isinstance(names, int) else list(names)
         if names == self.names[1:]:
             return self

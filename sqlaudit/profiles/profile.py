@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -38,7 +39,7 @@ class Profile:
     """The size of the text values too rare to be among the first MAX_VALUES."""
     not_finite: float = 0
     distinct: int = 0
-    """The number of values. For fractions and dates, that of their buckets."""
+    """The number of values. Of dates, and of numbers that can be no ids, that of their buckets."""
     examples: list[str] = field(default_factory=list)
     """Some of a text column's values, even where none is common enough to be listed."""
     role: Role = "category"
@@ -48,13 +49,19 @@ class Profile:
         """The size of the rows that are not NULL."""
         return float(self.sizes.sum() + self.unlisted)
 
-    @property
+    @cached_property
     def whole(self) -> bool:
         """Whether it holds whole numbers. pandas makes floats of those that have a NULL."""
         if self.kind not in ("integer", "number") or not self.lows:
             return False
         ends = (*self.lows, *self.highs)
         return self.kind == "integer" or all(abs(x) < 1e18 and x % 1 == 0 for x in ends)
+
+    @property
+    def room(self) -> np.ndarray:
+        """How many whole numbers each bucket spans."""
+        ends = zip(self.lows, self.highs, strict=True)
+        return np.array([float(high - low + 1) for low, high in ends])
 
     def quantile(self, share: float) -> Any:
         """The lower end of the bucket that holds it."""

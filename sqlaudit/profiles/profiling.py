@@ -1,113 +1,74 @@
-"""The queries that profile columns."""
+"""Profiles columns, once for a run. Quantile functions differ by engine; counts do not."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-from sqlglot import exp
 
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
-from sqlaudit.profiles.buckets import (
-    AROUND_INFINITIES,
-    BUCKETS,
-    bucket_within,
-    equal_width,
-    heavy_spans,
-    read_dates,
-    refined,
-)
-from sqlaudit.profiles.bundles import count_in_bundles
+from sqlaudit.profiles import buckets, histograms
+from sqlaudit.profiles.buckets import BUCKETS
 from sqlaudit.profiles.dictionaries import with_dictionaries
-from sqlaudit.profiles.profile import (
-    FEW_VALUES,
-    MAX_VALUES,
-    ORDERED,
-    Profile,
-    comparable,
-    text_key,
-)
-from sqlaudit.profiles.roles import role_of
+from sqlaudit.profiles.histograms import Histogram
+from sqlaudit.profiles.profile import FEW_VALUES, MAX_VALUES, ORDERED, Profile, comparable, text_key
+from sqlaudit.profiles.roles import may_be_id, role_of
+from sqlaudit.profiles.spans import Span, spans
 from sqlaudit.profiles.tallies import Tallies, Tally
 from sqlaudit.sources.source import Source
 
 _REFINEMENTS = 5
-_COLUMNS_PER_QUERY = 32
 _EXAMPLES = 100
 
 
 def profile(source: Source, names: Sequence[str], tallies: Sequence[Tally] = ()) -> list[Profile]:
-    """The profiles of these columns. Quantile functions differ by engine; counts do not.
-
-    Only numbers and dates get the tallies: a counter can give those of other values later.
-    """
+    """Only numbers and dates get the tallies: a counter can give those of other values later."""
     known: dict[tuple, Profile] = source.once("profiles", dict)
     keys = {n: (n, *tallies) if source.kind(n) in ORDERED else (n,) for n in names}
-    new = [name for name in names if keys[name] not in known]
-    source = with_dictionaries(source, new)
-    tallied = [name for name in new if keys[name][1:]]
-    counted = _Profiler(source, Tallies(tallies, source.weight)).run(tallied)
-    counted |= _Profiler(source, Tallies([], source.weight)).run(
-        [n for n in new if n not in counted]
-    )
-    for name, column in _with_roles(source, counted).items():
-        known[name,] = replace(column, sums=column.sums[:, :1], null=column.null[:1])
-        known[keys[name]] = column
+    if new := [name for name in names if keys[name] not in known]:
+        for column in _Profiler(with_dictionaries(source, new), new, tallies).run():
+            column = replace(column, role=role_of(column))
+            known[(column.name,)] = replace(column, sums=column.sums[:, :1], null=column.null[:1])
+            known[keys[column.name]] = column
     return [known[keys[name]] for name in names]
 
 
-def _with_roles(source: Source, profiles: dict[str, Profile]) -> dict[str, Profile]:
-    """Ids are told by how many values they have, which buckets and a list cut short hide."""
-    hidden = [p for p in profiles.values() if p.unlisted or (p.whole and not p.is_exact)]
-    counts = {p.name: [sql.fill("COUNT(DISTINCT $x)", x=p.expression)] for p in hidden}
-    for name, [distinct] in source.aggregate(counts).items():
-        profiles[name] = replace(profiles[name], distinct=distinct)
-    return {name: replace(column, role=role_of(column)) for name, column in profiles.items()}
-
-
-@dataclass(frozen=True)
-class _Span:
-    low: Any
-    high: Any
-    nans: int = 0
-    infinities: int = 0
-
-
 class _Profiler:
-    def __init__(self, source: Source, tallies: Tallies) -> None:
-        self.source = source
-        self.tallies = tallies
-        self._of_row = tallies.of_row()
-        self._of_group = tallies.of_group(of_rows=True)
-        self.spans: dict[str, _Span] = {}
+    def __init__(self, source: Source, names: Sequence[str], tallies: Sequence[Tally]) -> None:
+        self.source, self.names = source, names
+        self.sizes = Tallies([], source.weight)
+        self.tallies = Tallies(tallies, source.weight) if tallies else self.sizes
+        self.spans = spans(source, [n for n in names if source.kind(n) in ("integer", "number")])
 
-    def run(self, names: Sequence[str]) -> dict[str, Profile]:
-        numeric = [name for name in names if self.source.kind(name) in ("integer", "number")]
-        spans = self.source.aggregate({name: self._span(name) for name in numeric})
-        self.spans = {name: _Span(*ends) for name, ends in spans.items()}
-        profiles = self._count({name: self._first_bucket(name) for name in names})
-
+    def run(self) -> list[Profile]:
+        profiles = self._count({n: self._histogram(n, self._first_bucket(n)) for n in self.names})
         # A few buckets may hold a few values, which are then kept as they are.
-        few = [p.name for p in profiles.values() if len(p.lows) <= FEW_VALUES and not p.is_exact]
-        exact = self._count(dict.fromkeys(few))
-        profiles |= {name: p for name, p in exact.items() if not p.unlisted}
-
+        few = [n for n, p in profiles.items() if len(p.lows) <= FEW_VALUES and not p.is_exact]
         for _ in range(_REFINEMENTS):
-            heavy = {name: spans for name in numeric if (spans := heavy_spans(profiles[name]))}
-            finer = {name: bucket_within(self._value(name), s) for name, s in heavy.items()}
-            for name, inside in self._count(finer, partial=True).items():
-                profiles[name] = refined(profiles[name], inside, heavy[name])
-        return profiles
+            heavy = {n: buckets.heavy_spans(profiles[n]) for n in self.spans if n not in few}
+            wanted = {name: self._histogram(name, None) for name in few}
+            for name in filter(heavy.get, heavy):
+                finer = buckets.bucket_within(self._value(name), heavy[name])
+                wanted[name] = replace(self._histogram(name, finer), partial=True)
+            for name, counted in self._count(wanted).items():
+                if name not in few:
+                    profiles[name] = buckets.refined(profiles[name], counted, heavy[name])
+                elif not counted.unlisted:
+                    profiles[name] = counted
+            few = []
+        return self._with_distinct(list(profiles.values()))
 
-    def _span(self, name: str) -> list[Expr]:
-        x = sql.column(name)
-        if not pa.types.is_floating(self.source.types[name]):
-            return [exp.Min(this=x), exp.Max(this=x.copy())]
-        given = {"x": x, "finite": sql.is_finite(x), "y": comparable(self.source, name)}
-        return sql.fill(_FLOAT_SPAN, **given).expressions
+    def _with_distinct(self, profiles: list[Profile]) -> list[Profile]:
+        """Ids are told by how many values they have, which buckets hide."""
+        distinct, asked = {}, {}
+        for column in (p for p in profiles if p.whole and not p.is_exact):
+            if (column.sizes == column.room).all():  # a counter, with a row for each number
+                distinct[column.name] = [int(column.present)]
+            elif may_be_id(column):
+                asked[column.name] = [sql.fill("COUNT(DISTINCT $x)", x=column.expression)]
+        distinct |= self.source.aggregate(asked)
+        return [replace(p, distinct=distinct.get(p.name, [p.distinct])[0]) for p in profiles]
 
     def _expression(self, name: str) -> Expr:
         if name in self.spans and not self.spans[name].nans:
@@ -129,66 +90,39 @@ class _Profiler:
             return None
         if kind == "date":
             return sql.fill(self.source.engine.traits.day, x=x)
-        span = self.spans.get(name)
-        if span is None or span.low is None or span.low == span.high:
+        span = self.spans.get(name, Span())
+        if span.low == span.high or self._is_narrow(name):
             return None
-        if kind == "integer" and span.high - span.low <= BUCKETS:
-            return None
-        bucket = equal_width(x, span.low, span.high, BUCKETS)
+        bucket = buckets.equal_width(x, span.low, span.high, BUCKETS)
         if span.infinities:
-            return sql.fill(AROUND_INFINITIES, finite=sql.is_finite(x), bucket=bucket, x=x)
+            return sql.fill(buckets.AROUND_INFINITIES, finite=sql.is_finite(x), bucket=bucket, x=x)
         return bucket
 
-    def _count(self, buckets: dict[str, Expr | None], partial: bool = False) -> dict[str, Profile]:
-        """Columns of one type share a query. A partial count drops rows that have no bucket."""
-        plain = {name: self._value(name) for name, bucket in buckets.items() if bucket is None}
-        bundled = count_in_bundles(self.source, plain, self.tallies)
-        profiles = {name: self._read(name, counted) for name, counted in bundled}
-        by_type = defaultdict(list)
-        for name in (name for name in buckets if name not in profiles):
-            is_text, is_coded = self.source.kind(name) == "text", name in self.source.dictionaries
-            by_type[is_coded if is_text else self.source.types[name]].append(name)
-        for alike in by_type.values():
-            for start in range(0, len(alike), _COLUMNS_PER_QUERY):
-                names = alike[start : start + _COLUMNS_PER_QUERY]
-                queries = [self._query(i, name, buckets[name]) for i, name in enumerate(names)]
-                if partial:
-                    queries = [query.where(sql.fill('"b" IS NOT NULL')) for query in queries]
-                counted = self.source.engine.fetch(sql.union_all(queries))
-                which = counted["c"].to_numpy()
-                for i, name in enumerate(names):
-                    profiles[name] = self._read(name, counted.take(np.flatnonzero(which == i)))
-        return profiles
-
-    def _query(self, position: int, name: str, bucket: Expr | None) -> Expr:
-        x = sql.column("x")
-        row = [sql.named(self._value(name), "x"), *(part.copy() for part in self._of_row)]
-        row += [] if bucket is None else [sql.named(bucket, "b")]
-        ends = (x, x) if bucket is None else (exp.Min(this=x.copy()), exp.Max(this=x.copy()))
-        heads = map(sql.named, (sql.literal(position), *ends), ("c", "low", "high"))
-        query = sql.select(
-            [*heads, *(part.copy() for part in self._of_group)],
-            self.source.select(*row),
-            group_by=[x if bucket is None else sql.column("b")],
+    def _is_narrow(self, name: str) -> bool:
+        """Whether a column is sure to have few enough values to list them all."""
+        kind, span = self.source.kind(name), self.spans.get(name, Span())
+        if name in self.source.dictionaries:
+            return len(self.source.dictionaries[name][1]) < MAX_VALUES
+        return kind == "boolean" or (
+            kind == "integer" and (span.high or 0) - (span.low or 0) <= BUCKETS
         )
-        coded = self.source.dictionaries.get(name)
-        if bucket is not None or (len(coded[1]) if coded else self.source.rows) < MAX_VALUES:
-            return query
-        largest = exp.Ordered(this=sql.column("s0"), desc=True)
-        query.set("order", exp.Order(expressions=[largest, x.copy()]))
-        query.set("limit", exp.Limit(expression=sql.literal(MAX_VALUES + 1)))
-        return sql.select([exp.Star()], query)
 
-    def _total(self, source: Source) -> np.ndarray:
-        rows = source.select(*(part.copy() for part in self._of_row))
-        totals = sql.select((part.copy() for part in self._of_group), rows)
-        return self.tallies.read(source.engine.fetch(totals))[0]
+    def _histogram(self, name: str, bucket: Expr | None) -> Histogram:
+        source, kind = self.source, self.source.kind(name)
+        type_ = name in source.dictionaries if kind == "text" else source.types[name]
+        tallies = self.tallies if kind in ORDERED else self.sizes
+        is_long = bucket is None and source.rows >= MAX_VALUES and not self._is_narrow(name)
+        return Histogram(self._value(name), str(type_), tallies, bucket, may_be_long=is_long)
 
-    def _read(self, name: str, counted: pa.Table) -> Profile:
+    def _count(self, wanted: dict[str, Histogram]) -> dict[str, Profile]:
+        counted = zip(wanted, histograms.count(self.source, list(wanted.values())), strict=True)
+        return {name: self._read(name, wanted[name], table) for name, table in counted}
+
+    def _read(self, name: str, histogram: Histogram, counted: pa.Table) -> Profile:
         kind, type_ = self.source.kind(name), self.source.types[name]
-        sums, unlisted = self.tallies.read(counted), 0.0
+        sums = histogram.tallies.read(counted)
         lows, highs = (
-            read_dates(counted[end].cast(type_), upper=end == "high")
+            buckets.read_dates(counted[end].cast(type_), upper=end == "high")
             if kind == "date"
             else (counted[end].cast(type_) if kind == "boolean" else counted[end]).to_pylist()
             for end in ("low", "high")
@@ -196,16 +130,15 @@ class _Profiler:
         if name in self.source.dictionaries:
             texts = self.source.dictionaries[name][1]
             lows = highs = [None if position is None else texts[position] for position in lows]
-        kept = np.arange(len(lows))
-        null = sums[[low is None for low in lows]].sum(axis=0)
-        if len(lows) == MAX_VALUES + 1 and lows == highs:
-            kept = np.flatnonzero(sums[:, 0] > sums[:, 0].min())  # ties at the limit are arbitrary
-            null = self._total(self.source.filter(sql.fill("$x IS NULL", x=self._value(name))))
-            listed = sum(sums[i, 0] for i in kept if lows[i] is not None)
-            unlisted = self.source.size - null[0] - listed
-        order = sorted((i for i in kept if lows[i] is not None), key=lows.__getitem__)
-        span = self.spans.get(name, _Span(None, None))
-        texts = sorted(low for low in lows if low is not None) if kind == "text" else []
+        order = sorted((i for i, low in enumerate(lows) if low is not None), key=lows.__getitem__)
+        examples = [lows[i] for i in order[:: len(order) // _EXAMPLES + 1] if kind == "text"]
+        null = sums[np.array([low is None for low in lows], dtype=bool)].sum(axis=0)
+        distinct, unlisted = len(order), 0.0
+        if histogram.may_be_long and order and (n := int(counted["n"][0].as_py())) > MAX_VALUES:
+            least = sums[order, 0].min()  # of the values that tie at the limit, some are cut off
+            order = [i for i in order if sums[i, 0] > least]
+            distinct, unlisted = n, counted["size"][0].as_py() - null[0] - sums[order, 0].sum()
+        span = self.spans.get(name, Span())
         return Profile(
             name,
             kind,
@@ -217,10 +150,6 @@ class _Profiler:
             null,
             unlisted,
             span.nans + span.infinities,
-            len(order),
-            texts[:: len(texts) // _EXAMPLES + 1],
+            distinct,
+            examples,
         )
-
-
-_FLOAT_SPAN = """SELECT MIN(CASE WHEN $finite THEN $x END), MAX(CASE WHEN $finite THEN $x END),
-COUNT($x) - COUNT($y), COUNT($y) - COUNT(CASE WHEN $finite THEN 1 END)"""

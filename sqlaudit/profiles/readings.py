@@ -10,6 +10,7 @@ from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.profiles.profile import FEW_VALUES, text_key
 from sqlaudit.profiles.roles import ISO_TIME, is_named_id
+from sqlaudit.profiles.spans import first_scan
 from sqlaudit.sources.source import Source, kind_of
 
 _MOST_STRAYS = 0.1
@@ -87,19 +88,22 @@ def _texts(source: Source) -> dict[str, _Reading]:
         for name, type_ in source.types.items()
         if type_ in (pa.string(), pa.large_string()) and name not in source.declared
     ]
-    if not names:
-        return {}
-    # Most columns show more words than could be strays within their first rows.
-    most = max(1, int(_MOST_STRAYS * source.rows))
-    keys = [sql.named(text_key(source, name), f"x{i}") for i, name in enumerate(names)]
-    words = (sql.named(sql.fill(_WORDS, x=sql.column(key.alias)), key.alias) for key in keys)
-    head = sql.select(words, source.select(*keys).limit(most + most // 2 + 1))
-    names = [
-        n for n, seen in zip(names, source.engine.fetch_row(head), strict=True) if seen <= most
-    ]
+    words = _count_words(source, names)
+    names = [name for name in names if words[name][0] <= _MOST_STRAYS * source.rows]
     counted = source.aggregate({name: _questions(source, name) for name in names})
     readings = {name: _reading(source, name, _Texts(*counted[name])) for name in names}
     return {name: reading for name, reading in readings.items() if reading}
+
+
+def _count_words(source: Source, names: list[str]) -> dict[str, list]:
+    """Most columns show more words than could be strays, and do so within their first rows."""
+    words = {name: [sql.fill(_WORDS, x=text_key(source, name))] for name in names}
+    if source.engine is not source.local:
+        return first_scan(source, words)
+    if names:
+        head = source.select(*map(sql.column, names)).limit(int(1.5 * _MOST_STRAYS * source.rows))
+        source = Source(source.engine, source.local, head.subquery("t"), source.name, source.types)
+    return source.aggregate(words)
 
 
 def _number(source: Source, name: str) -> Expr:

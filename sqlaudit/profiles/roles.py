@@ -82,6 +82,12 @@ def _within(parts: np.ndarray, most: int) -> bool:
     return bool(((parts >= 1) & (parts <= most)).all())
 
 
+def may_be_id(column: Profile) -> bool:
+    """Whether the role of whole numbers depends on how many of them differ."""
+    could_differ = np.minimum(column.room, column.sizes).sum() >= _NEARLY_ALL * column.present
+    return could_differ or is_named_id(column.name) or _is_even(column, MANY_UNITS)
+
+
 def _is_key(column: Profile) -> bool:
     """Whole numbers that never repeat, or that hardly do though they are packed tight."""
     present, span = column.present, float(column.highs[-1] - column.lows[0])

@@ -139,10 +139,14 @@ class Source:
     def aggregate(self, wanted: Mapping[str, Sequence[Expr]]) -> dict[str, list]:
         """The values of each name's aggregates, all from one scan."""
         parts = [part for some in wanted.values() for part in some]
+        counts_rows = bool(parts) and self.weight is None
+        parts += [exp.Count(this=exp.Star())] * counts_rows  # to save a scan for it
         values = []
         for start in range(0, len(parts), _AGGREGATES_PER_QUERY):
             some = enumerate(parts[start : start + _AGGREGATES_PER_QUERY])
             values += self.engine.fetch_row(self.select(*(sql.named(x, f"x{i}") for i, x in some)))
+        if counts_rows:
+            self.once("totals", lambda: values[-1:] * 2)
         answers = iter(values)
         return {name: list(islice(answers, len(some))) for name, some in wanted.items()}
 

@@ -1,0 +1,154 @@
+"""Many columns' counts by value or by bucket, in one statement that shares its scans."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.profiles.profile import MAX_VALUES
+from sqlaudit.profiles.tallies import Tallies
+from sqlaudit.sources.source import Source
+
+_MOST_GROUPING_SETS = 31
+_MOST_UNPIVOTED = 400  # SQLite allows a union of 500
+
+_BY_VALUE = 'SELECT "c", "x" AS "low", "x" AS "high", $totals FROM $rows AS t GROUP BY "c", "x"'
+_BY_BUCKET = """
+SELECT "c", MIN("x") AS "low", MAX("x") AS "high", $totals FROM $rows AS t GROUP BY "c", "b"
+"""
+_BY_SETS = 'SELECT $which AS "c", $value AS "low", $value AS "high", $totals FROM $rows AS t'
+_COMMONEST = """
+SELECT * FROM (
+  SELECT t.*, COUNT("low") OVER (PARTITION BY "c") AS "n",
+    SUM("s0") OVER (PARTITION BY "c") AS "size",
+    ROW_NUMBER() OVER (PARTITION BY "c" ORDER BY "s0" DESC, "low") AS "place"
+  FROM $counts AS t
+) AS t WHERE "place" <= $most OR "low" IS NULL
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """What to count of one column."""
+
+    value: Expr
+    type: Hashable
+    """The same for values that can share a column of the result."""
+    tallies: Tallies
+    bucket: Expr | None = None
+    """What to group by, if not the value."""
+    partial: bool = False
+    """Whether to pass over the rows that have no bucket."""
+    may_be_long: bool = False
+    """Whether it could have over MAX_VALUES values, of which the commonest are then counted."""
+
+
+def count(source: Source, wanted: Sequence[Histogram]) -> list[pa.Table]:
+    """Each one's `low`, `high` and tallies; if long, also all its values' `n` and `size`."""
+    if not wanted:
+        return []
+    alike: dict[Hashable, dict[int, Histogram]] = defaultdict(dict)
+    for i, one in enumerate(wanted):
+        alike[one.type, one.tallies, one.bucket is None, one.partial, one.may_be_long][i] = one
+    typed = {one.type: one.value for one in wanted}
+    sums = max((one.tallies.names for one in wanted), key=len)
+    branches = [_typed_head(source, list(typed.values()), sums)]
+    for columns in alike.values():
+        first = next(iter(columns.values()))
+        counts = sql.union_all(_queries(source, columns))
+        if first.may_be_long:
+            counts = sql.fill(_COMMONEST, counts=counts, most=MAX_VALUES + 1)
+        given = [*first.tallies.names, *(["n", "size"] if first.may_be_long else [])]
+        ends = [e if type_ == first.type else "" for type_ in typed for e in ("low", "high")]
+        names = ["c", *ends, *(name if name in given else "" for name in [*sums, "n", "size"])]
+        branches.append(sql.select((sql.column(n) if n else exp.Null() for n in names), counts))
+    found = source.engine.fetch(sql.union_all(branches))
+    which, tables = found["c"].to_numpy(), []
+    for i, one in enumerate(wanted):
+        lane = list(typed).index(one.type)
+        own = found.select([f"low{lane}", f"high{lane}", *sums, "n", "size"])
+        own = own.rename_columns(["low", "high", *sums, "n", "size"])
+        tables.append(own.take(np.flatnonzero(which == i)))
+    return tables
+
+
+def _typed_head(source: Source, values: list[Expr], sums: list[str]) -> Expr:
+    """No rows, but it gives each column of the union its name and type."""
+    ends = [sql.named(x, f"{end}{i}") for i, x in enumerate(values) for end in ("low", "high")]
+    figures = [sql.named(sql.cast(sql.literal(0), "double"), n) for n in [*sums, "n", "size"]]
+    return source.filter(sql.fill("1 = 0")).select(sql.named(sql.literal(0), "c"), *ends, *figures)
+
+
+def _queries(source: Source, columns: dict[int, Histogram]) -> list[Expr]:
+    """DuckDB reads only the column that a query names, so there each has its own."""
+    by_value = next(iter(columns.values())).bucket is None
+    if source.engine is source.local:
+        build, most = _unpivoted, 1
+    elif by_value and source.engine.traits.grouping_sets:
+        build, most = _grouping_sets, _MOST_GROUPING_SETS
+    else:
+        build, most = _unpivoted, _MOST_UNPIVOTED
+    listed = list(columns.items())
+    return [build(source, dict(listed[i : i + most])) for i in range(0, len(listed), most)]
+
+
+def _unpivoted(source: Source, columns: dict[int, Histogram]) -> Expr:
+    """Each row once for each column."""
+    first = next(iter(columns.values()))
+    parts = {"x": [one.value for one in columns.values()]}
+    parts |= {} if first.bucket is None else {"b": [one.bucket for one in columns.values()]}
+    if len(columns) == 1:
+        own = (sql.named(x, name) for name, [x] in parts.items())
+        number = sql.named(sql.literal(next(iter(columns))), "c")
+        rows = source.select(number, *own, *first.tallies.of_row())
+    else:
+        own = (sql.named(x, f"{name}{i}") for name in parts for i, x in enumerate(parts[name]))
+        numbers = [exp.Select(expressions=[sql.named(sql.literal(c), "c")]) for c in columns]
+        picked = [sql.named(_picked(name, list(enumerate(columns))), name) for name in parts]
+        rows = sql.fill(
+            'SELECT "c", $picked FROM $rows AS t CROSS JOIN $numbers AS m',
+            picked=[*picked, *map(sql.column, first.tallies.names)],
+            rows=source.select(*own, *first.tallies.of_row()),
+            numbers=sql.union_all(numbers),
+        )
+    template = _BY_VALUE if first.bucket is None else _BY_BUCKET
+    query = sql.fill(template, rows=rows, totals=first.tallies.of_group(of_rows=True))
+    return query.where(sql.fill('"b" IS NOT NULL'), copy=False) if first.partial else query
+
+
+def _picked(prefix: str, columns: list[tuple[int, int]]) -> Expr:
+    """The value of the column numbered `c`, found by halving."""
+    if len(columns) == 1:
+        return sql.column(f"{prefix}{columns[0][0]}")
+    half = len(columns) // 2
+    below = exp.If(
+        this=sql.fill('"c" < $n', n=columns[half][1]), true=_picked(prefix, columns[:half])
+    )
+    return exp.Case(ifs=[below], default=_picked(prefix, columns[half:]))
+
+
+def _grouping_sets(source: Source, columns: dict[int, Histogram]) -> Expr:
+    if len(columns) == 1:
+        return _unpivoted(source, columns)
+    tallies = next(iter(columns.values())).tallies
+    keys = {c: sql.column(f"x{c}") for c in columns}
+    own = (sql.named(one.value, keys[c].name) for c, one in columns.items())
+    grouped = [
+        exp.If(this=sql.fill("GROUPING($x) = 0", x=x), true=sql.literal(c)) for c, x in keys.items()
+    ]
+    first, *others = (key.copy() for key in keys.values())
+    query = sql.fill(
+        _BY_SETS,
+        which=exp.Case(ifs=grouped),
+        value=exp.Coalesce(this=first, expressions=others),
+        totals=tallies.of_group(of_rows=True),
+        rows=source.select(*own, *tallies.of_row()),
+    )
+    sets = exp.GroupingSets(expressions=[exp.Tuple(expressions=[key]) for key in keys.values()])
+    query.set("group", exp.Group(grouping_sets=[sets]))
+    return query

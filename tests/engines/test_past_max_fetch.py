@@ -1,0 +1,34 @@
+"""Past `max_fetch` only aggregates leave a warehouse, and the findings are the same."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import sqlaudit
+from tests.engines.test_conformance import VERBS, assert_same, findings, on_duckdb, people
+
+
+def in_place(warehouse):
+    return warehouse.opened.enter_context(sqlaudit.connect(warehouse.reader, max_fetch=0))
+
+
+@pytest.mark.parametrize(
+    "verb", ["label", "gaps", "weighted groups", "critique of a distinct count"]
+)
+def test_the_findings_are_duckdbs(other_warehouse, verb):
+    lower_case = other_warehouse.name == "trino"
+    other_warehouse(people=people(lower_case))
+    assert_same(findings(VERBS[verb](in_place(other_warehouse))), on_duckdb(verb, lower_case))
+
+
+@pytest.mark.parametrize("fetched", [True, False])
+def test_scans_do_not_grow_with_the_columns(postgres, fetched):
+    random, rows, scans = np.random.default_rng(0), 12_000, []
+    for width in (2, 5):
+        table = {f"t{i}": random.choice(["a", "b"], rows) for i in range(width)}
+        table |= {f"x{i}": random.random(rows) for i in range(width)}
+        db = postgres(t=pa.table(table))
+        summary = (db if fetched else in_place(postgres)).gaps("t", bins=2, min_size=30).summary
+        scans.append(summary["scans"])
+        assert (summary["rows_returned"] > rows + 1024 * width) == fetched
+    assert scans[0] == scans[1] <= 4
