@@ -1,0 +1,3 @@
+"""To be removed with its last test."""
+
+SMALL_TABLE = 0
