@@ -1,3 +1,0 @@
-"""To be removed with its last test."""
-
-SMALL_TABLE = 0
