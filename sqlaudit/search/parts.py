@@ -1,0 +1,59 @@
+"""A few patterns' tallies for each value of a key that is too fine to be an attribute."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from sqlaudit.counting.items import NO_ITEM, Items
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.profiles.tallies import Tallies, Tally
+from sqlaudit.sources.source import Source
+
+MOST_PATTERNS = 62
+
+
+def matching(items: Items, pattern: np.ndarray) -> Expr:
+    """A pattern's rows by their codes, so the condition is never NULL."""
+    return sql.all_of(
+        sql.fill("$x = $y", x=items.attributes[items.attribute[i]].portable_code, y=items.code[i])
+        for i in pattern[pattern != NO_ITEM]
+    )
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The rows, split by which patterns they match and by a key."""
+
+    matches: np.ndarray
+    """For each pattern, whether each part is in it."""
+    sums: np.ndarray
+    keys: np.ndarray
+    """The rank of each part's key."""
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        items: Items,
+        patterns: np.ndarray,
+        tallies: Sequence[Tally],
+        key: Expr | None = None,
+    ) -> "Parts":
+        bits = (
+            sql.indicator(matching(items, pattern), sql.cast(sql.literal(2**bit), "bigint"))
+            for bit, pattern in enumerate(patterns)
+        )
+        heads = {"bits": sql.total(bits), "k": sql.literal(0) if key is None else key}
+        counted = Tallies(tallies, source.weight)
+        rows = source.select(*map(sql.named, heads.values(), heads), *counted.of_row())
+        columns = [*map(sql.column, heads), *counted.of_group()]
+        found = source.engine.fetch(sql.select(columns, rows, group_by=map(sql.column, heads)))
+        places = 1 << np.arange(len(patterns))[:, None]
+        ranks = pc.rank(found["k"], tiebreaker="dense").to_numpy().astype(int) - 1
+        return cls(found["bits"].cast("int64").to_numpy() & places > 0, counted.read(found), ranks)
+
+    def by_key(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.keys, values)
