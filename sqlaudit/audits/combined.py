@@ -5,7 +5,7 @@ from typing import Any, Protocol, TypeAlias
 
 from sqlglot import exp
 
-from sqlaudit.counting.columns import Bins, Names, read_bins
+from sqlaudit.counting.columns import Bins, ColumnOptions, Names, code_ahead, read_bins
 from sqlaudit.errors import AuditError, LimitError, find_name
 from sqlaudit.results.findings import Findings
 from sqlaudit.results.parts import combine
@@ -47,6 +47,7 @@ class Combined:
         self._labels = _LABELS[-1:] if wide else _LABELS
         self._parts: list[Findings] = []
         self._skipped: dict[str, str] = {}
+        code_ahead(source, ColumnOptions(exclude=self._uncounted, bins=bins))
 
     @property
     def _uncounted(self) -> list[str]:

@@ -31,7 +31,8 @@ def gaps(
     options: ColumnOptions,
 ) -> Findings:
     min_size = default_min_size(min_size, source.size)
-    chosen = choose_columns(source, options, max_depth=max_depth).require_any()
+    chosen = choose_columns(source, options, max_depth=max_depth)
+    chosen = chosen.without_numeric_ids().require_any()
     depth = check_depth(len(chosen.profiles), max_depth)
     counter = Counter(chosen.source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=depth)
     items = counter.items

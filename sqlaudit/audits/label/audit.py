@@ -33,7 +33,7 @@ def label(
     fixed = source.find_all(attributes)
     depth = 3 if objective == "groups" else 2 if attributes is None else 1
     chosen = choose_columns(source, options, required=fixed, max_depth=depth)
-    chosen.require_any()
+    chosen = (chosen if fixed else chosen.without_numeric_ids()).require_any()
     chosen.profiles.sort(key=lambda column: column.name)
     names = [column.name for column in chosen.profiles]
     check_depth(len(names), depth)
