@@ -1,42 +1,114 @@
-"""Why a cell is a suspect, in words."""
+"""Why a cell is a suspect, or a whole column at fault, in words."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
+from sqlaudit.report import words
 from sqlaudit.rules import Suspect
+
+_OF_NUMBERS = ("range", "order", "sum", "product")
 
 
 def reason(suspect: Suspect, value: str | None) -> str:
     """The sentence for a suspect whose cell holds `value`."""
-    if value is not None and suspect.kind != "range":
-        value = f"'{value}'"
-    elif value is not None and "." in value and not suspect.facts["date"]:
-        value = f"{float(value):.10g}"
-    because = _BECAUSE[suspect.kind](suspect, **suspect.facts)
-    joint = ", " if because.startswith("but ") else ": "
-    return f"{suspect.column} is {'NULL' if value is None else value}{joint}{because}."
+    shown = (
+        "NULL" if value is None else _figure(value) if suspect.kind in _OF_NUMBERS else f"'{value}'"
+    )
+    because = _BECAUSE[suspect.kind](suspect, suspect.facts)
+    return f"{suspect.column} is {shown}{', ' if because.startswith('but ') else ': '}{because}."
 
 
-def _lookup(suspect: Suspect, key: str, usual: str, rows: int) -> str:
+def column_fault(fault: dict[str, Any]) -> str:
+    """The sentence for one of `Rules.column_faults`."""
+    examples = words.joined([repr(text) for text in fault["examples"]])
+    parts = fault | {"share": words.percent(fault["share"], 0), "examples": examples}
+    return _THROUGHOUT[fault["kind"]].format(**parts)
+
+
+def _figure(text: str) -> str:
+    with suppress(ValueError):
+        return f"{float(text):.10g}" if "." in text else text
+    return text
+
+
+def _lookup(suspect: Suspect, facts: dict[str, Any]) -> str:
+    others, names = words.counted(facts["rows"], "other row"), " and ".join(suspect.context)
+    have = "has" if facts["rows"] == 1 else "have"
+    if facts.get("is_key"):
+        return f"but {others} with that {have} {names} {facts['usual']!r}, and this row has not"
+    return f"but {others} with {names} {facts['key']!r} {have} {facts['usual']!r}"
+
+
+def _range(_: Suspect, facts: dict[str, Any]) -> str:
+    if facts["finite"]:
+        return f"it is far from the other values, {' to '.join(map(_figure, facts['seen']))}"
+    return "it is no date in the years 1 to 9999" if facts["dates"] else "it is infinite"
+
+
+def _spelling(suspect: Suspect, facts: dict[str, Any]) -> str:
     if suspect.expected is None:
-        return f"but {rows:,} other rows with that have {suspect.context[0]} {usual!r}"
-    return f"but {rows:,} other rows with {suspect.context[0]} {key!r} have {usual!r}"
+        return "it just misses a form that {rows:,} rows have, as in {example!r}".format(**facts)
+    return "it looks like a misspelling of {example!r}, which {rows:,} rows have".format(**facts)
 
 
-def _range(_: Suspect, seen: list[str], finite: bool, date: bool) -> str:
-    if finite:
-        return f"it is far from the other values, {' to '.join(seen)}"
-    return "it is no date in the years 1 to 9999" if date else "it is infinite"
+def _order(suspect: Suspect, facts: dict[str, Any]) -> str:
+    side = (("below", "above"), ("before", "after"))[facts["dates"]][facts["upper"]]
+    return f"that is {side} {suspect.context[0]} ({_figure(facts['limit'])}), unlike in other rows"
 
 
-def _spelling(suspect: Suspect, example: str, rows: int) -> str:
+def _formula(suspect: Suspect, facts: dict[str, Any]) -> str:
+    constant, terms = facts["constant"], facts["terms"].items()
+    if suspect.kind == "sum":
+        parts = [("+" if weight > 0 else "-", name) for name, weight in terms]
+        parts += [("+" if constant > 0 else "-", f"{abs(constant):g}")] * bool(constant)
+    else:
+        parts = [("*" if p > 0 else "/", name + "²" * (abs(p) == 2)) for name, p in terms]
+        parts += [("*", f"{constant:g}")] * (constant != 1 or all(p < 0 for _, p in terms))
+    parts.sort(key=lambda part: part[0] in "-/")
+    formula = (
+        " ".join(f"{sign} {part}" for sign, part in parts).removeprefix("+ ").removeprefix("* ")
+    )
+    if suspect.column == facts["result"]:
+        return f"but {formula} is {facts['gives']}"
+    said = (
+        f"but then {formula} is {facts['gives']}, while {facts['result']} is {_figure(facts['is'])}"
+    )
+    return said + (f"; {suspect.expected} would fit" if suspect.expected else "")
+
+
+def _nulls(suspect: Suspect, facts: dict[str, Any]) -> str:
+    others = f"{words.joined(suspect.context)} {'is' if len(suspect.context) == 1 else 'are'}"
+    state = "filled" if facts["lost"] else "NULL"
+    return f"but {others} {state}, and elsewhere they are NULL together"
+
+
+def _encoding(suspect: Suspect, _: dict[str, Any]) -> str:
     if suspect.expected is None:
-        return f"it just misses a form that {rows:,} rows have, as in {example!r}"
-    return f"it looks like a misspelling of {example!r}, which {rows:,} rows have"
+        return "a character was lost to the wrong encoding"
+    return f"that is {suspect.expected!r} in the wrong encoding"
 
 
-_BECAUSE: dict[str, Callable[..., str]] = {
+_BECAUSE: dict[str, Callable[[Suspect, dict[str, Any]], str]] = {
+    "encoding": _encoding,
     "lookup": _lookup,
-    "number": lambda _: "but the other values are numbers",
+    "null together": _nulls,
+    "number": lambda _, facts: (
+        f"but the other values are {'dates' if facts['dates'] else 'numbers'}"
+    ),
+    "order": _order,
+    "placeholder": lambda *_: "it looks like a placeholder for a missing value",
+    "predicate": lambda _, facts: f"the row breaks the rule {facts['rule']}",
+    "product": _formula,
     "range": _range,
+    "reference": lambda _, facts: f"but no row of {facts['table']} has that {facts['key']}",
+    "shape": lambda _, facts: f"but the other values are shaped like {facts['example']!r}",
     "spelling": _spelling,
+    "sum": _formula,
+}
+_THROUGHOUT = {
+    "encoding": "{column} is in the wrong encoding in {share} of rows, as in {examples}.",
+    "number": "{column} has words among its values in {share} of rows, such as {examples}.",
+    "placeholder": "{column} has {examples} in place of NULL in {share} of rows.",
+    "unit": "{column} holds numbers as text, with the unit in {spellings} spellings: {examples}.",
 }

@@ -6,10 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from sqlglot import exp
 
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.rules import majority, terms
 from sqlaudit.rules.rule import Rule, Suspect
 from sqlaudit.rules.spellings import are_near
 from sqlaudit.rules.values import MISSING, Columns, Values
+from sqlaudit.sources.source import Source
 
 BETTER_THAN_GUESSING = 10
 MIN_EVIDENCE = 20  # rows that guessing gets wrong
@@ -17,6 +22,7 @@ MIN_AGREEING = 5
 LONE = 100  # a rival value is alone if it has one row, or one for this many that agree
 MAX_PER_COLUMN = 4
 SCREENED_PAIRS = 4_000
+MOST_LISTED = 200  # keys in a predicate
 
 
 @dataclass(frozen=True)
@@ -24,11 +30,12 @@ class Lookup(Rule):
     """`support[i]` rows with `keys[i]` in the determinant have `values[i]` in the dependent.
 
     Only keys whose rows leave no doubt are listed. Rows with one of the values in `unless`, by
-    column, are exempt.
+    column, are exempt. If it is not `strict`, keys often have a second value, so a lone one is no
+    fault: it confirms cells, and accuses none.
     """
 
     kind = "lookup"
-    saved_as = ("from", "to", "keys", "values", "support", "unless")
+    saved_as = ("from", "to", "keys", "values", "support", "unless", "strict")
 
     determinant: str
     dependent: str
@@ -36,6 +43,11 @@ class Lookup(Rule):
     values: list[str]
     support: list[int]
     unless: dict[str, list[str]] = field(default_factory=dict)
+    strict: bool = True
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.determinant, self.dependent, *self.unless
 
     @classmethod
     def learn(cls, sample: Columns) -> Iterator["Lookup"]:
@@ -51,7 +63,9 @@ class Lookup(Rule):
                 wanted = names[i] != key and found[names[i]] < MAX_PER_COLUMN
                 if wanted and (entries := _entries(sample[key], sample[names[i]])):
                     found[names[i]] += 1
-                    yield _with_exemptions(cls(key, names[i], *entries), sample, names)
+                    yield _judged(
+                        _with_exemptions(cls(key, names[i], *entries), sample, names), sample
+                    )
 
     def entries(self, batch: Columns) -> np.ndarray:
         """The position of each row's key, or `MISSING` if it is not listed or the row is exempt."""
@@ -74,13 +88,55 @@ class Lookup(Rule):
 
     def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
         entries, key, column = self.entries(batch), self.determinant, self.dependent
-        for row in np.flatnonzero(self.broken(batch)).tolist():
+        for row in np.flatnonzero(self.broken(batch) & self.strict).tolist():
             at = entries[row]
             facts = {"key": self.keys[at], "usual": self.values[at], "rows": self.support[at]}
             yield [
                 Suspect(row, column, self.kind, self.values[at], (key,), facts),
-                Suspect(row, key, self.kind, None, (column,), facts),
+                Suspect(row, key, self.kind, None, (column,), facts | {"is_key": True}),
             ]
+
+    def expects(self, batch: Columns, column: str) -> pa.Array | None:
+        if column != self.dependent:
+            return None
+        entries = self.entries(batch)
+        return pa.array(self.values, pa.string()).take(pa.array(entries, mask=entries == MISSING))
+
+    @property
+    def scans(self) -> bool:
+        return self.strict and len(self.keys) > MOST_LISTED
+
+    def predicate(self, source: Source) -> Expr | None:
+        if not self.strict:
+            return None
+        if self.scans:
+            outvoted = majority.outvoted(terms.as_named(source), [self.determinant], self.dependent)
+            return self._excusing(source, terms.negated(outvoted))
+        keys: dict[str, list[str]] = {}
+        for key, value in zip(self.keys, self.values, strict=True):
+            keys.setdefault(value, []).append(key)
+        x = terms.cell(source, self.dependent)
+        branches = [
+            (
+                terms.among(source, self.determinant, some),
+                sql.fill("COALESCE($x = $right, FALSE)", x=x, right=right),
+            )
+            for value, some in keys.items()
+            if (right := terms.value(source, self.dependent, value)) is not None
+        ]
+        return self._excusing(source, terms.case(branches, exp.true()))
+
+    def violated(self, source: Source) -> Expr:
+        if not self.scans:
+            return super().violated(source)
+        parts = source, [self.determinant], self.dependent
+        found = list(majority.minorities(*parts))
+        outvoted = majority.listed(found, majority.pair(*parts), majority.outvoted(*parts))
+        return terms.negated(self._excusing(source, terms.negated(outvoted)))
+
+    def _excusing(self, source: Source, holds: Expr) -> Expr:
+        exempt = [terms.among(source, name, values) for name, values in self.unless.items()]
+        return terms.case([(exp.or_(*exempt), exp.true())] if exempt else [], holds)
 
 
 def _is_key(column: Values) -> bool:
@@ -102,14 +158,9 @@ def _promising(key: np.ndarray, codes: np.ndarray, commonest: np.ndarray) -> np.
 
 def _entries(key: Values, value: Values) -> tuple[list[str], list[str], list[int]] | None:
     known = (key.codes != MISSING) & (value.codes != MISSING)
-    width = len(value.levels)
-    cells, counts = np.unique(
-        key.codes[known].astype(np.int64) * width + value.codes[known], return_counts=True
-    )
-    if not len(cells):
+    if not known.any():
         return None
-    order = np.lexsort((-counts, cells // width))  # by key, its commonest value first
-    keys, values, counts = cells[order] // width, cells[order] % width, counts[order]
+    keys, values, counts = _tally(key.codes[known], value.codes[known])
     _, starts, group = np.unique(keys, return_index=True, return_inverse=True)
     sizes, agreeing = np.add.reduceat(counts, starts), counts[starts]
     # One row of each key only sets the value, so it is no trial of the look-up.
@@ -134,6 +185,30 @@ def _entries(key: Values, value: Values) -> tuple[list[str], list[str], list[int
     sure = sure[pc.sort_indices(key.levels.take(keys[sure])).to_numpy()]
     texts = key.levels.take(keys[sure]).to_pylist(), value.levels.take(values[sure]).to_pylist()
     return *texts, counts[sure].tolist()
+
+
+def _judged(found: Lookup, sample: Columns) -> Lookup:
+    """Errors scatter, so few of them give one key the same second value twice."""
+    key, value = sample[found.determinant], sample[found.dependent]
+    known = (key.codes != MISSING) & (value.codes != MISSING)
+    for column, exempt in found.unless.items():
+        known &= sample[column].positions(exempt) == MISSING
+    keys, _, counts = _tally(key.codes[known], value.codes[known])
+    is_rival = np.append(False, keys[1:] == keys[:-1])
+    unlisted = ~pc.is_in(key.levels, pa.array(found.keys)).to_numpy(False)
+    contested = len(np.unique(keys[is_rival & (counts > 1) & unlisted[keys]]))
+    lone = np.sum(is_rival & ((counts == 1) | ~unlisted[keys]))
+    # Two counts that are mostly equal, as asked and granted are, differ on purpose.
+    is_copy = key.measures == "number" and found.keys == found.values
+    return replace(found, strict=bool(contested <= max(1, lone / 4) and not is_copy))
+
+
+def _tally(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pairs of codes that occur and their rows: by key, with its commonest value first."""
+    width = values.max(initial=0) + 1
+    cells, counts = np.unique(keys.astype(np.int64) * width + values, return_counts=True)
+    order = np.lexsort((-counts, cells // width))
+    return cells[order] // width, cells[order] % width, counts[order]
 
 
 def _with_exemptions(found: Lookup, sample: Columns, names: list[str]) -> Lookup:

@@ -1,36 +1,57 @@
-"""Numbers that are stored as text, and the words that stray among them."""
+"""Numbers or dates that are stored as text, and the words that stray among them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from sqlaudit.rules.rule import Rule, Suspect
-from sqlaudit.rules.values import MISSING, Columns, Values
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.rules import terms
+from sqlaudit.rules.rule import ValueRule, spread_of
+from sqlaudit.rules.values import Columns, Values
+from sqlaudit.sources.source import Source
 
-MOST_WORDS = 0.1
+_DRESSED = re.compile(
+    r"[$€£]? ?(-?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?)(?: ?[%€]| ?[a-z]{2,}\.?)?"
+)
 
 
 @dataclass(frozen=True)
-class Numeral(Rule):
+class Numeral(ValueRule):
     kind = "number"
-    saved_as = ("column",)
+    saved_as = ("column", "dates", "widespread")
 
     column: str
+    dates: bool
+    widespread: dict[str, Any] | None
 
     @classmethod
     def learn(cls, sample: Columns) -> Iterator[Self]:
-        return (cls(name) for name, x in sample.items() if x.is_text and holds_numbers(x))
+        for name, column in sample.items():
+            if column.is_text and column.measures:
+                words = np.isnan(column.level_numbers)
+                yield cls(name, column.measures == "date", spread_of(column, words))
 
-    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
-        for row in np.flatnonzero(_words(batch[self.column])).tolist():
-            yield [Suspect(row, self.column, self.kind, None, (), {})]
+    def faults(self, column: Values) -> dict[int, tuple[str | None, dict[str, Any]]]:
+        if not column.is_text:
+            return {}
+        words = np.flatnonzero(np.isnan(column.level_numbers))
+        texts = zip(words.tolist(), column.levels.take(words).to_pylist(), strict=True)
+        return {
+            i: (None if self.dates else _bare(text), {"dates": self.dates}) for i, text in texts
+        }
+
+    def predicate(self, source: Source) -> Expr | None:
+        if source.kind(self.column) != "text":
+            return None
+        read = (terms.date if self.dates else terms.number)(source, self.column)
+        return sql.fill("$x IS NULL OR $read IS NOT NULL", x=sql.column(self.column), read=read)
 
 
-def holds_numbers(text: Values) -> bool:
-    return bool(_words(text).sum() < MOST_WORDS * text.counts.sum())
-
-
-def _words(text: Values) -> np.ndarray:
-    return (text.codes != MISSING) & np.isnan(text.numbers)
+def _bare(text: str) -> str | None:
+    """The number in '$1,200' or '12 kg'."""
+    dressed = _DRESSED.fullmatch(text.strip())
+    return dressed[1].replace(",", "") if dressed else None

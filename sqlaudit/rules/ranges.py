@@ -6,9 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from sqlaudit.rules.numerals import holds_numbers
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.rules import terms
 from sqlaudit.rules.rule import Rule, Suspect
-from sqlaudit.rules.values import Columns, as_text
+from sqlaudit.rules.values import CALENDAR, Columns, as_text
+from sqlaudit.sources.source import Source
 from sqlaudit.stats.extremes import NEEDED, count_extremes, extreme_from
 
 LEVEL = 0.01  # shared by both tails of all columns
@@ -19,33 +22,57 @@ class Range(Rule):
     """Values lie strictly between `low` and `high`. `seen` has the ends of the ordinary ones."""
 
     kind = "range"
-    saved_as = ("column", "low", "high", "seen")
+    saved_as = ("column", "low", "high", "seen", "dates")
 
     column: str
     low: float
     high: float
     seen: list[str]
+    dates: bool
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
 
     @classmethod
     def learn(cls, sample: Columns) -> Iterator[Self]:
         level = LEVEL / (2 * max(len(sample), 1))
         for name, column in sample.items():
-            numbers = column.numbers
-            if np.isnan(numbers).all() or (column.is_text and not holds_numbers(column)):
+            if not column.measures or column.is_id(name):
                 continue
-            order = np.flatnonzero(np.isfinite(numbers))
-            order = order[np.argsort(numbers[order])]
-            low, high = _fences(numbers[order], level) if len(order) else (-np.inf, np.inf)
-            ordinary = order[(numbers[order] > low) & (numbers[order] < high)]
-            ends = column.array.take(np.append(ordinary[:1], ordinary[-1:]))
-            yield cls(name, low, high, as_text(ends).to_pylist())
+            x = column.numbers
+            ordered = np.sort(x[np.isfinite(x)])
+            low, high = _fences(ordered, level) if len(ordered) else (-np.inf, np.inf)
+            ordinary = ordered[(ordered > low) & (ordered < high)]
+            ends = np.array([np.argmax(x == end) for end in (*ordinary[:1], *ordinary[-1:])], int)
+            seen = as_text(column.array.take(ends)).to_pylist()
+            yield cls(name, low, high, seen, column.measures == "date")
 
     def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
-        column = batch[self.column]
-        x = column.numbers
+        x = batch[self.column].numbers
         for row in np.flatnonzero((x <= self.low) | (x >= self.high)).tolist():
-            facts = {"seen": self.seen, "finite": np.isfinite(x[row]), "date": column.is_date}
+            facts = {"seen": self.seen, "finite": np.isfinite(x[row]), "dates": self.dates}
             yield [Suspect(row, self.column, self.kind, None, (), facts)]
+
+    def predicate(self, source: Source) -> Expr | None:
+        x = (terms.date if self.dates else terms.number)(source, self.column)
+        first, last = CALENDAR if self.dates else (-np.inf, np.inf)
+        sides = [
+            sql.fill(template, x=x, end=self._literal(source, end, rounded))
+            for template, end, rounded in (
+                ("$x > $end", self.low, np.floor),
+                ("$x < $end", self.high, np.ceil),
+            )
+            if first < end < last
+        ]
+        return sql.all_of(sides) if sides else None
+
+    def _literal(self, source: Source, end: float, rounded: np.ufunc) -> Expr:
+        if not self.dates:
+            return terms.figure(end)
+        unit, ms = ("D", 86_400_000) if all(len(text) == 10 for text in self.seen) else ("s", 1000)
+        text = str(rounded(end / ms).astype(int).astype(f"datetime64[{unit}]")).replace("T", " ")
+        return terms.value(source, self.column, text)
 
 
 def _fences(ordered: np.ndarray, level: float) -> tuple[float, float]:
@@ -58,9 +85,15 @@ def _fences(ordered: np.ndarray, level: float) -> tuple[float, float]:
         _fence(tail if len(tail) >= NEEDED else both, len(ordered), level)
         for tail in (lower, upper)
     )
-    # An extreme value is its own fence, which rounding must not move past it.
-    low = ordered[offsets <= -below].max(initial=median - below)
-    return float(low), float(ordered[offsets >= above].min(initial=median + above))
+    return -_round_down(below - median, below), _round_down(median + above, above)
+
+
+def _round_down(fence: float, distance: float) -> float:
+    """To a few digits, and always a little, since an extreme value may be its own fence."""
+    if not np.isfinite(fence):
+        return float(fence)
+    digits = 2 - int(np.floor(np.log10(distance)))
+    return round(float(fence) - 0.6 * 0.1**digits, digits)
 
 
 def _fence(distances: np.ndarray, rows: int, level: float) -> float:

@@ -5,17 +5,26 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
+from sqlglot import exp
 
-from sqlaudit.rules.values import Columns
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.rules.values import Columns, Values
+from sqlaudit.sources.source import Source
+
+MOST_BROKEN = 0.03  # the share of rows that may break a learned rule between columns
+WIDESPREAD = 0.05  # a fault in more of a column's cells is the column's
 
 
 class Suspect(NamedTuple):
     row: int  # its position in the batch
     column: str
     kind: str
-    expected: str | None
+    expected: str | None  # the right value, where that is clear
     context: tuple[str, ...]  # the other columns that it was judged by
     facts: dict[str, Any]  # what the wording of its kind needs
+    guess: str | None = None  # the right value, if this is the cell at fault
 
 
 class Rule(ABC):
@@ -24,15 +33,88 @@ class Rule(ABC):
     kind: ClassVar[str]
     saved_as: ClassVar[tuple[str, ...]]
     """The name of each field in a saved model. Like `kind`, these never change."""
+    declared: ClassVar[bool] = False
+    firm: ClassVar[bool] = False
+    """Whether a cell stays a suspect though another rule confirms it."""
+    routine: ClassVar[bool] = False
+    """Whether nearly any column meets it, so that it is worth listing only when broken."""
 
     @classmethod
+    def learn(cls, sample: Columns) -> Iterator[Self]:
+        return iter(())
+
+    @property
     @abstractmethod
-    def learn(cls, sample: Columns) -> Iterator[Self]: ...
+    def columns(self) -> tuple[str, ...]: ...
 
     @abstractmethod
     def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
         """For each row that breaks it, the cells that may be at fault, the likeliest first."""
 
+    @abstractmethod
+    def predicate(self, source: Source) -> Expr | None:
+        """SQL that is false in the rows that break it, as a CHECK constraint is."""
+
+    def violated(self, source: Source) -> Expr:
+        """True in the rows that break it, and fit to stand inside an aggregate."""
+
+        def without_nan(node: Expr) -> Expr:
+            is_float = isinstance(node, exp.Column) and pa.types.is_floating(
+                source.types[node.name]
+            )
+            return sql.fill(source.engine.traits.nan_to_null, x=node) if is_float else node
+
+        if (predicate := self.predicate(source)) is None:
+            return sql.fill("1 = 0")
+        return sql.fill("NOT $holds", holds=predicate.transform(without_nan))
+
+    @property
+    def scans(self) -> bool:
+        """Whether `violated` reads the table, because the rule is about other rows too."""
+        return False
+
     def confirms(self, batch: Columns, column: str) -> np.ndarray:
-        """The rows in which it settles that column's value, and the value is right."""
+        """The rows in which it settles that one of its columns, and the value is right."""
         return np.zeros(batch.rows, bool)
+
+    def expects(self, batch: Columns, column: str) -> pa.Array | None:
+        """As text, the value that the rest of each row gives for that one of its columns."""
+        return None
+
+
+class ValueRule(Rule):
+    """A rule of one column, which judges each distinct value on its own."""
+
+    column: str
+    widespread: dict[str, Any] | None
+    """Set if the fault is the column's, and so one finding: its `share` and `examples`."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @abstractmethod
+    def faults(self, column: Values) -> dict[int, tuple[str | None, dict[str, Any]]]:
+        """By position among the levels: the right value of each faulty one, and the facts."""
+
+    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
+        column = batch[self.column]
+        faults = {} if getattr(self, "widespread", None) else self.faults(column)
+        for row in np.flatnonzero(np.isin(column.codes, list(faults))).tolist():
+            expected, facts = faults[column.codes[row]]
+            yield [Suspect(row, self.column, self.kind, expected, (), facts)]
+
+    def repaired(self, source: Source, cell: Expr) -> Expr:
+        """The cell without the widespread fault."""
+        return cell
+
+
+def spread_of(column: Values, faulty: np.ndarray) -> dict[str, Any] | None:
+    """`ValueRule.widespread`, given which levels are faulty."""
+    cells = int(column.counts[faulty].sum())
+    if cells < max(20, WIDESPREAD * column.counts.sum()):
+        return None
+    ranked = sorted(
+        zip(-column.counts[faulty], column.levels.filter(faulty).to_pylist(), strict=True)
+    )
+    return {"share": cells / len(column.codes), "examples": [text for _, text in ranked[:3]]}

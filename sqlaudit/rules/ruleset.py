@@ -1,46 +1,142 @@
 """The rules of a table together: which cells they accuse, and which they confirm."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.rules import repairs, terms
+from sqlaudit.rules.declared import Declared, declare
+from sqlaudit.rules.encodings import Encoding
+from sqlaudit.rules.formats import Shape
 from sqlaudit.rules.lookups import Lookup
+from sqlaudit.rules.nulls import NullTogether
 from sqlaudit.rules.numerals import Numeral
+from sqlaudit.rules.orders import Order
+from sqlaudit.rules.placeholders import Placeholder
+from sqlaudit.rules.products import Product
 from sqlaudit.rules.ranges import Range
-from sqlaudit.rules.rule import Rule, Suspect
+from sqlaudit.rules.rule import Rule, Suspect, ValueRule
 from sqlaudit.rules.spellings import Spelling
+from sqlaudit.rules.suffixes import Suffix
+from sqlaudit.rules.sums import Sum
 from sqlaudit.rules.values import Batch, Columns
+from sqlaudit.sources.source import Source
 
 # Where several accuse one cell, the first that has its right value gives the reason.
-KINDS: dict[str, type[Rule]] = {kind.kind: kind for kind in (Lookup, Numeral, Spelling, Range)}
+_KINDS: list[type[Rule]] = [
+    Encoding,
+    Lookup,
+    Sum,
+    Product,
+    Placeholder,
+    Suffix,
+    Numeral,
+    Spelling,
+    Shape,
+    Range,
+    Order,
+    NullTogether,
+]
+KINDS = {kind.kind: kind for kind in _KINDS}
+RULES = pa.schema(
+    {"rule": pa.string(), "kind": pa.string(), "declared": pa.bool_(), "violations": pa.int64()}
+)
+_COUNT = "COUNT(CASE WHEN $x THEN 1 END)"
 
 
 class Rules(list[Rule]):
-    def suspects(self, batch: Batch) -> list[Suspect]:
+    def suspects(self, batch: Batch | Columns) -> list[Suspect]:
         """The cells that are probably wrong, by row."""
-        columns = Columns(batch)
+        columns = Columns.of(batch)
+        found = [(rule, cells) for rule in self for cells in rule.accuse(columns)]
+        accused = {cell.column for _, cells in found for cell in cells}
+        confirmed = {name: self.confirmed(columns, name) for name in accused}
         breaks = defaultdict(list)
-        for rule in self:
-            for cells in rule.accuse(columns):
-                breaks[cells[0].row].append(cells)
-        accused = {cell.column for row in breaks.values() for cells in row for cell in cells}
-        confirmed = {name: self._confirmed(columns, name) for name in accused}
-        return [cell for row in sorted(breaks) for cell in _blame(breaks[row], confirmed)]
+        for rule, cells in sorted(found, key=lambda pair: not pair[0].declared):
+            if left := [
+                cell for cell in cells if rule.firm or not confirmed[cell.column][cell.row]
+            ]:
+                breaks[left[0].row].append(left)
+        return [cell for row in sorted(breaks) for cell in _blame(breaks[row])]
 
-    def confirmed(self, batch: Batch, column: str) -> np.ndarray:
+    def confirmed(self, batch: Batch | Columns, column: str) -> np.ndarray:
         """The rows in which a rule settles that column's value, and the value is right."""
-        return self._confirmed(Columns(batch), column)
+        columns = Columns.of(batch)
+        found = (rule.confirms(columns, column) for rule in self if column in rule.columns)
+        return sum(found, np.zeros(columns.rows, bool))
 
-    def _confirmed(self, columns: Columns, name: str) -> np.ndarray:
-        return sum((rule.confirms(columns, name) for rule in self), np.zeros(columns.rows, bool))
+    def expected(self, batch: Batch | Columns, column: str) -> pa.Array:
+        """As text, the value that a rule gives for that column in each row, or else NULL."""
+        columns = Columns.of(batch)
+        given = (rule.expects(columns, column) for rule in self if column in rule.columns)
+        return pc.coalesce(
+            *(x for x in given if x is not None), pa.nulls(columns.rows, pa.string())
+        )
+
+    def computed(self, source: Source) -> dict[str, Expr]:
+        """By name, what a batch must hold for the declared rules, beside the table's columns."""
+        return {
+            rule.input: rule.over(source, rule.computed)
+            for rule in self
+            if isinstance(rule, Declared)
+        }
+
+    @property
+    def column_faults(self) -> list[dict[str, Any]]:
+        """The faults that are a whole column's, one for each such column."""
+        return [
+            {"column": rule.column, "kind": rule.kind, **(rule.widespread or {})}
+            for rule in self._widespread()
+        ]
+
+    def _widespread(self) -> list[ValueRule]:
+        found: dict[str, ValueRule] = {}
+        for rule in self:
+            if isinstance(rule, ValueRule) and getattr(rule, "widespread", None):
+                found.setdefault(rule.column, rule)
+        return list(found.values())
+
+    def table(self, source: Source) -> pa.Table:
+        """Each rule as SQL, with the rows that break it: the declared, and then the most broken."""
+        shown = [(rule, x) for rule in self if (x := rule.predicate(source)) is not None]
+        counts = source.aggregate(
+            {
+                str(i): [sql.fill(_COUNT, x=rule.violated(source))]
+                for i, (rule, _) in enumerate(shown)
+            }
+        )
+        records = [
+            (
+                source.engine.render(terms.written(x, source.readings)),
+                rule.kind,
+                rule.declared,
+                count,
+            )
+            for (rule, x), [count] in zip(shown, counts.values(), strict=True)
+            if count or not rule.routine
+        ]
+        records.sort(key=lambda record: (not record[2], -record[3]))
+        return pa.Table.from_pylist(
+            [dict(zip(RULES.names, r, strict=True)) for r in records], RULES
+        )
+
+    def repair_query(self, source: Source, rows: Batch) -> str | None:
+        """The table with the column-wide faults, and the suspects among these rows, put right."""
+        return repairs.repair_query(source, Columns(rows), self.suspects(rows), self._widespread())
 
     def saved(self) -> list[dict[str, Any]]:
+        """The learned rules. Declared ones are bound to their rows, so their text is what lasts."""
         return [
             {"kind": rule.kind} | dict(zip(rule.saved_as, _parts(rule), strict=True))
             for rule in self
+            if not rule.declared
         ]
 
     @classmethod
@@ -52,21 +148,46 @@ class Rules(list[Rule]):
 def learn_rules(sample: Batch, kinds: Collection[str] = KINDS) -> Rules:
     """The rules of a table, from all of it or a random sample."""
     columns = Columns(sample)
-    return Rules(rule for kind in kinds for rule in KINDS[kind].learn(columns))
+    return Rules(rule for kind in KINDS if kind in kinds for rule in KINDS[kind].learn(columns))
+
+
+def declare_rules(
+    texts: str | Iterable[str], source: Source, find_table: Callable[[str], Source]
+) -> Rules:
+    """A user's rules, for these rows."""
+    given = [texts] if isinstance(texts, str) else texts
+    return Rules(rule for text in given for rule in declare(text, source, find_table))
 
 
 def _parts(rule: Any) -> list[Any]:
     return [getattr(rule, field.name) for field in fields(rule)]
 
 
-def _blame(breaks: list[list[Suspect]], confirmed: dict[str, np.ndarray]) -> Iterator[Suspect]:
+def _blame(breaks: list[list[Suspect]]) -> Iterator[Suspect]:
     """A few cells that account for all of a row's broken rules: first the one that most share."""
-    breaks = [[cell for cell in cells if not confirmed[cell.column][cell.row]] for cells in breaks]
-    while breaks := [cells for cells in breaks if cells]:
+    while breaks:
         shared = Counter(cell.column for cells in breaks for cell in cells)
         likeliest = Counter(cells[0].column for cells in breaks)
-        name = max(shared, key=lambda n: (shared[n], likeliest[n]))
-        said = [cell for cells in breaks for cell in cells if cell.column == name]
-        repairs = (cell for cell in said if cell.expected is not None)
-        yield next(repairs, min(said, key=lambda cell: len(cell.context)))
-        breaks = [cells for cells in breaks if all(cell.column != name for cell in cells)]
+        first, *others = sorted(shared, key=lambda name: (-shared[name], -likeliest[name]))
+        said = [cell for cells in breaks for cell in cells if cell.column == first]
+        # Another cell may account for the same breaks just as well, and then neither is repaired.
+        rivals = [
+            name
+            for name in others
+            if all(
+                any(cell.column == name for cell in cells)
+                for cells in breaks
+                if any(cell.column == first for cell in cells)
+            )
+        ]
+        agreed = [c for c in said if c.guess and sum(c.guess == other.guess for other in said) > 1]
+        repaired = [cell for cell in said if cell.expected is not None]
+        if any(likeliest[name] == likeliest[first] for name in rivals):
+            yield said[0]._replace(expected=None)
+        elif repaired:
+            yield repaired[0]
+        elif agreed and not rivals:
+            yield agreed[0]._replace(expected=agreed[0].guess)
+        else:
+            yield min(said, key=lambda cell: len(cell.context))
+        breaks = [cells for cells in breaks if all(cell.column != first for cell in cells)]

@@ -7,7 +7,7 @@ only in digits are the same, and '12 tabelts' is a rare spelling of '30 tablets'
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +15,11 @@ import pyarrow.compute as pc
 from rapidfuzz.distance import OSA, Levenshtein
 from rapidfuzz.process import cdist, cpdist
 
-from sqlaudit.rules.rule import Rule, Suspect
+from sqlaudit.engines.sql import Expr
+from sqlaudit.rules import terms
+from sqlaudit.rules.rule import ValueRule
 from sqlaudit.rules.values import Columns, Values
+from sqlaudit.sources.source import Source
 
 COMMON = 10  # rows of a form that others may misspell
 ESTABLISHED = 3
@@ -30,7 +33,7 @@ NUMBER = r"[0-9]+(?:[.,][0-9]+)*"
 
 
 @dataclass(frozen=True)
-class Spelling(Rule):
+class Spelling(ValueRule):
     """`repeated` has the rows of each form that repeats, commonest first.
 
     For each form that many rows have, `common` has its commonest value, whether that is nearly its
@@ -38,18 +41,22 @@ class Spelling(Rule):
     """
 
     kind = "spelling"
-    saved_as = ("column", "repeated", "common", "letters_per_edit", "most_rows")
+    saved_as = ("column", "repeated", "common", "letters_per_edit", "most_rows", "slips")
+    routine = True
 
     column: str
     repeated: dict[str, int]
     common: dict[str, list]
     letters_per_edit: int
     most_rows: int  # that one misspelling may have
+    slips: list[str]  # those that the sample held
 
     @classmethod
     def learn(cls, sample: Columns) -> Iterator[Self]:
         """For each text column in which most rows have a common form."""
-        for name, column in ((name, x) for name, x in sample.items() if x.is_text):
+        for name, column in (
+            (name, x) for name, x in sample.items() if x.is_text and not x.measures
+        ):
             forms = Values(_forms(column.levels))
             counts = np.bincount(forms.codes, column.counts, len(forms.levels)).astype(int)
             if not counts.sum() or counts[counts >= COMMON].sum() < counts.sum() / 2:
@@ -63,7 +70,7 @@ class Spelling(Rule):
             examples = dict(zip(rows, column.levels.take(firsts).to_pylist(), strict=True))
             alone = dict(zip(rows, (column.counts[firsts] >= 0.9 * counts).tolist(), strict=True))
             common = {f: [examples[f], alone[f], room] for f, room in _rooms(repeated).items()}
-            rule = cls(name, repeated, common, LETTERS_PER_EDIT, sample.rows)
+            rule = cls(name, repeated, common, LETTERS_PER_EDIT, sample.rows, [])
 
             slips = list(rule.meant(column.levels.take(firsts)))
             # Slips of the hand scatter, so one that keeps coming back alone is a word of its own.
@@ -71,16 +78,22 @@ class Spelling(Rule):
             # Where rare values that resemble nothing keep turning up, some resemble one by chance.
             rare = counts < ESTABLISHED
             is_open = rare[slips].sum() < rare.sum() / 2
-            yield replace(rule, letters_per_edit=LETTERS_PER_EDIT_IF_OPEN) if is_open else rule
+            rule = replace(rule, letters_per_edit=LETTERS_PER_EDIT_IF_OPEN) if is_open else rule
+            misspelt = list(rule.meant(column.levels)) if slips else []
+            yield replace(rule, slips=sorted(column.levels[i].as_py() for i in misspelt))
 
-    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
-        column = batch[self.column]
-        meant = self.meant(column.levels)
-        for row in np.flatnonzero(np.isin(column.codes, list(meant))).tolist():
-            form = meant[column.codes[row]]
+    def faults(self, column: Values) -> dict[int, tuple[str | None, dict[str, Any]]]:
+        found = {}
+        for level, form in self.meant(column.levels).items():
             example, alone, _ = self.common[form]
-            facts = {"example": example, "rows": self.repeated[form]}
-            yield [Suspect(row, self.column, self.kind, example if alone else None, (), facts)]
+            found[level] = (
+                example if alone else None,
+                {"example": example, "rows": self.repeated[form]},
+            )
+        return found
+
+    def predicate(self, source: Source) -> Expr | None:
+        return terms.negated(terms.among(source, self.column, self.slips)) if self.slips else None
 
     def meant(self, texts: pa.Array) -> dict[int, str]:
         """By position, the common form that each misspelt text misses."""

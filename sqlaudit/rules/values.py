@@ -1,18 +1,26 @@
 """A column of any type as codes into its distinct texts, and as numbers."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.special import ndtri
+
+from sqlaudit.profiles.roles import is_named_id
+from sqlaudit.sources.source import kind_of
 
 Batch: TypeAlias = pa.Table | pa.RecordBatch
 MISSING = -1
 NUMBER = r"^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$"
 
-_CALENDAR = (-62_135_596_800e3, 253_402_300_800e3)  # the years 1 to 9999, in ms
+MOST_WORDS = 0.1  # among numbers or dates that are stored as text
+CALENDAR = (-62_135_596_800e3, 253_402_300_800e3)  # the years 1 to 9999, in ms
+_ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?)?$"
+_SCREENED_ROWS = 2_000
 _FOREVER = 9e15  # where engines put the dates 'infinity' and '-infinity'
 
 
@@ -20,9 +28,13 @@ class Values:
     """One column. Each reading is made once, for all rules."""
 
     def __init__(self, column: pa.Array | pa.ChunkedArray) -> None:
-        self.array = plain(column)
+        self._column = column
         self.is_text = is_text(column.type)
         self.is_date = pa.types.is_date(column.type) or pa.types.is_timestamp(column.type)
+
+    @cached_property
+    def array(self) -> pa.Array:
+        return plain(self._column)
 
     @cached_property
     def _encoded(self) -> tuple[np.ndarray, pa.Array]:
@@ -56,29 +68,131 @@ class Values:
         found = pc.index_in(self.levels, value_set=pa.array(known, pa.string()))
         return self.by_row(found.fill_null(MISSING).to_numpy(), MISSING)
 
+    def text(self, row: int) -> str | None:
+        return None if self.codes[row] == MISSING else self.levels[self.codes[row]].as_py()
+
+    @cached_property
+    def nulls(self) -> np.ndarray:
+        return self.array.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+
     @cached_property
     def numbers(self) -> np.ndarray:
         """NaN where there is no number. A date is in ms, and infinite if it is off the calendar."""
-        values, types = self.array, pa.types
+        values = self.array
         if self.is_date:
             values = values.cast(pa.timestamp("ms", getattr(values.type, "tz", None)), safe=False)
             ms = _floats(values.cast(pa.int64()))
-            off = ((ms < _CALENDAR[0]) | (ms >= _CALENDAR[1])) & (abs(ms) < _FOREVER)
+            off = ((ms < CALENDAR[0]) | (ms >= CALENDAR[1])) & (abs(ms) < _FOREVER)
             return np.where(off, np.copysign(np.inf, ms), ms)
         if self.is_text:
-            texts = pc.if_else(pc.match_substring_regex(self.levels, NUMBER), self.levels, None)
-            return self.by_row(_floats(pc.utf8_trim_whitespace(texts)), np.nan)
-        if any(
-            test(values.type) for test in (types.is_integer, types.is_floating, types.is_decimal)
-        ):
-            return _floats(values)
-        return np.full(len(values), np.nan)
+            return self.by_row(self.level_numbers, np.nan)
+        is_number = kind_of(values.type) in ("integer", "number")
+        return _floats(values) if is_number else np.full(len(values), np.nan)
+
+    @cached_property
+    def level_numbers(self) -> np.ndarray:
+        """Each text of a text column as a number, or as a date in ms."""
+        numbers = _floats(pc.utf8_trim_whitespace(_matching(self.levels, NUMBER)))
+        dates = _matching(self.levels, _ISO_DATE)
+        if dates.null_count == len(dates):
+            return numbers
+        days = pc.utf8_slice_codeunits(dates, 0, 10)
+        read = pc.strptime(days, "%Y-%m-%d", "s", error_is_null=True)
+        real = pc.equal(pc.day(read), pc.utf8_slice_codeunits(days, 8).cast(pa.int64()))
+        moments = pc.if_else(real, dates, None).cast(pa.timestamp("us")).cast(pa.int64())
+        return np.fmax(numbers, _floats(moments) // 1000)
+
+    @cached_property
+    def measures(self) -> Literal["number", "date"] | None:
+        """What nearly all of its values are, however they are stored."""
+        if not self.is_text:
+            known = not np.isnan(self.numbers).all()
+            return None if not known else "date" if self.is_date else "number"
+
+        def share(pattern: str) -> float:
+            matched = pc.match_substring_regex(self.levels, pattern).to_numpy(False)
+            return self.counts[matched].sum() / max(self.counts.sum(), 1)
+
+        if share(NUMBER) > 1 - MOST_WORDS:  # but a code has zeros in front, or too many digits
+            return "number" if share(r"^(0\d|\d{16,}$)") < 0.01 else None
+        return "date" if share(_ISO_DATE) > 1 - MOST_WORDS else None
+
+    @cached_property
+    def _distinct(self) -> np.ndarray:
+        return np.unique(self.numbers[np.isfinite(self.numbers)])
+
+    @property
+    def variety(self) -> int:
+        return len(self._distinct)
+
+    @cached_property
+    def step(self) -> float:
+        """The last decimal place that its numbers are recorded to, or 0 if they are not rounded."""
+        x = self._distinct[abs(self._distinct) < 1e15][:: self.variety // 1000 + 1]
+        noise = 2e-7 if np.array_equal(x, x.astype(np.float32)) else 1e-12  # a REAL, or once one
+        for digits in range(7 if len(x) else 0):
+            off = abs(x - x.round(digits))
+            if np.mean(off <= np.minimum(noise * abs(x), 0.1 ** (digits + 1))) >= 0.95:
+                return round(0.1**digits, digits)
+        return 0.0
+
+    def is_id(self, name: str) -> bool:
+        """Whether its numbers only name things, so that their size means nothing."""
+        return self.measures == "number" and self.step == 1 and is_named_id(name)
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether most of its numbers are zero."""
+        return self.measures == "number" and 2 * np.sum(self.numbers == 0) > len(self.numbers)
 
 
 class Columns(dict[str, Values]):
     def __init__(self, batch: Batch) -> None:
-        super().__init__(zip(batch.column_names, map(Values, batch.columns), strict=True))
+        pairs = zip(batch.column_names, batch.columns, strict=True)
+        super().__init__((n, Values(x)) for n, x in pairs if kind_of(x.type) != "other")
         self.rows = batch.num_rows
+
+    @classmethod
+    def of(cls, batch: "Batch | Columns") -> "Columns":
+        return batch if isinstance(batch, Columns) else cls(batch)
+
+    def take(self, rows: np.ndarray) -> "Columns":
+        return Columns(pa.table({name: x.array.take(rows) for name, x in self.items()}))
+
+    def changed(self, name: str, numbers: np.ndarray) -> "Columns":
+        twin = copy(self)
+        twin[name] = Values(pa.array(numbers))
+        return twin
+
+    @cached_property
+    def measured(self) -> list[str]:
+        """The columns of numbers and dates that vary."""
+        return [
+            name for name, x in self.items() if x.measures and x.variety > 1 and not x.is_id(name)
+        ]
+
+    @cached_property
+    def some_numbers(self) -> np.ndarray:
+        """The `measured` columns by some rows in random order, for searches to screen with."""
+        rows = np.random.default_rng(0).permutation(self.rows)[:_SCREENED_ROWS]
+        found = np.array([self[name].numbers[rows] for name in self.measured])
+        return np.where(np.isfinite(found), found, np.nan).reshape(len(self.measured), len(rows))
+
+    @cached_property
+    def correlations(self) -> np.ndarray:
+        """Between the normal scores of the `measured` columns."""
+        scores = np.zeros_like(self.some_numbers)
+        for line, x in zip(scores, self.some_numbers, strict=True):
+            known = np.sort(x[~np.isnan(x)])
+            ranks = (known.searchsorted(x) + known.searchsorted(x, "right")) / 2
+            line[:] = np.where(np.isnan(x), 0, ndtri((ranks + 0.5) / (len(known) + 1)))
+        scores -= scores.mean(1, keepdims=True)
+        scores /= np.linalg.norm(scores, axis=1, keepdims=True).clip(1e-9)
+        return scores @ scores.T
+
+
+def _matching(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.if_else(pc.match_substring_regex(texts, pattern), texts, None)
 
 
 def _floats(values: pa.Array) -> np.ndarray:

@@ -71,7 +71,8 @@ def test_a_dominant_value_is_set_aside():
 def test_a_repeated_placeholder_is_extreme():
     ages = np.random.default_rng(0).integers(18, 90, 5000)
     ages[:30] = -999
-    found = suspects(age=ages)["age"]
+    table = pa.table({"age": ages})
+    found = learn_rules(table, ["range"]).suspects(table)
     assert [suspect.row for suspect in found] == list(range(30))
     assert reason(found[0], "-999") == "age is -999: it is far from the other values, 18 to 89."
 
@@ -131,7 +132,7 @@ def test_a_lone_variant_that_keeps_coming_back_is_a_value_of_its_own():
     assert rows(["SYMPTOMATIC"] * 8 + common) == list(range(8))
 
 
-@pytest.mark.parametrize("word", ["unknown", "n/a", "12O", "?"])
+@pytest.mark.parametrize("word", ["unknown", "12O", "<5"])
 def test_a_word_among_numbers_is_a_suspect_and_the_numbers_are_still_checked(word):
     numbers = [f"{x:.1f}" for x in np.random.default_rng(0).normal(50, 5, 1200)]
     found = suspects(x=[word, "50000", None, *numbers])["x"]

@@ -1,0 +1,196 @@
+"""What sums and products share: one column is a formula of others, within a tolerance."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import softmax
+
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.rules import likelihood, relations, terms
+from sqlaudit.rules.rule import MOST_BROKEN, Rule, Suspect
+from sqlaudit.rules.values import Columns, as_text
+from sqlaudit.sources.source import Source
+
+LEAST_ROWS = 40
+VARIED = 8  # distinct values of a result
+CLEAR = 0.95  # the chance that the blame is right, for a repair to be offered
+
+
+@dataclass(frozen=True)
+class Formula(Rule):
+    """`result` is off its formula by at most `slack`, and a share `relative` of its size."""
+
+    saved_as = ("result", "terms", "constant", "slack", "relative", "model")
+    neutral: ClassVar[float]
+    """The constant that changes nothing."""
+    heaviest: ClassVar[int]
+    loosest: ClassVar[float]
+    """The most that `relative` may be."""
+
+    result: str
+    weights: dict[str, int]
+    constant: float
+    slack: float
+    relative: float
+    model: likelihood.Model
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return *self.weights, self.result
+
+    @staticmethod
+    @abstractmethod
+    def linear(numbers: np.ndarray) -> np.ndarray:
+        """The scale on which the formula is a sum."""
+
+    @classmethod
+    @abstractmethod
+    def drafts(cls, sample: Columns, weights: dict[str, int]) -> Iterator[Self]:
+        """The ways to write that these weighted columns add up to a constant, the best first."""
+
+    @abstractmethod
+    def solve(self, batch: Columns, column: str) -> np.ndarray:
+        """The value that the others give for a column. It is not finite if they give none."""
+
+    @abstractmethod
+    def expression(self, source: Source) -> Expr: ...
+
+    @classmethod
+    def learn(cls, sample: Columns) -> Iterator[Self]:
+        usable = [sample[n].measures == "number" and sample[n].variety > 2 for n in sample.measured]
+        names = [name for name, wanted in zip(sample.measured, usable, strict=True) if wanted]
+        kept = np.zeros((0, len(sample.measured)))
+        for found in relations.candidates(cls.linear(sample.some_numbers[usable]), cls.heaviest):
+            weights = {names[i]: weight for i, weight in found.items()}
+            if len(weights) < 2 or _follows(kept, sample, weights):
+                continue
+            fitted = (
+                rule for draft in cls.drafts(sample, weights) if (rule := draft._fitted(sample))
+            )
+            if rule := min(fitted, key=lambda rule: rule.relative, default=None):
+                weights = rule.weights | {rule.result: -1}
+                if not _follows(kept, sample, weights):
+                    kept = np.vstack([kept, _line(sample, weights)])
+                    model = likelihood.fit(sample, list(rule.weights), [rule.result])
+                    own = likelihood.fit(sample, [rule.result], sample.measured)
+                    yield replace(rule, model={"terms": model, "result": own})
+
+    def _fitted(self, sample: Columns) -> Self | None:
+        """With the tolerance that its rounding needs, if few rows stand clear of that."""
+        result = sample[self.result].numbers
+        off = abs(result - self.solve(sample, self.result))
+        result, off = result[np.isfinite(off)], off[np.isfinite(off)]
+        telling = np.count_nonzero(result)
+        if telling < LEAST_ROWS or sample[self.result].variety < VARIED:
+            return None
+        excess = (off - self.slack).clip(0) / np.maximum(abs(result), self.slack + 1e-300)
+        excess = np.sort(excess)[-1 - int(MOST_BROKEN * telling) :]
+        ends = np.flatnonzero(np.append(excess[1:], np.inf) > np.maximum(3 * excess, 1e-6))
+        relative = _rounded_up(2 * excess[ends[0]])
+        tolerance = self.slack + relative * abs(result)
+        distances = abs(result - np.median(result))
+        if relative > self.loosest or np.sum(distances > 3 * tolerance) < min(
+            telling / 2, LEAST_ROWS * 5
+        ):
+            return None
+        is_copy = list(self.weights.values()) == [1] and self.constant == self.neutral
+        # Columns that are merely equal in most rows, as asked and granted are, differ on purpose.
+        return None if is_copy and np.any(off > tolerance) else replace(self, relative=relative)
+
+    def _off(self, batch: Columns) -> np.ndarray:
+        """How far each row is past the tolerance."""
+        result = batch[self.result].numbers
+        with np.errstate(invalid="ignore"):
+            off = abs(result - self.solve(batch, self.result))
+            return off - self.slack - self.relative * abs(result)
+
+    def confirms(self, batch: Columns, column: str) -> np.ndarray:
+        return (self._off(batch) <= 0) & np.isfinite(self.solve(batch, column))
+
+    def expects(self, batch: Columns, column: str) -> pa.Array:
+        return self._written(column, self.solve(batch, column))
+
+    def _step(self, column: str) -> float:
+        model = self.model["result" if column == self.result else "terms"]
+        return model["steps"][model["columns"].index(column)]
+
+    def _on_grid(self, column: str, numbers: np.ndarray) -> np.ndarray:
+        return np.round(numbers, int(np.ceil(-np.log10(self._step(column)) - 1e-9))) + 0.0
+
+    def _written(self, column: str, numbers: np.ndarray) -> pa.Array:
+        return as_text(pa.array(self._on_grid(column, numbers), mask=~np.isfinite(numbers)))
+
+    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
+        rows = np.flatnonzero(self._off(batch) > 0)
+        if not len(rows):
+            return
+        broken = batch.take(rows)
+        with np.errstate(all="ignore"):
+            scores = np.array([self._blame(broken, name) for name in self.columns])
+        chances = softmax(np.nan_to_num(scores, nan=-1e9, neginf=-1e9), axis=0)
+        solved = {name: self.expects(broken, name).to_pylist() for name in self.columns}
+        formula = {"result": self.result, "terms": self.weights, "constant": self.constant}
+        for i, row in enumerate(rows.tolist()):
+            facts = formula | {"is": broken[self.result].text(i), "gives": solved[self.result][i]}
+            cells = []
+            for j in np.argsort(-chances[:, i], kind="stable"):
+                name = self.columns[j]
+                others, guess = tuple(n for n in self.columns if n != name), solved[name][i]
+                expected = guess if chances[j, i] >= CLEAR else None
+                cells.append(Suspect(row, name, self.kind, expected, others, facts, guess))
+            yield cells
+
+    def _blame(self, rows: Columns, column: str) -> np.ndarray:
+        """The log of the chance of the row as repaired there, and of that error."""
+        model, step = self.model["terms"], self._step(column)
+        values = likelihood.read(model, rows, np.arange(rows.rows))
+        found, meant = rows[column].numbers, self._on_grid(column, self.solve(rows, column))
+        if column == self.result:
+            usual = likelihood.mass(self.model["result"], 0, found)
+            return likelihood.log_chance(model, values) + np.log(
+                2 * _slip(found, meant, step, usual)
+            )
+        position = model["columns"].index(column)
+        values[position] = meant
+        here, beside = (rows.changed(column, meant + shift) for shift in (0, step))
+        slope = abs(self.solve(beside, self.result) - self.solve(here, self.result))
+        fitting = np.where(self._off(here) <= 0, (self._step(self.result) / slope).clip(1), 1e-4)
+        slip = _slip(found, meant, step, likelihood.mass(model, position, found))
+        return likelihood.log_chance(model, values) + np.log(fitting * slip)
+
+    def predicate(self, source: Source) -> Expr:
+        tolerance = [terms.figure(self.slack)] * bool(self.slack)
+        result, formula = terms.number(source, self.result), self.expression(source)
+        if self.relative:
+            tolerance.append(sql.fill("$share * ABS($x)", share=self.relative, x=result))
+        template = "ABS($result - $formula) <= $tolerance" if tolerance else "$result = $formula"
+        return sql.fill(template, result=result, formula=formula, tolerance=sql.total(tolerance))
+
+
+def _slip(found: np.ndarray, meant: np.ndarray, step: float, usual: np.ndarray) -> np.ndarray:
+    """The chance of an error: a lost sign or point, a zero, another row's value, or a miss."""
+    tens = np.log10(abs(found / meant))
+    typed = (abs(tens - tens.round()) < 1e-4 + step / abs(found) / 4) & (tens.round() != 0)
+    scale = np.maximum(abs(meant) / 3, step)
+    missed = step / (np.pi * scale * (1 + ((found - meant) / scale) ** 2))
+    return 0.03 * (typed | (found == -meant) | (found == 0)) + 0.3 * usual + 0.5 * missed
+
+
+def _rounded_up(share: float) -> float:
+    """To one digit."""
+    unit = 10.0 ** np.floor(np.log10(share)) if 0 < share < 1 else 1
+    return float(f"{np.ceil(min(share, 1) / unit) * unit:.1g}")
+
+
+def _line(sample: Columns, weights: dict[str, int]) -> list[int]:
+    return [weights.get(name, 0) for name in sample.measured]
+
+
+def _follows(kept: np.ndarray, sample: Columns, weights: dict[str, int]) -> bool:
+    lines = np.vstack([kept, _line(sample, weights)])
+    return np.linalg.matrix_rank(lines[:, lines.any(0)]) == len(kept)

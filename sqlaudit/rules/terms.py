@@ -1,0 +1,101 @@
+"""The pieces of SQL that rules are written in, for a table whatever its columns' types."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlaudit.counting.attributes import as_type
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.sources.source import Source
+
+
+def cell(source: Source, name: str) -> Expr:
+    """A column that compares exactly: text by its characters, whatever the collation."""
+    column = sql.column(name)
+    if source.kind(name) != "text":
+        return column
+    is_plain = source.types[name] in (pa.string(), pa.large_string())
+    return sql.fill(
+        source.engine.traits.exact_text, x=column if is_plain else sql.cast(column, "text")
+    )
+
+
+def text(source: Source, name: str) -> Expr:
+    """A column of any type as exact text."""
+    if source.kind(name) == "text":
+        return cell(source, name)
+    return sql.fill(source.engine.traits.exact_text, x=sql.cast(sql.column(name), "text"))
+
+
+def number(source: Source, name: str) -> Expr:
+    """A column of numbers, which may be stored as text."""
+    template = source.engine.traits.try_number if source.kind(name) == "text" else "$x"
+    return sql.fill(template, x=sql.column(name))
+
+
+def date(source: Source, name: str) -> Expr:
+    """A column of dates. ISO text sorts as its dates do, once the stray words are gone."""
+    template = (
+        "CASE WHEN $x LIKE '____-__-__%' THEN $x END" if source.kind(name) == "text" else "$x"
+    )
+    return sql.fill(template, x=sql.column(name))
+
+
+def figure(value: float) -> Expr:
+    return sql.literal(int(value) if value.is_integer() and abs(value) < 1e15 else value)
+
+
+def value(source: Source, name: str, written: str | None) -> Expr | None:
+    """A literal of the column's type, or None if the text is no such value."""
+    try:
+        return sql.literal(None if written is None else as_type(written, source.types[name]))
+    except ValueError:
+        return None
+
+
+def among(source: Source, name: str, texts: Iterable[str]) -> Expr:
+    literals = [x for written in texts if (x := value(source, name, written)) is not None]
+    return sql.fill(
+        "$x IN ($values)" if literals else "1 = 0", x=cell(source, name), values=literals
+    )
+
+
+def negated(condition: Expr) -> Expr:
+    if isinstance(condition, exp.In):
+        return exp.Not(this=condition)
+    return sql.fill("NOT $condition", condition=condition)
+
+
+def matches(source: Source, name: str, pattern: str) -> Expr:
+    return sql.fill("REGEXP_MATCHES($x, $pattern)", x=text(source, name), pattern=pattern)
+
+
+def case(branches: Iterable[tuple[Expr, Expr]], otherwise: Expr | None, of: Expr = None) -> Expr:
+    ifs = [exp.If(this=when, true=then) for when, then in branches]
+    return exp.Case(this=of, ifs=ifs, default=otherwise) if ifs else otherwise
+
+
+def written(tree: Expr, readings: Mapping[str, Expr]) -> Expr:
+    """An expression over the stored columns. Its subqueries read them for themselves."""
+
+    def reading(node: Expr) -> Expr:
+        is_read = isinstance(node, exp.Column) and node.name in readings and not node.parent_select
+        return sql.operand(readings[node.name].copy()) if is_read else node
+
+    return tree.transform(reading)
+
+
+def as_named(source: Source) -> Source:
+    """The source under the name that its user knows, for SQL that is shown and not run."""
+    return replace(source, relation=exp.Table(this=exp.Var(this=source.from_sql)))
+
+
+def wide(source: Source, name: str) -> Expr:
+    """A column of numbers in a type whose sums neither overflow nor lose a cent."""
+    type_ = source.types[name]
+    if pa.types.is_unsigned_integer(type_) or type_ in (pa.int8(), pa.int16()):
+        return sql.cast(sql.column(name), "bigint")
+    return sql.cast(sql.column(name), "double") if type_ == pa.float32() else number(source, name)
