@@ -19,6 +19,9 @@ from sqlaudit.engines.base import Relation
 from sqlaudit.profiles.tallies import Tallies, Tally
 from sqlaudit.sources.source import Source
 
+_MANY_SETS = 1000
+_FEW_CELLS = 100
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -89,11 +92,13 @@ class Counter:
         """The tallies of one level's patterns, those with no rows too."""
         if patterns.shape[1] == 1 or not len(patterns):
             return self.singles[patterns[:, 0]]
-        request = Request(self.items, patterns)
+        request = Request(self.items, patterns, self.singles[:, 0])
         return self._planner.for_patterns(request).count(request)[:, self._shown]
 
     def cells(self, sets: Sequence[AttributeSet]) -> Cells:
         """Every combination that occurs. A set lists attributes by position, in rising order."""
+        if len(sets) >= _MANY_SETS and (cells := self._as_patterns(sets)):
+            return cells
         fit = np.array([self.items.fit_a_key(members) for members in sets], dtype=bool)
         parts = [self._unpacked(i, sets[i]) for i in np.flatnonzero(~fit).tolist()]
         if packed := [members for members, fits in zip(sets, fit, strict=True) if fits]:
@@ -106,6 +111,25 @@ class Counter:
         order = np.argsort(which, kind="stable")
         sums = np.vstack([part.sums for part in parts])[order][:, self._shown]
         return Cells(which[order], stack([part.patterns for part in parts])[order], sums)
+
+    def _as_patterns(self, sets: Sequence[AttributeSet]) -> Cells | None:
+        """Many sets of one length and few cells, whose patterns any plan can count."""
+        if len(set(map(len, sets))) > 1 or len(sets[0]) < 2:
+            return None
+        members = np.array(sets)
+        sizes = self.items.sizes[members]
+        if sizes.prod(axis=1, dtype=float).sum() > len(sets) * _FEW_CELLS:
+            return None
+        counts = sizes.prod(axis=1)
+        which = np.repeat(np.arange(len(sets)), counts)
+        place = np.arange(len(which)) - (np.cumsum(counts) - counts)[which]
+        strides = counts[:, None] // sizes.cumprod(axis=1)
+        patterns = (
+            self.items.first[members][which] + place[:, None] // strides[which] % sizes[which]
+        )
+        sums = self.count(patterns)
+        occur = sums[:, 0] > 0
+        return Cells(which[occur], patterns[occur].astype(np.int32), sums[occur])
 
     def _unpacked(self, position: int, members: AttributeSet) -> Cells:
         found = self.source.local.fetch(self._rows.grouped(members))

@@ -108,3 +108,17 @@ def stack(patterns: Sequence[np.ndarray]) -> np.ndarray:
 def as_keys(rows: np.ndarray) -> np.ndarray:
     """Rows of non-negative integers as single values that sort as the rows do."""
     return np.ascontiguousarray(rows, dtype=">u4").view(f"V{4 * rows.shape[1]}").ravel()
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of small numbers, in order, and which of them each row is."""
+    which, count = np.zeros(len(rows), dtype=np.int64), 1
+    for position, values in enumerate(rows.T, start=1):
+        span = int(values.max(initial=0)) + 1
+        which, count = which * span + values, count * span
+        if count > 2**40 or (position == rows.shape[1] and count > 8 * len(rows)):
+            which = np.unique(which, return_inverse=True)[1]
+            count = int(which.max()) + 1
+    example = np.full(count, -1)  # marking is several times faster than sorting
+    example[which] = np.arange(len(rows))
+    return rows[example[example >= 0]], (np.cumsum(example >= 0) - 1)[which]

@@ -6,10 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sqlaudit.counting.items import as_keys, distinct_rows
 from sqlaudit.errors import AuditError, LimitError
+from sqlaudit.stats.ties import ranked
 
 MAX_CANDIDATES = 10_000_000
 MAX_TRIPLES = 500_000
+
+# A walk that can be guided is exhaustive within these, and past them extends so many patterns.
+BUDGET_CANDIDATES = 5_000_000
+BUDGET_COLUMNS = 100
+GUIDED_STEMS = 200
 
 _WAY_OUT = "Lower max_depth, raise min_size, or name fewer columns."
 
@@ -30,12 +37,12 @@ class Level:
         return self.patterns.shape[1]
 
 
-def check_depth(columns: int, max_depth: int | None) -> int:
+def check_depth(columns: int, max_depth: int | None, guided: bool = False) -> int:
     """The depth to walk to. A search that is sure to explode is refused before it starts."""
     if max_depth is not None and max_depth < 1:
         raise AuditError("max_depth must be at least 1, or None for no limit.")
     depth = columns if max_depth is None else min(max_depth, columns)
-    if (sets := math.comb(columns, min(depth, 3))) > MAX_TRIPLES:
+    if (sets := math.comb(columns, min(depth, 2 if guided else 3))) > MAX_TRIPLES:
         raise LimitError(
             f"{columns} columns make {sets:,} combinations, past the limit of {MAX_TRIPLES:,}. "
             "Name fewer columns, or lower max_depth where the verb has one."
@@ -56,25 +63,63 @@ def walk(
     max_depth: int,
     visit: Callable[[Level], np.ndarray],
     way_out: str = _WAY_OUT,
-) -> None:
+    promise: Callable[[Level], np.ndarray] | None = None,
+) -> int | None:
     """Shows `visit` each level; it answers which of its patterns stay open.
 
     A pattern is a candidate only if all its parents are open. `families[item]` tells apart the
     items that exclude each other, such as two values of one column.
+
+    With `promise`, which scores the level just visited, a walk past the budget extends only the
+    best patterns. It then returns the last depth that was searched in full.
     """
     level = Level(items.astype(np.int32)[:, None], np.zeros((len(items), 1), dtype=np.int32))
+    exhaustive = None
     while len(level.patterns) and level.depth <= max_depth:
         opened = np.flatnonzero(visit(level)).astype(np.int32)
         if level.depth == max_depth or not len(opened):
-            return
-        level = _children(level, opened, families, way_out)
+            break
+        later = _later_siblings(level, opened)
+        if promise and len(opened) > GUIDED_STEMS and _is_past_budget(level, later, families):
+            exhaustive = exhaustive or level.depth
+            best = ranked(np.nan_to_num(promise(level)[opened]))[:GUIDED_STEMS]
+            level = _extensions(level, opened, opened[best], families)
+        else:
+            level = _children(level, opened, later, families, way_out)
+    return exhaustive
 
 
-def _children(level: Level, opened: np.ndarray, families: np.ndarray, way_out: str) -> Level:
+def _later_siblings(level: Level, opened: np.ndarray) -> np.ndarray:
+    """How many of the open patterns after each differ from it in their last item only."""
+    prefix = level.parents[opened, -1]
+    return np.searchsorted(prefix, prefix, side="right") - np.arange(len(opened)) - 1
+
+
+def _is_past_budget(level: Level, later: np.ndarray, families: np.ndarray) -> bool:
+    is_wide = level.depth == 2 and len(np.unique(families[level.patterns])) > BUDGET_COLUMNS
+    return is_wide or later.sum() > BUDGET_CANDIDATES
+
+
+def _extensions(level: Level, opened: np.ndarray, stems: np.ndarray, families: np.ndarray) -> Level:
+    """Each stem with each other item, where the other parents are open too."""
+    items = np.unique(level.patterns[opened])
+    starts = np.repeat(level.patterns[stems], len(items), axis=0)
+    added = np.tile(items, len(stems))[:, None]
+    apart = (families[starts] != families[added]).all(axis=1)
+    patterns = distinct_rows(np.sort(np.hstack([starts, added])[apart], axis=1))[0]
+    keys = as_keys(level.patterns[opened])
+    wanted = np.column_stack([as_keys(np.delete(patterns, i, 1)) for i in range(level.depth + 1)])
+    found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    kept = (keys[found] == wanted).all(axis=1)
+    return Level(patterns[kept], opened[found[kept]])
+
+
+def _children(
+    level: Level, opened: np.ndarray, later: np.ndarray, families: np.ndarray, way_out: str
+) -> Level:
     """Joins open patterns that differ in their last item only."""
     prefix, last = level.parents[opened, -1].astype(np.int64), level.patterns[opened, -1]
     position = np.arange(len(opened))
-    later = np.searchsorted(prefix, prefix, side="right") - position - 1
     if later.sum() > MAX_CANDIDATES:
         raise LimitError(
             f"Depth {level.depth + 1} has {later.sum():,} candidates, past the limit of "

@@ -75,11 +75,8 @@ class Bitsets(Plan):
     def count(self, request: Request) -> np.ndarray:
         patterns = request.patterns
         totals = self._each("CAST(SUM(BIT_COUNT(p.s0 & i.{name})) AS DOUBLE)")
-        joined = self._join(patterns, [sql.fill("c.id"), *totals])
-        found = self.local.fetch(joined.group_by("c.id", copy=False))
-        sums = self.tallies.empty(len(patterns))
-        sums[found["id"].to_numpy()] = self.tallies.read(found)
-        return sums
+        joined = self._join(patterns, [sql.named(sql.fill("c.id"), "position"), *totals])
+        return self.placed(self.local.fetch(joined.group_by("c.id", copy=False)), len(patterns))
 
     def _join(self, patterns: np.ndarray, columns: list[Expr]) -> Expr:
         """Each pattern's last item against the words of the items before it."""

@@ -74,6 +74,4 @@ class Grouping(Plan):
                 tallies=[*map(sql.column, self.tallies.names)],
             )
         )
-        sums = self.tallies.empty(len(patterns))
-        sums[found["position"].to_numpy()] = self.tallies.read(found)
-        return sums
+        return self.placed(found, len(patterns))

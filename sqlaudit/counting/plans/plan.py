@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
-from sqlaudit.counting.items import Items
+from sqlaudit.counting.items import Items, distinct_rows
 from sqlaudit.counting.rows import Rows
 
 
@@ -16,6 +17,8 @@ class Request:
 
     items: Items
     patterns: np.ndarray
+    singles: np.ndarray
+    """The size of every item."""
 
     @property
     def depth(self) -> int:
@@ -24,14 +27,7 @@ class Request:
     @cached_property
     def sets(self) -> tuple[np.ndarray, np.ndarray]:
         """The distinct attribute sets, and which one each pattern is over."""
-        attributes = self.items.attribute[self.patterns]
-        keys = np.zeros(len(attributes), dtype=np.int64)
-        for members in attributes.T:
-            if keys.max() > 2**40:
-                keys = np.unique(keys, return_inverse=True)[1]
-            keys = keys * len(self.items.attributes) + members
-        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
-        return attributes[firsts], which
+        return distinct_rows(self.items.attribute[self.patterns])
 
 
 class Plan(ABC):
@@ -51,3 +47,9 @@ class Plan(ABC):
     @abstractmethod
     def count(self, request: Request) -> np.ndarray:
         """The tallies of each pattern, those with no rows too."""
+
+    def placed(self, found: pa.Table, patterns: int) -> np.ndarray:
+        """The tallies of so many patterns, from a table of some with their `position`."""
+        sums = self.tallies.empty(patterns)
+        sums[found["position"].to_numpy()] = self.tallies.read(found)
+        return sums

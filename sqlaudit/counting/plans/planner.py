@@ -10,10 +10,12 @@ from sqlaudit.counting.plans.bitsets import Bitsets
 from sqlaudit.counting.plans.blocks import Blocks
 from sqlaudit.counting.plans.direct import Direct
 from sqlaudit.counting.plans.grouping import Grouping
+from sqlaudit.counting.plans.pivot import Pivot
 from sqlaudit.counting.plans.plan import Plan, Request
+from sqlaudit.counting.plans.stems import Stems
 from sqlaudit.counting.rows import Rows
 
-PLANS: tuple[type[Plan], ...] = (Direct, Blocks, Bitsets)
+PLANS: tuple[type[Plan], ...] = (Direct, Blocks, Bitsets, Pivot, Stems)
 
 _P = TypeVar("_P", bound=Plan)
 _preferred: ContextVar[tuple[type[Plan], ...]] = ContextVar("preferred", default=())

@@ -1,0 +1,172 @@
+"""The plan for wide tables: group by a pattern's first attributes, and sum flags for its last item.
+
+Several items' counters lie side by side in one integer, a lane, so one SUM counts them all.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlaudit.counting.items import distinct_rows
+from sqlaudit.counting.packing import WORD_BITS
+from sqlaudit.counting.plans.plan import Plan, Request
+from sqlaudit.counting.rows import LocalRows, Rows
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+
+_BLOCK_CELLS = 1024
+_BLOCKS_PER_QUERY = 16
+_MOST_LANE_CELLS = 60_000_000  # of eight bytes each
+_MOST_TALLIES = 4
+
+# A row's stratum has a bit for each tally that it adds to.
+_BLOCK = """
+SELECT prefix, cell % $strata AS stratum, CAST(SUM(COLUMNS($lanes)) AS BIGINT)
+FROM (
+  SELECT $key * $strata + stratum AS cell, CAST(SUM(COLUMNS($lanes)) AS BIGINT)
+  FROM $rows AS t GROUP BY 1
+) AS c JOIN $prefixes AS p ON p.block = $block AND p.key = cell // $strata GROUP BY 1, 2
+"""
+
+
+@dataclass(frozen=True)
+class _Lanes:
+    """For each item, its lane, and the first bit and the width of its counter there."""
+
+    lane: np.ndarray
+    shift: np.ndarray
+    width: np.ndarray
+
+    @classmethod
+    def of(cls, sizes: np.ndarray) -> "_Lanes":
+        """No pattern has more rows than its item, so no counter overflows into the next."""
+        widths = [int(size).bit_length() for size in sizes]
+        places, lane, used = [], 0, 0
+        for width in widths:
+            lane, used = (lane, used) if used + width <= WORD_BITS else (lane + 1, 0)
+            places.append((lane, used, width))
+            used += width
+        return cls(*np.array(places).T)
+
+
+class Pivot(Plan):
+    rows: LocalRows
+    _table: exp.Table | None = None
+
+    @classmethod
+    def suits(cls, rows: Rows) -> bool:
+        few_bits = rows.tallies.are_bits and len(rows.tallies.names) <= _MOST_TALLIES + 1
+        return isinstance(rows, LocalRows) and few_bits
+
+    def cost(self, request: Request) -> float:
+        rows, lanes = self.rows.count, _Lanes.of(request.singles).lane[-1] + 1
+        if rows * lanes > _MOST_LANE_CELLS:
+            return math.inf
+        blocks = len(distinct_rows(self._groups(request.depth)[request.sets[0][:, :-1]])[0])
+        summed = blocks * lanes / request.depth
+        building = 0 if self._table else len(self.items) * (200_000 + 4 * rows)
+        return building + blocks * 3e6 + summed * (80_000 + 5 * rows)
+
+    def _groups(self, depth: int) -> np.ndarray:
+        """Numbers runs of attributes, so that a block of `depth` - 1 runs has few enough cells."""
+        groups, cells = [], math.inf
+        for size in self.items.sizes.tolist():
+            is_new = (cells * size) ** (depth - 1) > _BLOCK_CELLS
+            groups.append(is_new)
+            cells = size if is_new else cells * size
+        return np.cumsum(groups) - 1
+
+    def count(self, request: Request) -> np.ndarray:
+        lanes, last = _Lanes.of(request.singles), request.patterns[:, -1]
+        self._table = self._table or self._build(lanes)
+        prefixes, prefix_of = distinct_rows(request.patterns[:, :-1])
+        groups = self._groups(request.depth)
+        blocks, block_of = distinct_rows(groups[self.items.attribute[prefixes]])
+        needed = np.zeros((len(blocks), lanes.lane[-1] + 1), dtype=bool)
+        needed[block_of[prefix_of], lanes.lane[last]] = True
+
+        packed = np.zeros((len(self.tallies.names), len(prefixes), needed.shape[1]), dtype=np.int64)
+        for start in range(0, len(blocks), _BLOCKS_PER_QUERY):
+            some = range(start, min(start + _BLOCKS_PER_QUERY, len(blocks)))
+            members = [np.flatnonzero(np.isin(groups, blocks[block])) for block in some]
+            listings = [
+                self._listing(block, attributes, prefixes, np.flatnonzero(block_of == block))
+                for block, attributes in zip(some, members, strict=True)
+            ]
+            listing = self.local.keep(pa.concat_tables(listings))
+            queries = (
+                self._query(block, attributes, np.flatnonzero(needed[block]), listing)
+                for block, attributes in zip(some, members, strict=True)
+            )
+            self._add(packed, self.local.fetch(reduce(_by_name, queries)))
+            self.local.drop(listing.name)
+
+        places = prefix_of * needed.shape[1] + lanes.lane[last]
+        shifts, masks = lanes.shift[last], (2**lanes.width - 1)[last]
+        return np.array([tally.ravel()[places] >> shifts & masks for tally in packed], float).T
+
+    def _build(self, lanes: _Lanes) -> exp.Table:
+        rows = self.rows
+        flags: dict[int, list[Expr]] = {}
+        for item, (lane, shift) in enumerate(zip(lanes.lane.tolist(), lanes.shift, strict=True)):
+            flag = sql.fill(
+                "CAST($test AS BIGINT) << $shift", test=rows.matches([item]), shift=shift
+            )
+            flags.setdefault(lane, []).append(exp.Paren(this=flag))
+        bits = (sql.fill("$s * $bit", s=add, bit=2**i) for i, add in enumerate(rows.adds[1:]))
+        columns = [
+            *(code.copy() for code in dict.fromkeys(rows.codes)),
+            sql.named(sql.total(bits), "stratum"),
+            *(sql.total(some).as_(f"lane{lane}", copy=False) for lane, some in flags.items()),
+        ]
+        return self.local.keep(sql.select(columns, rows.table.copy()))
+
+    def _listing(
+        self, block: int, attributes: np.ndarray, prefixes: np.ndarray, own: np.ndarray
+    ) -> pa.Table:
+        """Each of a block's keys beside each of its own prefixes that the key's cell lies in."""
+        sizes, items = self.items.sizes[attributes], prefixes[own]
+        columns = np.searchsorted(attributes, self.items.attribute[items])
+        strides = np.cumprod(sizes) // sizes
+        keys, numbers = [], []
+        sets, which = distinct_rows(columns)
+        for position, fixed in enumerate(sets):
+            others = np.zeros(1, dtype=np.int64)
+            for free in np.setdiff1d(np.arange(len(sizes)), fixed):
+                others = np.add.outer(others, np.arange(sizes[free]) * strides[free]).ravel()
+            starts = self.items.code[items[which == position]] @ strides[fixed]
+            keys.append(np.add.outer(starts, others).ravel())
+            numbers.append(np.repeat(own[which == position], len(others)))
+        key = np.concatenate(keys)
+        return pa.table(
+            {"block": np.full(len(key), block), "key": key, "prefix": np.concatenate(numbers)}
+        )
+
+    def _query(self, block: int, attributes: np.ndarray, lanes: np.ndarray, listing: Expr) -> Expr:
+        sizes, strata = self.items.sizes[attributes], 2 ** (len(self.tallies.names) - 1)
+        kind = "int" if sizes.prod() * strata < 2**31 else "bigint"
+        terms = (
+            exp.Mul(this=sql.cast(self.rows.codes[a], kind), expression=sql.literal(stride))
+            for a, stride in zip(attributes, np.cumprod(sizes) // sizes, strict=True)
+        )
+        names = f"^lane({'|'.join(map(str, lanes.tolist()))})$"
+        parts = {"rows": self._table, "prefixes": listing, "block": block, "strata": strata}
+        return sql.fill(_BLOCK, key=sql.total(terms), lanes=names, **parts)
+
+    def _add(self, packed: np.ndarray, found: pa.Table) -> None:
+        prefix, stratum, *sums = (values.fill_null(0).to_numpy() for values in found.columns)
+        lanes = [int(name.removeprefix("lane")) for name in found.column_names[2:]]
+        wide = np.zeros((len(found), packed.shape[2]), dtype=np.int64)
+        wide[:, lanes] = np.transpose(sums)
+        for bits in np.unique(stratum).tolist():
+            for tally in range(len(packed)):
+                if (2 * bits + 1) >> tally & 1:
+                    packed[tally, prefix[stratum == bits]] += wide[stratum == bits]
+
+
+def _by_name(first: Expr, second: Expr) -> Expr:
+    return exp.Union(this=first, expression=second, distinct=False, by_name=True)

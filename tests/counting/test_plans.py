@@ -1,0 +1,63 @@
+"""Each plan against pandas on a table wide enough to need it, and the guided walk."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sqlaudit.counting import walk as walking
+from sqlaudit.counting.columns import ColumnOptions, choose_columns
+from sqlaudit.counting.counter import Counter
+from sqlaudit.counting.plans.planner import PLANS, preferring
+from sqlaudit.engines import sql
+from sqlaudit.profiles.tallies import Tally
+from sqlaudit.sources.source import Source
+
+
+@pytest.mark.parametrize("plan", PLANS)
+@pytest.mark.parametrize("depth", [2, 3, 4])
+def test_a_plan_counts_exactly(db, plan, depth):
+    random = np.random.default_rng(depth)
+    sizes = [2, 12, 3, 7, 2, 5, 11, 2, 4]
+    codes = np.column_stack([random.permutation(np.arange(900) % size) for size in sizes])
+    codes[:400, :] = 0  # so that one counter of each attribute is nearly full
+    frame = pd.DataFrame(codes).add_prefix("a").assign(u=random.random(900), v=random.random(900))
+    local = db._workspace.local
+    with db._workspace.run(), preferring(plan):
+        source = Source.of(local, local, local.attach(frame), "t")
+        attributes = choose_columns(source, ColumnOptions(exclude=["u", "v"])).attributes()
+        tallies = {name: Tally(sql.fill(f"{name} < 0.3")) for name in "uv"}
+        counter = Counter(source, attributes, tallies, depth)
+        members = np.sort([random.choice(len(sizes), depth, replace=False) for _ in range(60)])
+        values = np.take_along_axis(codes[random.integers(900, size=60)], members, axis=1)
+        patterns = np.unique(counter.items.first[members] + values, axis=0)
+        found = counter.count(patterns)
+    has = codes[:, counter.items.attribute[patterns]] == counter.items.code[patterns]
+    adds = np.column_stack([np.ones(900), frame.u < 0.3, frame.v < 0.3])
+    assert (found == has.all(axis=2).T @ adds).all()
+
+
+def levels(families, promise):
+    seen = []
+
+    def visit(level):
+        seen.append(level)
+        return (level.patterns[:, 0] != 0) | (level.patterns[:, -1] != 9)
+
+    return seen, walking.walk(np.arange(len(families)), families, 3, visit, promise=promise)
+
+
+def test_a_walk_within_the_budget_is_exhaustive():
+    seen, exhaustive = levels(np.arange(60) // 2, lambda level: pytest.fail("guided"))
+    assert exhaustive is None
+    assert len(seen[2].patterns) == 4060 * 8 - 56
+
+
+def test_a_walk_past_the_budget_extends_the_best_pairs():
+    families = np.arange(2 * walking.BUDGET_COLUMNS + 2) // 2
+    (_, pairs, triples), exhaustive = levels(families, lambda level: -level.patterns.sum(axis=1))
+    assert exhaustive == 2
+    found = set(map(tuple, triples.patterns.tolist()))
+    assert {(0, 2, item) for item in range(4, len(families))} - found == {(0, 2, 9)}
+    assert (100, 102, 104) not in found
+    for i in range(3):
+        assert (pairs.patterns[triples.parents[:, i]] == np.delete(triples.patterns, i, 1)).all()
