@@ -1,8 +1,8 @@
-"""sqlaudit beside its peers, in one run: python -m benchmarks.speed [WORD]
+"""sqlaudit beside its peers, in one run: python -m benchmarks.speed [WORD ...]
 
-WORD picks the workloads whose name holds it. SQLAUDIT_TEST_DATA names the folder of public tables,
-and SQLAUDIT_TEST_POSTGRES a server on which a table may be created. The peers are installed into
-.venv-peers on the first run.
+Each WORD picks the workloads whose name holds it. SQLAUDIT_TEST_DATA names the folder of public
+tables, and SQLAUDIT_TEST_POSTGRES a server on which a superuser may leave two tables. The peers,
+the tables and the first release are set up once, in SQLAUDIT_BENCHMARKS or else in build/speed.
 """
 
 import compileall
@@ -10,106 +10,118 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
-from contextlib import nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.speed import machine, tables
 from benchmarks.speed.machine import ROOT
 
-PEERS = ROOT / ".venv-peers"
-PEER_PACKAGES = ["pyfim==6.28", "pysubgroup==0.9.0", "scikit-learn", "numpy<2", "pyarrow==21.*"]
-
-# name, table, our function, its settings, the fastest peer and then others, the speed-up aimed for
-WORKLOADS = [
-    ("groups: Adult, min_size 489, any depth", "adult", "groups",
-     {"min_size": 489, "delta": 0.1, "max_depth": None}, ["pyfim", "pysubgroup"], 1),
-    ("groups: Adult, min_size 50, depth 3", "adult", "groups",
-     {"min_size": 50, "delta": 0.1, "max_depth": 3}, ["pyfim", "pysubgroup"], 1),
-    ("groups: Adult, min_size 50, any depth", "adult", "groups",
-     {"min_size": 50, "delta": 0.1, "max_depth": None}, ["pyfim"], 2),
-    ("groups: 1M rows, 15 attributes", "skewed", "groups",
-     {"min_size": 5000, "delta": 0.05, "max_depth": 3}, ["pyfim"], 3),
-    ("critique: flights, 10 attributes", "flights", "critique",
-     {"sides": ["UA", "DL"]}, ["pandas_sums"], 2),
-    ("label: Adult, size 100", "adult", "label", {"max_size": 100}, ["pandas_label"], 10),
-    ("label: credit, size 100", "credit", "label", {"max_size": 100}, ["pandas_label"], 10),
-    ("gaps: Adult", "adult", "gaps", {"min_size": 30}, ["pandas_gaps"], 10),
-    ("gaps: credit", "credit", "gaps", {"min_size": 30}, ["pandas_gaps"], 10),
-    ("fit: Adult", "adult_as_is", "fit", {}, ["ours.pc_and_cqr"], 10),
-    ("flag: 1M rows, linear", "linear", "flag", {"reference_rows": 10_000},
-     ["isolation_forest"], 2),
-    *((f"flag: 1M rows, {name}", table, "flag", {"reference_rows": rows}, [peer], target)
-      for name, table, rows in [("MLP", "mlp", 10_000), ("Adult", "adult_repeated", 48_842)]
-      for peer, target in [("isolation_forest", 0.5), ("ours.cqr", 5)]),
-    *((f"PostgreSQL {verb}: 1M rows, {table}", table, "in_postgres", {"verb": verb},
-       ["ours.read_sql_first"], 2)
-      for table in ("census", "independent") for verb in ("groups", "critique")),
-]  # fmt: skip
+FOLDER = Path(os.environ.get("SQLAUDIT_BENCHMARKS", ROOT / "build/speed"))
+PEERS = FOLDER / "peers"
+PEER_PACKAGES = ["pyfim==6.28", "scikit-learn", "pandas", "numpy<2", "pyarrow==21.*"]
+FIRST_RELEASE = "6dc6b00"
+VERBS = ["groups", "gaps", "label", "critique"]
 
 
-def timed(contender, path, settings):
+class Workload(NamedTuple):
+    name: str
+    table: str
+    ours: str
+    settings: dict
+    peer: str | None
+    """A function of `peers`, one of `ours`, or "first release"."""
+    target: float | None
+    """How many times as fast it is meant to be."""
+    peer_table: str | None = None
+    """For a peer that does other work, so that the answers differ."""
+
+
+def exhaustive(min_size, delta, max_depth=3):
+    return {"min_size": min_size, "delta": delta, "max_depth": max_depth}
+
+
+WORKLOADS = [Workload(*row) for row in [
+    *((f"PostgreSQL 1M: {verb}", "usual", "in_postgres", {"verb": verb}, "ours.copy_first", 1 / 1.5)
+      for verb in VERBS),
+    *((f"PostgreSQL 10M: {verb}", "usual_10m", "in_postgres", {"verb": verb}, "ours.copy_first", 1)
+      for verb in VERBS),
+    *((f"PostgreSQL past max_fetch: {verb}", "usual", "in_postgres",
+       {"verb": verb, "max_fetch": 0}, None, None) for verb in VERBS),
+    *((f"Spark 1M: {verb}", "usual", "in_spark", {"verb": verb}, "first release", 3)
+      for verb in VERBS),
+    *((f"Spark 10M: {verb}", "usual_10m", "in_spark", {"verb": verb}, None, None)
+      for verb in VERBS),
+    ("100,000 x 50: groups, exhaustive", "wide", "groups", exhaustive(1000, 0.05), "pyfim", 2),
+    ("100,000 x 60 numbers: groups", "numbers", "by_default", {"verb": "groups"},
+     "pyfim_at_one_percent", 1, "numbers_binned"),
+    *((f"100,000 x 250: {verb}", table, "by_default", {"verb": verb},
+       "pyfim_at_one_percent", 1 / 3, "wide")
+      for verb, table in [("groups", "wide_250"), ("gaps", "wide_250_with_a_hole")]),
+    ("1M x 15: groups, exhaustive", "skewed", "groups", exhaustive(5000, 0.05), "pyfim", 3),
+    *((f"loans: {verb}", "loans", "by_default", {"verb": verb}, "first release", 3)
+      for verb in ("groups", "gaps", "label", "flag")),
+    ("README: audit, whole process", "adult", "readme_audit", {}, "first release", 2),
+    ("1M x 20: flag", "linear", "flag", {"reference_rows": 10_000}, "isolation_forest", 2),
+    ("1M x 20: monitor", "orders", "monitor", {}, "ours.pandas_metrics", 2),
+    ("Adult: groups, depth 3", "adult", "groups", exhaustive(50, 0.1), "pyfim", None),
+    ("Adult: groups, any depth", "adult", "groups", exhaustive(50, 0.1, None), "pyfim", 2),
+    ("flights: critique", "flights", "critique", {"sides": ["UA", "DL"]}, "pandas_sums", 2),
+    ("credit: label", "credit", "label", {"max_size": 100}, "pandas_label", 2),
+    ("credit: gaps", "credit", "gaps", {"min_size": 30}, "pandas_gaps", 2),
+]]  # fmt: skip
+
+
+def prepared(table, in_postgres):
+    if not (path := FOLDER / f"{table}.parquet").exists():
+        getattr(tables, table)().to_parquet(path, row_group_size=250_000)
+    if in_postgres:
+        machine.load(path, name := f"sqlaudit_benchmark_{table}")
+        return name
+    return path
+
+
+def timed(contender, table, settings, *package):
     contender = contender if "." in contender else f"peers.{contender}"
     python = PEERS / "bin/python" if contender.startswith("peers.") else sys.executable
-    command = [python, "-m", "benchmarks.speed.timer", contender, path, json.dumps(settings)]
-    _, megabytes, printed = machine.run(*command)
+    arguments = [contender, table, json.dumps(settings), *package]
+    _, megabytes, printed = machine.run(python, "-m", "benchmarks.speed.timer", *arguments)
     return json.loads(printed) | {"megabytes": megabytes}
 
 
-def row(name, ours, peer, theirs, target):
-    ratio = theirs[0] / ours[0]
-    verdict = "" if target is None else f"{target:.2g}, {'met' if ratio >= target else 'missed'}"
-    figures = (f"{seconds:.2f} s, {megabytes:,.0f} MB" for seconds, megabytes in (ours, theirs))
-    cells = (
-        name,
-        next(figures),
-        peer,
-        next(figures),
-        f"{ratio:.2f}" if ratio < 10 else f"{ratio:.0f}",
-        verdict,
-    )
-    print(f"| {' | '.join(cells)} |", flush=True)
+def cost(run):
+    return f"{run['seconds']:.2f} s ({run['cpu']:.2f}), {run['megabytes']:,.0f} MB"
 
 
-def against_peers(folder, word):
-    for name, table, function, settings, peers, target in WORKLOADS:
-        remote = function == "in_postgres"
-        if word not in name or (remote and "SQLAUDIT_TEST_POSTGRES" not in os.environ):
-            continue
-        path = folder / f"{table}.parquet"
-        if not path.exists():
-            getattr(tables, table)().to_parquet(path)
-        with machine.loaded(path, "sqlaudit_benchmark") if remote else nullcontext():
-            ours = timed(f"ours.{function}", path, settings)
-            for position, peer in enumerate(peers):
-                theirs = timed(peer, path, settings)
-                if theirs["answer"] != ours["answer"]:
-                    raise SystemExit(f"{name}: {peer} found another answer.")
-                figures = [(side["seconds"], side["megabytes"]) for side in (ours, theirs)]
-                aim = None if position else target
-                row(name, figures[0], peer.removeprefix("ours."), figures[1], aim)
+def measure(work):
+    table = prepared(work.table, work.ours == "in_postgres")
+    ours = timed(f"ours.{work.ours}", table, work.settings)
+    cells = [work.name, cost(ours), ours["scans"] or ""]
+    if work.peer == "first release":
+        earlier = machine.checked_out(FIRST_RELEASE, FOLDER)
+        theirs = timed(f"ours.{work.ours}", table, work.settings, earlier)
+    elif work.peer_table:
+        theirs = timed(work.peer, prepared(work.peer_table, False), {})
+    elif not work.peer:
+        return [*cells, "", "", "", ""]
+    elif (theirs := timed(work.peer, table, work.settings))["answer"] != ours["answer"]:
+        raise SystemExit(f"{work.name}: {work.peer} found another answer.")
+    ratio = theirs["seconds"] / ours["seconds"]
+    aim = work.target and f"{work.target:.2g}, {'met' if ratio >= work.target else 'missed'}"
+    return [*cells, work.peer.removeprefix("ours."), cost(theirs), f"{ratio:.2f}", aim or ""]
 
 
-def start_up():
-    compileall.compile_dir(ROOT / "sqlaudit", quiet=1)  # as an installation does
-    model = ["--actual", "result", "--predicted", "prediction", "--min-size", "4"]
-    students = ROOT / "fixtures/students16.csv"
-    ours = machine.process(sys.executable, "-m", "sqlaudit", "groups", students, *model, repeats=9)
-    imports = "import duckdb, sqlglot, pandas, pyarrow"
-    theirs = machine.process(sys.executable, "-c", imports, repeats=9)
-    row("start-up: groups on 16 rows", ours, "imports alone", theirs, 1 / 1.5)
-
-
-def main(word=""):
+def main(*words):
     if not PEERS.exists():
         subprocess.check_call([sys.executable, "-m", "venv", PEERS])
-        subprocess.check_call([PEERS / "bin/pip", "install", "--quiet", *PEER_PACKAGES])
+        subprocess.check_call([PEERS / "bin/python", "-m", "pip", "install", "-q", *PEER_PACKAGES])
+    compileall.compile_dir(ROOT / "sqlaudit", quiet=1)
     print(machine.describe(), end="\n\n")
-    print("| Work | sqlaudit | Peer | Its cost | Times as fast | Target |\n" + "|---" * 6 + "|")
-    with tempfile.TemporaryDirectory() as folder:
-        against_peers(Path(folder), word)
-    if word in "start-up":
-        start_up()
+    print("| Work | sqlaudit (CPU) | Scans | Peer | Its cost | Times as fast | Aim |")
+    print("|---" * 7 + "|")
+    for word in words or [""]:
+        for work in (work for work in WORKLOADS if word in work.name):
+            if work.ours != "in_postgres" or "SQLAUDIT_TEST_POSTGRES" in os.environ:
+                print(f"| {' | '.join(map(str, measure(work)))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,17 @@
 """What the speed benchmarks share: the machine, whole processes, and a table in PostgreSQL."""
 
+import compileall
+import io
 import os
 import platform
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+import tarfile
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sqlaudit.engines import sql
@@ -43,19 +47,22 @@ def run(*command):
     return *map(float, cost.split()), printed[-1] if printed else ""
 
 
-def process(*command, repeats=1):
-    return min(run(*command)[:2] for _ in range(repeats))
-
-
-@contextmanager
-def loaded(path, name):
-    """A Parquet file as a table of the server that SQLAUDIT_TEST_POSTGRES names."""
+def load(path, name):
+    """A Parquet file as a table of the server that SQLAUDIT_TEST_POSTGRES names, unless it is."""
     with closing(open_engine(os.environ["SQLAUDIT_TEST_POSTGRES"])) as engine:
-        with engine.transaction():
-            engine.drop_table(sql.table(name))
-            engine.write(sql.table(name), pq.read_table(path).to_reader())
-        try:
+        if not engine.find_table(name):
+            rows = pq.ParquetFile(path)
+            reader = pa.RecordBatchReader.from_batches(rows.schema_arrow, rows.iter_batches())
+            with engine.transaction():
+                engine.write(sql.table(name), reader)
             engine.execute(f"VACUUM ANALYZE {name}")
-            yield
-        finally:
-            engine.drop_table(sql.table(name))
+
+
+def checked_out(commit, folder):
+    """The package as a commit had it."""
+    if not (target := folder / commit).exists():
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(target, filter="data")
+        compileall.compile_dir(target / "sqlaudit", quiet=1)  # as an installation does
+    return target

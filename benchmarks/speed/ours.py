@@ -1,30 +1,32 @@
-"""sqlaudit's side of each workload, and the baselines that are sqlaudit used the slow way."""
+"""sqlaudit's side of each workload. The earlier release runs the same functions."""
 
+import io
 import os
-import warnings
-
-import networkx as nx
-import numpy as np
-import pandas as pd
+import subprocess
+import sys
+import tempfile
 
 import sqlaudit
-
-TABLE = "sqlaudit_benchmark"
+from benchmarks.speed.tables import ADULT
 
 db = sqlaudit.connect()
+scans = []
+
+MODEL = {"actual": "y", "predicted": "p"}
+QUERY = "SELECT a0, avg(abs(y - p)) FROM {table} GROUP BY a0"
+LOANS = {"groups": {"loss": "interest_rate"}}
 
 
 def groups(frame, **settings):
-    model = {"actual": "y", "predicted": "p", "measure": "accuracy", "alpha": None}
-    return db.groups(frame, **model, **settings)["groups"]["pattern"]
+    return db.groups(frame, **MODEL, measure="accuracy", alpha=None, **settings)["groups"][
+        "pattern"
+    ]
 
 
 def critique(frame, sides):
     db.register("flights", frame)
-    result = db.critique(
-        "SELECT carrier, avg(arr_delay) FROM flights GROUP BY carrier", claim=sides
-    )
-    return [round(side["value"], 6) for side in result.summary["sides"]]
+    query = "SELECT carrier, avg(arr_delay) FROM flights GROUP BY carrier"
+    return [round(side["value"], 6) for side in db.critique(query, claim=sides).summary["sides"]]
 
 
 def label(frame, max_size):
@@ -35,33 +37,26 @@ def gaps(frame, min_size):
     return db.gaps(frame, min_size=min_size)["gaps"]["pattern"]
 
 
-def fit(frame):
-    db.fit(frame)
+def by_default(frame, verb):
+    """With default settings, to the printed answer."""
+    settings = MODEL if verb == "groups" and "y" in frame else LOANS.get(verb, {})
+    str(getattr(db, verb)(frame, **settings))
 
 
-def pc_and_cqr(frame):
-    db.fit(frame, structure=_published_pc, method="cqr")
+def readme_audit(_):
+    package = os.path.dirname(os.path.dirname(sqlaudit.__file__))
+    model = ["--actual", "income", "--predicted", "predicted"]
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "sqlaudit", "audit", ADULT, *model, "--save", "adult"]
+        environment = os.environ | {"PYTHONPATH": package}
+        done = subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, check=False
+        )
+    assert done.stdout, done.stderr
 
 
-def _published_pc(frame):
-    """causal-learn's PC as it comes: chi-squared at 0.01, with numbers in five bins."""
-    from causallearn.search.ConstraintBased.PC import pc
-
-    binned = frame.apply(
-        lambda x: pd.qcut(x, 5, labels=False, duplicates="drop") if x.dtype == float else x
-    )
-    found = pc(binned.fillna(-1).to_numpy(), 0.01, "chisq", show_progress=False).G.graph
-    graph = nx.DiGraph()
-    graph.add_nodes_from(frame.columns)
-    for i, j in zip(*np.nonzero(found == -1), strict=True):
-        cause, effect = frame.columns[i], frame.columns[j]
-        if not nx.has_path(graph, effect, cause):
-            graph.add_edge(cause, effect)
-    return graph
-
-
-def flag(frame, reference_rows, method="auto"):
-    model = db.fit(frame[:reference_rows], method=method)
+def flag(frame, reference_rows):
+    model = db.fit(frame[:reference_rows])
 
     def score():
         with sqlaudit.connect() as fresh:
@@ -70,29 +65,58 @@ def flag(frame, reference_rows, method="auto"):
     return score
 
 
-def cqr(frame, reference_rows):
-    return flag(frame, reference_rows, "cqr")
+def monitor(frame):
+    db.monitor(frame, period="latest")
 
 
-def _audit(database, verb, frame):
-    if verb == "groups":
-        return database.groups(TABLE, actual="y", predicted="p")["leads"]["pattern"]
-    query = f'SELECT "{frame.columns[1]}", avg(CAST(y <> p AS INT)) FROM {TABLE} GROUP BY 1'
-    summary = database.critique(query).summary
-    return [summary["verdict"], round(summary["score"], 6)]
+def pandas_metrics(frame):
+    from benchmarks.monitor import in_pandas
+
+    in_pandas(frame)
 
 
-def in_postgres(frame, verb):
-    with sqlaudit.connect(os.environ["SQLAUDIT_TEST_POSTGRES"]) as warehouse:
-        return _audit(warehouse, verb, frame)
+def _audit(database, table, verb):
+    subject = QUERY.format(table=table) if verb == "critique" else table
+    result = getattr(database, verb)(subject, **(MODEL if verb == "groups" else {}))
+    scans.append(result.summary.get("scans"))
+    if verb in ("groups", "gaps"):
+        return result["leads" if verb == "groups" else "gaps"]["pattern"]
+    return result.summary["verdict" if verb == "critique" else "attributes"]
 
 
-def read_sql_first(frame, verb):
+def _reader():
+    """A connection whose role may only SELECT."""
     import psycopg
 
-    with psycopg.connect(os.environ["SQLAUDIT_TEST_POSTGRES"]) as connection:
-        warnings.filterwarnings("ignore", "pandas only supports SQLAlchemy")
-        rows = pd.read_sql(f"SELECT * FROM {TABLE}", connection)
+    url = os.environ["SQLAUDIT_TEST_POSTGRES"]
+    return psycopg.connect(url, options="-c role=pg_read_all_data")
+
+
+def in_postgres(table, verb, **settings):
+    with _reader() as connection, sqlaudit.connect(connection, **settings) as warehouse:
+        return _audit(warehouse, table, verb)
+
+
+def copy_first(table, verb, **_):
+    from pyarrow import csv
+
+    text = io.BytesIO()
+    with _reader() as connection:
+        statement = f"COPY {table} TO STDOUT (FORMAT csv, HEADER)"
+        with connection.cursor().copy(statement) as copy:
+            text.writelines(copy)
+    text.seek(0)
     with sqlaudit.connect() as memory:
-        memory.register(TABLE, rows)
-        return _audit(memory, verb, frame)
+        memory.register(table, csv.read_csv(text))
+        return _audit(memory, table, verb)
+
+
+def in_spark(path, verb):
+    from pyspark.sql import SparkSession
+
+    builder = SparkSession.builder.master("local[2]").config("spark.driver.memory", "4g")
+    session = builder.config("spark.sql.shuffle.partitions", 2).getOrCreate()
+    session.read.parquet(path).createTempView("t")
+    session.sql(QUERY.format(table="t")).collect()  # which starts the JVM's work
+    warehouse = sqlaudit.connect(session)
+    return lambda: _audit(warehouse, "t", verb)

@@ -47,6 +47,10 @@ def pyfim(frame, min_size, delta, max_depth):
     return groups
 
 
+def pyfim_at_one_percent(frame):
+    pyfim(frame, len(frame) // 100, 0.05, 3)
+
+
 def pandas_sums(frame, sides):
     """Only the sums that a critique needs: no score, verdict or counterexample."""
     rows = frame[frame.carrier.isin(sides)]
@@ -102,40 +106,6 @@ def pandas_gaps(frame, min_size):
             for values in sizes.index[small.ravel()]:
                 gaps.append(dict(zip(names, values if depth > 1 else [values], strict=True)))
     return gaps
-
-
-def pysubgroup(frame, min_size, delta, max_depth):
-    """Its Apriori, with a bound that prunes by the number of errors."""
-    import pysubgroup as ps
-
-    wrong = frame.y != frame.p
-    threshold, rows = _threshold(wrong, delta), frame.drop(columns=["y", "p"])
-
-    class Failing(ps.StandardQF):
-        def evaluate(self, subgroup, target, data, statistics=None):
-            size, errors = self.ensure_statistics(subgroup, target, data, statistics)
-            return float(size >= min_size and int(errors) >= threshold * int(size))
-
-        def optimistic_estimate(self, subgroup, target, data, statistics=None):
-            size, errors = self.ensure_statistics(subgroup, target, data, statistics)
-            return (np.asarray(size) >= min_size) & (errors >= min_size * float(threshold) - 1e-9)
-
-    task = ps.SubgroupDiscoveryTask(
-        rows.assign(wrong=wrong).astype(dict.fromkeys(rows, object)),
-        ps.BinaryTarget("wrong", True),
-        [ps.EqualitySelector(name, value) for name in rows for value in rows[name].unique()],
-        Failing(1),
-        result_set_size=10**7,
-        depth=max_depth or rows.shape[1],
-        min_quality=0.5,
-    )
-    search = ps.Apriori(use_numba=False)
-    search.use_vectorization = False
-    found = [
-        tuple(sorted((s.attribute_name, s.attribute_value) for s in group.selectors))
-        for _, group, _ in search.execute(task).results
-    ]
-    return [dict(group) for group in _most_general(found)]
 
 
 def isolation_forest(frame, reference_rows):

@@ -1,7 +1,7 @@
 """Times one contender in a process of its own, and prints the figures as JSON.
 
 A contender is a function of a frame. If it returns a function, that one is the work, and the rest
-was its preparation. The first call warms up imports; the best of the next few counts.
+was its preparation. The best of a few runs counts, or the only one if it is long.
 """
 
 import hashlib
@@ -13,7 +13,7 @@ from importlib import import_module
 
 import pandas as pd
 
-LONG_ENOUGH = 4  # seconds, after which more repeats tell little
+LONG_ENOUGH = 6  # seconds, after which more repeats tell little
 
 
 def digest(answer):
@@ -27,18 +27,27 @@ def digest(answer):
     return hashlib.sha256("".join(texts).encode()).hexdigest()
 
 
-def main(contender, path, settings):
+def timed(work):
+    start = time.perf_counter(), time.process_time()
+    answer = work()
+    return time.perf_counter() - start[0], time.process_time() - start[1], answer
+
+
+def main(contender, table, settings, package=None):
+    sys.path[:0] = [package] if package else []
     module, name = contender.split(".")
-    function = getattr(import_module(f"benchmarks.speed.{module}"), name)
-    work = partial(function, pd.read_parquet(path), **json.loads(settings))
-    if callable(prepared := work()):
-        work = prepared
-    times = []
-    while len(times) < 7 and sum(times) < LONG_ENOUGH:
-        start = time.perf_counter()
-        answer = work()
-        times.append(time.perf_counter() - start)
-    print(json.dumps({"seconds": min(times), "answer": digest(answer)}))
+    module = import_module(f"benchmarks.speed.{module}")
+    in_place = name in ("in_postgres", "copy_first", "in_spark")
+    subject = table if in_place else pd.read_parquet(table)
+    work = partial(getattr(module, name), subject, **json.loads(settings))
+    runs = [timed(work)]
+    if callable(runs[0][2]):
+        work, runs = runs[0][2], []
+    while len(runs) < 7 and sum(run[0] for run in runs) < LONG_ENOUGH:
+        runs.append(timed(work))
+    seconds, cpu, answer = min(runs, key=lambda run: run[0])
+    scans = max(filter(None, getattr(module, "scans", [])), default=None)
+    print(json.dumps({"seconds": seconds, "cpu": cpu, "answer": digest(answer), "scans": scans}))
 
 
 if __name__ == "__main__":

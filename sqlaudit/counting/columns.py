@@ -113,6 +113,7 @@ def choose_columns(
     tallies: Sequence[Tally] = (),
     required: Sequence[str] = (),
     max_depth: int | None = 1,
+    guided: bool = False,
 ) -> Columns:
     """Profiles the columns that can be attributes.
 
@@ -135,7 +136,7 @@ def choose_columns(
 
     names = [name for name in names if name not in left_out]
     if len(names) > _SURELY_TOO_WIDE:  # refuse before profiling, which is slow on so many
-        check_depth(len(names), max_depth)
+        check_depth(len(names), max_depth, guided)
     source = with_dictionaries(source, names)
     profiles = profile(source, names, tallies)
     bins, roles = read_bins(source, profiles, options.bins), {p.name: p.role for p in profiles}

@@ -64,6 +64,7 @@ def walk(
     visit: Callable[[Level], np.ndarray],
     way_out: str = _WAY_OUT,
     promise: Callable[[Level], np.ndarray] | None = None,
+    budget: int = BUDGET_CANDIDATES,
 ) -> int | None:
     """Shows `visit` each level; it answers which of its patterns stay open.
 
@@ -80,7 +81,8 @@ def walk(
         if level.depth == max_depth or not len(opened):
             break
         later = _later_siblings(level, opened)
-        if promise and len(opened) > GUIDED_STEMS and _is_past_budget(level, later, families):
+        is_wide = level.depth == 2 and len(np.unique(families[items])) > BUDGET_COLUMNS
+        if promise and len(opened) > GUIDED_STEMS and (is_wide or later.sum() > budget):
             exhaustive = exhaustive or level.depth
             best = ranked(np.nan_to_num(promise(level)[opened]))[:GUIDED_STEMS]
             level = _extensions(level, opened, opened[best], families)
@@ -93,11 +95,6 @@ def _later_siblings(level: Level, opened: np.ndarray) -> np.ndarray:
     """How many of the open patterns after each differ from it in their last item only."""
     prefix = level.parents[opened, -1]
     return np.searchsorted(prefix, prefix, side="right") - np.arange(len(opened)) - 1
-
-
-def _is_past_budget(level: Level, later: np.ndarray, families: np.ndarray) -> bool:
-    is_wide = level.depth == 2 and len(np.unique(families[level.patterns])) > BUDGET_COLUMNS
-    return is_wide or later.sum() > BUDGET_CANDIDATES
 
 
 def _extensions(level: Level, opened: np.ndarray, stems: np.ndarray, families: np.ndarray) -> Level:
