@@ -79,7 +79,7 @@ def _words(random, values, rows):
 
 
 def usual(rows=1_000_000):
-    """Eight texts of 2 to 16 values and four amounts. They are independent, so rows never repeat."""
+    """Eight texts of 2 to 16 values and four amounts. Being independent, its rows never repeat."""
     random = np.random.default_rng(0)
     columns = {f"a{i}": _words(random, 2 + 2 * i, rows) for i in range(8)}
     columns |= {f"a{i}": np.exp(random.triangular(0, 2.5, 5, rows)).round(3) for i in range(8, 12)}
@@ -91,7 +91,7 @@ def usual_10m():
 
 
 def wide(columns=50, seed=0, rows=100_000, hole=False):
-    """Texts of 2 to 6 values. The model fails on one group of three conditions, or that is missing."""
+    """Texts of 2 to 6 values. One group of three conditions is failed, or is missing."""
     random = np.random.default_rng(seed)
     table = {f"a{i}": _words(random, 2 + i % 5, rows) for i in range(columns)}
     group = np.all([table[name] == "v1" for name in planted(columns, seed)], axis=0)
