@@ -1,6 +1,6 @@
 #!/bin/sh
-# Usage: nightly.sh BATCH. Checks a batch against the saved model "census".
-sqlaudit flag "$1" --model census --save nightly --html nightly.html --fail-on-findings
+# Usage: nightly.sh TABLE [OPTIONS OF monitor]. Checks the table's last period that has ended.
+sqlaudit monitor "$@" --save nightly --html nightly.html --fail-on-findings
 status=$?
 case $status in
   0) echo "Publishing $1" ;;

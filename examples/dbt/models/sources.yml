@@ -3,4 +3,4 @@ sources:
   - name: sqlaudit
     tables:
       - name: runs
-      - name: nightly_cells
+      - name: nightly_alerts

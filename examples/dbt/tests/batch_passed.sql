@@ -1,4 +1,4 @@
--- Fails with the gate, and also if the result is missing or stale.
+-- Fails with the monitor, and also if the result is missing or stale.
 select 'nightly' as result
 where not exists (
     select 1 from {{ source('sqlaudit', 'runs') }}

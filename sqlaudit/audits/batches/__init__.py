@@ -1,1 +1,1 @@
-"""Whether a load went wrong: the gate of `flag`."""
+"""Whether a load went wrong, judged by the loads before it: `monitor`, and the gate of `flag`."""

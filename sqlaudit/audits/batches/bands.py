@@ -1,0 +1,182 @@
+"""The range that a metric's own history allows it. Matrices are tracks by periods."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sqlaudit.audits.batches.metrics import Track
+
+LEAST_HISTORY = 8
+_MEMORY = 56  # periods whose errors make the band
+_USUAL = 0.9  # the quantile of those errors that is their scale
+_DRIFT = 0.15  # what a mix may move by unforeseen, in as long again as its history
+_WANDERS = 1.7  # at which half of a deviation lasts into the next period
+_NOISE_AT_USUAL = 0.47  # the part of the sampling margin that such an error takes up
+
+
+@dataclass
+class Bands:
+    """On each track's scale; NaN where a period is not judged."""
+
+    values: np.ndarray
+    expected: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    lasting: np.ndarray
+    """Outside the band, but only as the period before was."""
+    drifting: np.ndarray | None = None
+    """The tracks that move with time."""
+
+    @cached_property
+    def alerts(self) -> np.ndarray:
+        return ((self.values < self.low) | (self.values > self.high)) & ~self.lasting
+
+
+class _Tracks:
+    def __init__(self, tracks: Sequence[Track]) -> None:
+        series = [track.series for track in tracks]
+        self.values = np.array([s.scale.warp(s.values) for s in series])
+        self.down, self.up = (np.array([s.noise[side] for s in series]) for side in (0, 1))
+        self.floor = np.array([t.metric.floor * t.series.unit for t in tracks])
+        self.falls, self.mix, self.may_last, self.scales = (
+            np.array([getattr(track.metric, name) for track in tracks])
+            for name in ("falls", "mix", "may_last", "scales")
+        )
+        self.is_volume = np.array([track.metric.name == "rows" for track in tracks])
+        self.noise = np.fmin(self.down, self.up)
+        self.noise[np.isinf(self.noise)] = 0
+
+    def reach(
+        self, errors: np.ndarray, noise: np.ndarray, at: int, floor: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """How far below and above its forecast a period may lie. Past errors hold the sampling
+        `noise` of their periods, for which this period's own is put."""
+        usual, count = _quantile(np.abs(errors), _USUAL), np.isfinite(errors).sum(axis=1)
+        beyond_noise = np.sqrt(np.fmax(usual**2 - (_NOISE_AT_USUAL * noise) ** 2, 0))
+        spread = self.scales * (1 + 3 / np.maximum(count, 1)) * beyond_noise
+        down, up = (np.hypot(np.hypot(spread, side[:, at]), floor) for side in (self.down, self.up))
+        return np.where(self.falls, down, np.inf), up
+
+    def bands(self) -> Bands:
+        unjudged = (np.full_like(self.values, np.nan) for _ in range(3))
+        return Bands(self.values, *unjudged, np.zeros(self.values.shape, bool))  # type: ignore[call-arg]
+
+
+def backtest(tracks: Sequence[Track], seasons: Sequence[int], year: int, start: int) -> Bands:
+    """Judges each period from `start` on by those before it. `year` is 0 if there is none."""
+    of = _Tracks(tracks)
+    bands, forecaster = of.bands(), _Forecaster(of.values, seasons)
+    accepted, past_errors = np.full_like(of.values, np.nan), np.full_like(of.values, np.nan)
+    left = shifted = np.full(len(tracks), np.nan)  # the error of the last period, if it was out
+    noise = np.nancumsum(of.noise, axis=1) / np.maximum(np.isfinite(of.noise).cumsum(axis=1), 1)
+    for at, values in enumerate(of.values.T):
+        expected, errors = forecaster.forecast(at)
+        error = past_errors[:, at] = values - expected
+        down, up = of.reach(errors, noise[:, at - 1], at, of.floor)
+        if year and at > year:  # a holiday
+            then = (
+                past_errors[:, at - year - 1 : at - year + 3]
+                if year > 99
+                else past_errors[:, at - year, None]
+            )
+            down, up = (
+                np.fmax(down, -1.5 * np.fmin.reduce(then, 1)),
+                np.fmax(up, 1.5 * np.fmax.reduce(then, 1)),
+            )
+        seen = np.where(of.is_volume[:, None], np.nan, accepted[:, max(at - _MEMORY, 0) : at + 1])
+        low = np.fmin(expected - down, np.fmin.reduce(seen, axis=1))
+        high = np.fmax(expected + up, np.fmax.reduce(seen, axis=1))
+        judged = (at >= start) & (np.isfinite(errors).sum(axis=1) >= LEAST_HISTORY - 1)
+        out = judged & ((values < low) | (values > high))
+        stays = out & (error / left > 0) & (error / left < 2)
+        returns = out & (np.abs(error + shifted) < np.fmin(down, up))
+        lasting = (stays | returns) & of.may_last & ~(of.is_volume & (values == 0))
+        forecaster.learn(at, values, out & ~lasting, np.where(lasting, error, 0))
+        left = np.where(out & ~lasting, error, np.nan)
+        shifted = np.where(lasting, np.where(returns, np.nan, error), shifted)
+        accepted[:, at] = np.where(judged & ~out, values, np.nan)
+        bands.lasting[:, at] = lasting
+        for matrix, edge in ((bands.expected, expected), (bands.low, low), (bands.high, high)):
+            matrix[judged, at] = edge[judged]
+    return bands
+
+
+class _Forecaster:
+    """The last value, the recent level, the lasting one and each season, whichever has erred
+    least. It forgets the value of an alert, and moves its whole past by a change that lasts."""
+
+    def __init__(self, values: np.ndarray, seasons: Sequence[int]) -> None:
+        self._seasons = [season for season in seasons if season < values.shape[1]]
+        self._past = np.full_like(values, np.nan)
+        self._errors = np.full((3 + len(self._seasons), *values.shape), np.nan)
+        self._offsets = np.full((len(self._seasons), *values.shape), np.nan)
+        self._tracks = np.arange(len(values))
+
+    def forecast(self, at: int) -> tuple[np.ndarray, np.ndarray]:
+        """The best forecast, and the recent errors of its method."""
+        past = self._past[:, :at]
+        level = _quantile(past[:, -5:], 0.5)
+        self._patterns = [
+            _quantile(past[:, at % season :: season][:, -4:], 0.5) for season in self._seasons
+        ]
+        seasonal = [
+            np.where(np.isnan(pattern), level, pattern)
+            + np.nan_to_num(_quantile(offsets[:, max(at - 7, 0) : at], 0.5))
+            for pattern, offsets in zip(self._patterns, self._offsets, strict=True)
+        ]
+        last, lasting = (_quantile(past[:, -length:], 0.5) for length in (1, 28))
+        self._forecasts = np.array([lasting, level, last, *seasonal])
+        errors = self._errors[:, :, max(at - _MEMORY, 0) : at]
+        best = np.nansum(np.abs(errors), axis=2).argmin(axis=0)
+        self._expected = self._forecasts[best, self._tracks]
+        return self._expected, errors[best, self._tracks]
+
+    def learn(self, at: int, values: np.ndarray, alerts: np.ndarray, shift: np.ndarray) -> None:
+        self._errors[:, :, at] = np.where(shift, np.nan, values - self._forecasts)
+        self._past[shift != 0, :at] += shift[shift != 0, None]
+        self._past[:, at] = np.where(alerts | np.isnan(values), self._expected, values)
+        for offsets, pattern in zip(self._offsets, self._patterns, strict=True):
+            offsets[:, at] = self._past[:, at] - pattern - shift
+
+
+def extrapolate(tracks: Sequence[Track], in_season: np.ndarray, ahead: float) -> Bands:
+    """Judges the last period by all the others, which lie `ahead` times their span behind it.
+
+    `in_season` marks those at the same place in their season, such as the same weekday.
+    """
+    of = _Tracks(tracks)
+    bands, past = of.bands(), of.values[:, :-1]
+    expected = _quantile(past, 0.5)
+    errors = past - expected[:, None]
+    if in_season.sum() >= 3:  # a volume is judged among its like, and with their errors
+        expected = np.where(of.is_volume, _quantile(past[:, in_season], 0.5), expected)
+        errors[of.is_volume] = np.where(in_season, past - expected[:, None], np.nan)[of.is_volume]
+    noise, periods = _quantile(of.noise[:, :-1], 0.5), np.isfinite(past).sum(axis=1)
+    # A metric whose neighbouring periods are alike is on its way somewhere.
+    steps, spread = (np.nansum(x**2, axis=1) for x in (np.diff(errors, axis=1), errors))
+    wander = np.where(of.mix, np.clip(2 * spread / (steps + 1e-12) - 1, 1, 9), 1) ** 0.5
+    # A short history says little of how periods vary, and has sampling errors of its own.
+    floor = of.floor * (1 + 1 / np.maximum(periods, 1)) + noise / np.maximum(periods, 1) / 2
+    down, up = of.reach(errors * wander[:, None], noise, -1, floor)
+    drift = _DRIFT * min(ahead, 9) ** 0.5
+    down, up = down + drift * of.mix, up + drift * (of.mix | of.is_volume)
+    seen = np.where(of.is_volume[:, None], np.nan, past)
+    bands.expected[:, -1] = expected
+    bands.low[:, -1] = np.fmin(expected - down, _quantile(seen, 0.05))
+    bands.high[:, -1] = np.fmax(expected + up, _quantile(seen, 0.95))
+    now, margin = of.values[:, -1], np.fmin(of.down, of.up)[:, -1]
+    beyond = (now < _quantile(past, 0.1) - margin) | (now > _quantile(past, 0.9) + margin)
+    bands.drifting = (periods >= LEAST_HISTORY) & of.mix & (beyond | (wander > _WANDERS))
+    return bands
+
+
+def _quantile(matrix: np.ndarray, share: float) -> np.ndarray:
+    """Of each row, without its NaNs. NumPy's own takes a hundred times as long."""
+    if not matrix.shape[1]:
+        return np.full(len(matrix), np.nan)
+    ordered, rows = np.sort(matrix, axis=1), np.arange(len(matrix))
+    place = share * np.maximum((ordered == ordered).sum(axis=1) - 1, 0)
+    low, high = ordered[rows, place.astype(int)], ordered[rows, np.ceil(place).astype(int)]
+    return low + (high - low) * (place % 1)

@@ -1,0 +1,196 @@
+"""The verb `monitor`: every period of a table, judged by the periods before it."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sqlaudit.audits.batches import metrics
+from sqlaudit.audits.batches.alerts import Alert, incidents
+from sqlaudit.audits.batches.bands import Bands, backtest
+from sqlaudit.audits.batches.facets import Facet, choose_facets, learned_facets
+from sqlaudit.audits.batches.histograms import count_repeats, count_values, histograms
+from sqlaudit.audits.batches.metrics import NAMED, Track
+from sqlaudit.audits.batches.sampling import sample_periods
+from sqlaudit.audits.batches.schedule import Schedule, find_time
+from sqlaudit.audits.batches.segments import against_earlier
+from sqlaudit.audits.batches.tables import alerts_table, metrics_table
+from sqlaudit.counting.columns import Names
+from sqlaudit.errors import AuditError, LimitError
+from sqlaudit.profiles.readings import summarise_readings
+from sqlaudit.results.findings import Findings
+from sqlaudit.rules import Rule
+from sqlaudit.sources.source import Source
+
+MOST_COLUMNS = 400
+
+
+@dataclass(frozen=True)
+class Settings:
+    time: str | None = None
+    every: str | None = None
+    period: Any = None
+    key: Names = None
+    columns: Names = None
+    exclude: Names = None
+
+
+def last_full_period(source: Source) -> datetime.date | int | None:
+    """A `period` for `monitor`, or None if the table has too little history to judge it."""
+    source, time = find_time(source, list(source.types), None)
+    try:
+        schedule = Schedule.of(source, time, None) if time else None
+    except AuditError:
+        return None
+    if not (schedule and schedule.has_history and (full := schedule.timeline.full(schedule.every))):
+        return None
+    last = min(full[-1], schedule.deciding(None, _now()))
+    judged = len(schedule.history(last)) > schedule.history_needed
+    return schedule.periods.start(last) if judged else None
+
+
+def monitor(source: Source, settings: Settings, rules: Sequence[Rule] = ()) -> Findings:
+    names, left_out = _watched(source, settings)
+    source, time = find_time(source, names, settings.time)
+    if time is None:
+        raise AuditError(
+            f"{source.name} has no column of dates to tell its periods by. Name one as `time`, "
+            "which may also hold whole numbers, such as a load's number."
+        )
+    schedule, now = Schedule.of(source, time, settings.every), _now()
+    periods, deciding = schedule.periods, schedule.deciding(settings.period, now)
+    numbers = schedule.history(deciding)
+    if not (rows := schedule.rows(numbers)).any():
+        first = periods.start(schedule.timeline.sizes(schedule.every)[0][0])
+        raise AuditError(
+            f"{source.name} has no rows by {periods.start(deciding)}. They begin at {first}."
+        )
+
+    names = list(dict.fromkeys([time, *names]))
+    sample = sample_periods(source, names, schedule, numbers)
+    facets, calendar = choose_facets(source, sample, time)
+    facets += learned_facets(source, sample.drop_columns(calendar))
+    facets = [facet for facet in facets if facet.columns != (time,) or facet.kind == "row"]
+    facets += _declared(source, source.find_all(settings.key), rules)
+    tracks = _measure(source, schedule, numbers, facets)
+    bands = backtest(tracks, schedule.seasons, schedule.year, schedule.history_needed)
+    unfinished = schedule.every is not None and deciding >= periods.number_of(now)
+    _settle(tracks, bands, unfinished)
+
+    found = {at: _incidents(tracks, bands, at) for at in np.flatnonzero(bands.alerts.any(axis=0))}
+    judged = np.arange(len(numbers)) >= schedule.history_needed
+    last = int(np.flatnonzero(rows)[-1])
+    stale = not rows[-1] and (deciding > numbers[-1] or max(found, default=-1) > last)
+    if stale:  # one incident, however long the pause
+        found = {at: alerts for at, alerts in found.items() if at <= last}
+        found[last + 1] = [Alert(time, "freshness", deciding - numbers[last], 0, 0, 0)]
+        numbers, rows = np.append(numbers[: last + 1], deciding), rows[: last + 2]
+    for at, alerts in found.items():
+        within = periods.within(source, numbers[last if stale and at > last else at])
+        earlier = source.filter(periods.within(source, numbers[0], numbers[at] - 1))
+        for alert in alerts:
+            alert.write_query(source, within, earlier)
+    latest = found.get(len(numbers) - 1, [])
+    against_earlier(source, latest, facets, schedule, numbers)
+
+    passed = [False if at in found else bool(judged[at]) or None for at in range(len(numbers))]
+    starts = pa.array([periods.start(number) for number in numbers])
+    lasting = [] if stale else _incidents(tracks, bands, len(numbers) - 1, lasting=True)
+    summary = {
+        "table": source.name,
+        "time": time,
+        "every": schedule.every,
+        "period": periods.start(deciding),
+        "periods_ago": schedule.every and periods.number_of(now) - deciding,
+        "unfinished": unfinished,
+        "latest": periods.start(numbers[last]),
+        "rows": rows[-1],
+        "passed": bool(passed[-1]),
+        "history": len(numbers) - 1,
+        "history_needed": schedule.history_needed,
+        "past_judged": sum(verdict is not None for verdict in passed[:-1]),
+        "past_failed": passed[:-1].count(False),
+        "incidents": [alert.record() for alert in latest],
+        "lasting": [alert.record() for alert in lasting],
+        "columns": [name for name in names if name != time],
+        "calendar": [name for name in calendar if name != time],
+        "rules": [facet.declared for facet in facets if facet.kind == "rule"],
+        "undated_rows": schedule.timeline.undated,
+        "left_out": left_out,
+        "readings": summarise_readings(source),
+        "notes": list(source.notes),
+    }
+    tables = {
+        "alerts": alerts_table(starts, found),
+        "periods": pa.table(
+            {"period": starts, "rows": rows, "passed": pa.array(passed, pa.bool_())}
+        ),
+        "metrics": metrics_table(starts[: len(starts) - stale], tracks, bands),
+    }
+    return Findings("monitor", summary, dict(tables))
+
+
+def _now() -> datetime.datetime:
+    return datetime.datetime.now(datetime.UTC)
+
+
+def _watched(source: Source, settings: Settings) -> tuple[list[str], dict[str, str]]:
+    """The columns to watch, and the reason for each of the others."""
+    named = source.find_all(settings.columns)
+    left_out = {name: "not asked for" for name in source.types if named and name not in named}
+    left_out |= dict.fromkeys(source.find_all(settings.exclude), "excluded")
+    left_out |= {name: "unsupported type" for name in source.types if source.kind(name) == "other"}
+    names = [name for name in source.types if name not in left_out]
+    if len(names) > MOST_COLUMNS:
+        raise LimitError(
+            f"{source.name} has {len(names):,} columns, and monitor takes at most {MOST_COLUMNS}. "
+            "Choose some with `columns` or `exclude`."
+        )
+    return names, left_out
+
+
+def _declared(source: Source, key: Sequence[str], rules: Sequence[Rule]) -> list[Facet]:
+    keys = [Facet("key", tuple(key), declared=", ".join(key))] if key else []
+    return keys + [Facet.of_rule(rule, source) for rule in rules]
+
+
+def _measure(
+    source: Source, schedule: Schedule, numbers: np.ndarray, facets: Sequence[Facet]
+) -> list[Track]:
+    window = source.filter(schedule.periods.within(source, numbers[0], numbers[-1]))
+    period = schedule.periods.number(source)
+    numbered = dict(enumerate(facets))
+    cells = pa.concat_tables(
+        [
+            count_values(window, period, numbered),
+            count_repeats(window, period, numbered, across=True),
+        ]
+    )
+    rows = schedule.rows(numbers)
+    tracks = [Track(NAMED["rows"], facets[0], metrics.volume(rows))]
+    if schedule.every not in (None, "hour"):
+        silence = metrics.share(schedule.silence(numbers) * rows, rows)
+        tracks.append(Track(NAMED["silence"], facets[0], silence))
+    return tracks + metrics.measure(histograms(cells, facets, numbers))
+
+
+def _settle(tracks: Sequence[Track], bands: Bands, unfinished: bool) -> None:
+    """What is declared needs no history, and a period that is still filling may lack anything."""
+    for i, track in enumerate(tracks):
+        if track.facet.declared:
+            bands.expected[i] = bands.low[i] = bands.high[i] = 0
+            bands.lasting[i] = False
+        elif unfinished:
+            bands.low[i, -1] = -np.inf
+            if track.metric.mix:
+                bands.high[i, -1] = np.inf
+
+
+def _incidents(
+    tracks: Sequence[Track], bands: Bands, at: int, lasting: bool = False
+) -> list[Alert]:
+    marked = bands.lasting if lasting else bands.alerts
+    return incidents(Alert.of(tracks, bands, i, at) for i in np.flatnonzero(marked[:, at]))

@@ -1,0 +1,134 @@
+"""The segment in which an incident lies."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from sqlaudit.audits.batches.alerts import Alert
+from sqlaudit.audits.batches.facets import REPEATS, Facet
+from sqlaudit.audits.batches.sampling import SAMPLED_ROWS, among, local_source, thinned
+from sqlaudit.audits.batches.schedule import Schedule
+from sqlaudit.counting.columns import ColumnOptions, choose_columns
+from sqlaudit.counting.items import Items
+from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
+from sqlaudit.search.drivers import find_drivers
+from sqlaudit.sources.source import Source
+
+_EXPLAINED = 3  # incidents of a period
+_ATTRIBUTES = 15
+_COMPARED_PERIODS = 4
+_LEAST_ROWS = 10
+
+
+def against_earlier(
+    source: Source,
+    alerts: Sequence[Alert],
+    facets: Sequence[Facet],
+    schedule: Schedule,
+    numbers: np.ndarray,
+) -> None:
+    """Gives segments to the last period's alerts, by comparing it with a few like it. One scan."""
+    step = schedule.seasons[0] if schedule.every in ("hour", "day") else 1
+    chosen = numbers[::-1][::step][: _COMPARED_PERIODS + 1][::-1]
+    sizes = schedule.rows(chosen)
+    if not (sizes[-1] and sizes[:-1].any()):
+        return
+    now = schedule.periods.within(source, numbers[-1])
+    rows = thinned(
+        among(source, schedule, chosen), facets[0].columns, sizes.sum(), 2 * SAMPLED_ROWS
+    )
+    marked = _marked(
+        rows, alerts, facets, lambda alert: alert.condition(source, source.filter(now)), now
+    )
+    for i, alert in enumerate(alerts[:_EXPLAINED]):
+        if alert.metric == "rows":
+            share = sql.fill(
+                "CASE WHEN $now = 1 THEN 1 ELSE $x END",
+                now=sql.column("$now"),
+                x=1 / np.count_nonzero(sizes[:-1]),
+            )
+            _locate(source, marked, alert, share, None)
+        elif f"${i}" in marked.column_names:
+            _locate(source, marked, alert, sql.column(f"${i}"), sql.literal(1))
+
+
+def within_batch(
+    sample: Source,
+    alerts: Sequence[Alert],
+    facets: Sequence[Facet],
+    flagged: Callable[[], np.ndarray],
+) -> None:
+    """With no earlier rows at hand, they are taken to be these, each at fault as often as usual."""
+    of_rows = [
+        a
+        for a in alerts
+        if a.expected is not None
+        and a.rose
+        and (a.value or 0) <= 1
+        and a.metric not in ("median", "p05", "p95")
+    ]
+    now = _marked(
+        sample, of_rows, facets, lambda alert: alert.condition(sample, sample), sql.literal(True)
+    )
+    for i, alert in enumerate(of_rows[:_EXPLAINED]):
+        if alert.metric == "flagged":
+            now = now.append_column(f"${i}", pa.array(flagged(), pa.bool_()).cast(pa.int32()))
+        if f"${i}" in now.column_names:
+            usual = max(alert.expected or 0, 1 / len(now))
+            before = now.set_column(0, "$now", pa.repeat(0, len(now)).cast(now[0].type))
+            share = sql.fill(
+                "CASE WHEN $now = 1 THEN $x ELSE $usual END",
+                now=sql.column("$now"),
+                x=sql.column(f"${i}"),
+                usual=usual,
+            )
+            _locate(sample, pa.concat_tables([before, now]), alert, share, sql.literal(1))
+
+
+def _marked(
+    rows: Source,
+    alerts: Sequence[Alert],
+    facets: Sequence[Facet],
+    condition: Callable[[Alert], Expr | None],
+    now: Expr,
+) -> pa.Table:
+    """The rows' categories, with `$now` and each alert's number as marks."""
+    kinds = ("category", "level")
+    names = [facet.columns[0] for kind in kinds for facet in facets if facet.kind == kind]
+    marks = {
+        f"${i}": condition(alert)
+        for i, alert in enumerate(alerts[:_EXPLAINED])
+        if alert.facet and alert.facet.kind not in REPEATS
+    }
+    columns = {
+        name: sql.indicator(x) for name, x in {"$now": now, **marks}.items() if x is not None
+    }
+    if not (names and alerts):
+        return pa.table({})
+    columns |= {name: sql.column(name) for name in names[:_ATTRIBUTES]}
+    aliased = (sql.named(x, f"c{i}") for i, x in enumerate(columns.values()))
+    return rows.engine.fetch(rows.select(*aliased)).rename_columns(list(columns))
+
+
+def _locate(
+    source: Source, marked: pa.Table, alert: Alert, numerator: Expr, denominator: Expr | None
+) -> None:
+    own = {each.column for each in (alert, *alert.also) if each.metric in ("nulls", alert.metric)}
+    names = [name for name in marked.column_names if name[0] != "$" and name not in own]
+    if not names:
+        return
+    local = local_source(source, marked)
+    attributes = choose_columns(local, ColumnOptions(names)).attributes(most_values=250)
+    later = sql.fill("$now = 1", now=sql.column("$now"))
+    for driver in find_drivers(local, attributes, later, numerator, denominator)[:1]:
+        rows = np.bincount(marked[0].to_numpy().astype(int))
+        side = int(alert.metric != "rows")  # rows that are gone have their size from before
+        if (
+            driver.size[side] >= _LEAST_ROWS
+            and driver.share > 1 / 2 > driver.size[side] / rows[side]
+        ):
+            spelt = Items(attributes, source.engine).spell(driver.pattern[None])
+            alert.segment = {name: spelt[name][0].as_py() for name in ("description", "condition")}
+            alert.segment |= {"size": driver.size[side] / rows[side], "share": driver.share}
