@@ -12,6 +12,7 @@ import pandas as pd
 import sqlaudit
 
 ROWS = 2000
+KINDS = ("normal", "log-normal")
 QUERY = "SELECT side, avg(y) FROM t GROUP BY side"
 
 # The verdict to count, and the least and the most that its share may be.
@@ -57,7 +58,7 @@ def verdicts(scenario, distribution, seeds):
 def main(tables=200):
     missed = False
     for scenario, (verdict, least, most) in TARGETS.items():
-        for distribution in ("normal", "log-normal"):
+        for distribution in KINDS:
             found = verdicts(scenario, distribution, range(tables))
             share = found[verdict] / tables
             missed |= not least <= share <= most

@@ -22,8 +22,11 @@ _SECOND = 1 / 86_400
 @dataclass(frozen=True)
 class Unit:
     name: str
-    kind: Literal["id", "day", "nested"]
-    """A `nested` column is a unit only if each of its values lies on one side of a comparison."""
+    kind: Literal["id", "day", "nested", "scattered"]
+    """A `nested` column is a unit only if each of its values lies on one side of a comparison.
+
+    A `scattered` one may be a measurement, so the sides must not be ranges of it either.
+    """
     key: Expr
     """What the rows of one unit share. A row in which it is NULL is a unit of its own."""
 
@@ -43,13 +46,17 @@ def find_units(
 
 
 def nested_units(source: Source, columns: Sequence[Profile]) -> list[Unit]:
-    """The columns of too few values to be ids, such as the shops of an experiment."""
+    """The columns that are no ids and yet may be units, such as the shops of an experiment."""
     return [
-        Unit(column.name, "nested", unit_of(source, column.name).key)
+        Unit(
+            column.name,
+            "nested" if _are_labels(column) else "scattered",
+            unit_of(source, column.name).key,
+        )
         for column in columns
         if column.role in ("category", "number")
         and FEWEST_UNITS <= column.distinct <= column.present / 2
-        and (column.kind == "text" or _numbers_things(column))
+        and (column.kind == "text" or (column.whole and not is_named_measure(column.name)))
     ]
 
 
@@ -74,8 +81,9 @@ def _stamped_day(column: Profile) -> Unit | None:
     return Unit(column.name, "day", day)
 
 
-def _numbers_things(column: Profile) -> bool:
-    """Whether whole numbers are labels, by their name or by being counted off, and no amounts."""
-    if not column.whole or is_named_measure(column.name):
-        return False
-    return is_named_id(column.name) or column.highs[-1] - column.lows[0] < 1.25 * column.distinct
+def _are_labels(column: Profile) -> bool:
+    """Whole numbers are if their name says so, or if they count off things of about one size."""
+    if column.kind == "text" or is_named_id(column.name):
+        return True
+    is_packed = column.highs[-1] - column.lows[0] < 1.25 * column.distinct
+    return is_packed and column.lows[0] >= 0 and column.sizes.min() > 0.2 * column.sizes.max()

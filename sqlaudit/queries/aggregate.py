@@ -16,7 +16,7 @@ from sqlaudit.queries.formula import CALLS, Part
 from sqlaudit.queries.grouping import Grouping, Output, aggregates
 from sqlaudit.sources.source import kind_of
 
-Shape: TypeAlias = Literal["rate", "total", "quantile", "distinct", "other"]
+Shape: TypeAlias = Literal["rate", "total", "quantile", "other"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,10 @@ class Aggregate:
 
 
 def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Aggregate:
-    """The one named, else the one ordered by, else the first that is not just a count."""
+    """The one named, else the one ordered by, else the first that is not just a count.
+
+    A count that is ordered by gives way too, unless the query keeps only its top few.
+    """
     if not (offered := grouping.figures):
         raise AuditError("The query selects no aggregate. Add one, such as avg(price) or count(*).")
     if name is not None:
@@ -56,11 +59,12 @@ def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Agg
     order = grouping.select.args.get("order")
     ranked = [term.this.unnest() for term in order.expressions] if order else []
     ordered = [output for term in ranked for output in offered if output.expression == term]
-    if ordered:
+    plainness = {output: _plainness(output.expression, offered) for output in offered}
+    if ordered and (grouping.select.args.get("limit") or not plainness[ordered[0]]):
         return _read(grouping, local, ordered[0])
 
     refusals: list[AuditError] = []
-    for output in sorted(offered, key=lambda output: _plainness(output.expression)):
+    for output in sorted(dict.fromkeys([*ordered, *offered]), key=plainness.__getitem__):
         try:
             return replace(_read(grouping, local, output), passed_over=tuple(map(str, refusals)))
         except AuditError as refusal:
@@ -68,11 +72,15 @@ def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Agg
     raise refusals[0]
 
 
-def _plainness(tree: Expr) -> int:
-    """2 for a count of all rows, 1 for a count of those that meet a condition, and otherwise 0."""
+def _plainness(tree: Expr, beside: list[Output]) -> int:
+    """2 for a count of all rows; 1 for other counts, and for a part of a rate beside it; else 0."""
     call = tree.this if isinstance(tree, exp.Filter) else tree
-    if isinstance(call, exp.Count) and not call.find(exp.Distinct):
-        return 1 if tree.find(exp.Where, exp.If) else 2
+    if isinstance(call, exp.Count):
+        return 1 if tree.find(exp.Where, exp.If, exp.Distinct) else 2
+    mean = exp.Avg(this=call.this.copy()) if isinstance(call, exp.Sum) else None
+    for other in (output.expression for output in beside if output.expression != tree):
+        if any(node == mean or (node == tree and other.find(exp.Div)) for node in other.walk()):
+            return 1
     if isinstance(call, exp.Sum) and isinstance(case := call.this, exp.Case):
         results = [branch.args["true"] for branch in case.args["ifs"]]
         return all(x.is_int and x.name in "01" for x in [*results, case.args.get("default")] if x)
@@ -198,8 +206,6 @@ def _degrees(local: DuckDB, formulas: list[Expr], parts: int) -> list[int | None
 
 
 def _shape(parts: list[Part], degree: int | None) -> Shape:
-    if all(part.is_additive for part in parts) and degree is not None:
+    if all(part.is_additive or part.how == "distinct" for part in parts) and degree is not None:
         return "total" if degree else "rate"
-    if all(part.is_quantile for part in parts):
-        return "quantile"
-    return "distinct" if degree == 1 and {part.how for part in parts} == {"distinct"} else "other"
+    return "quantile" if all(part.is_quantile for part in parts) else "other"

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sqlaudit.audits.critique.strata import Strata, row_variance, total_variance
+from sqlaudit.audits.critique.strata import Strata, row_variance
+from sqlaudit.stats.clusters import Clusters, count_variance
 from sqlaudit.stats.intervals import Interval, is_clear
 from sqlaudit.stats.moments import between
 from sqlaudit.stats.ties import TIE
@@ -14,6 +15,8 @@ RESTATES = 0.5  # the share of the outcome's variance past which an attribute ma
 COMPARABLE_SHARE = 0.5
 MIXED_SHARE = 0.1
 MIXED_GAP = 0.25
+
+_SIGNS = np.array([1, -1])
 
 
 @dataclass
@@ -26,6 +29,13 @@ class Adjustment:
     raw: Interval
     is_total: bool
     by_user: bool
+    by_calendar: bool
+    """Whether the calendar sets each side's mix, so that it is no matter of chance."""
+    clusters: Clusters | None = None
+    unit_variance: float = 0.0
+    """With `clusters`: that of one unit's value."""
+    widened: float = 0.0
+    """The same for a quantile, whose units multiply its variance by rows by this."""
     tried: tuple[int, int] | None = None
     """How many attributes and strata are tested, if this one is."""
 
@@ -40,7 +50,8 @@ class Adjustment:
 
     @property
     def comparable(self) -> bool:
-        return bool(self.strata.size.size) and self.coverage >= COMPARABLE_SHARE - 1e-6
+        enough = self.by_calendar or self.coverage >= COMPARABLE_SHARE - 1e-6
+        return bool(self.strata.size.size) and enough
 
     @cached_property
     def _mix(self) -> np.ndarray:
@@ -49,9 +60,23 @@ class Adjustment:
 
     @cached_property
     def _variance(self) -> np.ndarray:
-        """Of each cell's value. One row's worth of its side's variance keeps tiny cells honest."""
+        """Of each cell's value, besides the clusters'. One unit's worth keeps tiny cells honest."""
+        if self.clusters and not self.widened:
+            return self.unit_variance / np.maximum(self.clusters.counts, 1) ** 2
         count = np.maximum(self.every.count, 1)
-        return (self.every.squares + row_variance(self.overall)) / count**2
+        return (self.every.squares + row_variance(self.overall)) / count**2 * (self.widened or 1)
+
+    def _spread(self, per_value: np.ndarray, per_base: np.ndarray | None = None) -> float:
+        """The variance of a figure that moves so fast with each cell's value and base."""
+        variance = (per_value**2 * self._variance).sum()
+        if self.clusters:
+            return variance + self.clusters.variance(per_value, per_base)
+        if per_base is None:
+            return variance
+        # Where few rows of a side are, the other's say better how many might have been.
+        pooled = self.every.base.sum(axis=1, keepdims=True)
+        mixed = between(per_base[:, :1] * self.overall.base[0, 0], pooled)
+        return variance + mixed * (1 / self.overall.count).sum()
 
     @property
     def values(self) -> np.ndarray:
@@ -59,7 +84,7 @@ class Adjustment:
 
     @cached_property
     def gap(self) -> Interval:
-        error = np.sqrt(self._mix**2 @ self._variance.sum(axis=1))
+        error = np.sqrt(self._spread(self._mix[:, None] * _SIGNS))
         return replace(self.raw, value=float(self._mix @ self.every.gaps), error=float(error))
 
     @cached_property
@@ -68,9 +93,11 @@ class Adjustment:
         every = self.every
         own_mix = every.base / every.base.sum(axis=0)
         means = (own_mix * every.value).sum(axis=0)
-        within = ((own_mix - self._mix[:, None]) ** 2 * self._variance).sum()
-        mixed = between(every.value - means, every.base)
-        variance = within + mixed * (1 / self.overall.count).sum()
+        pooled = every.base.sum(axis=1)
+        levels = ((every.value - means) * every.base).sum(axis=1) / np.where(pooled > 0, pooled, 1)
+        per_base = (levels[:, None] - levels @ own_mix) / every.base.sum(axis=0) * _SIGNS
+        per_value = (own_mix - self._mix[:, None]) * _SIGNS
+        variance = self._spread(per_value, None if self.by_calendar else per_base)
         moved = (means[0] - means[1] - self.gap.value) * np.sign(self.raw.value)
         return float(moved / np.sqrt(variance)) if variance > 0 else 0.0
 
@@ -79,7 +106,9 @@ class Adjustment:
         """Whether the shift is more than chance."""
         if self.is_total or not self.tried:
             return False
-        return bool(is_clear(self.shift, 1, np.inf, self.tried[0]))
+        return bool(
+            is_clear(self.shift, 1, self.raw.freedom if self.clusters else np.inf, self.tried[0])
+        )
 
     @property
     def effect(self) -> str:
@@ -93,7 +122,8 @@ class Adjustment:
     @property
     def restates(self) -> bool:
         """Whether the attribute is so close to the outcome that it may be a consequence of it."""
-        return not (self.is_total or self.by_user) and self.variance_share > RESTATES
+        is_cause = self.by_user or self.by_calendar
+        return not (self.is_total or is_cause) and self.variance_share > RESTATES
 
     @property
     def share_left(self) -> float:
@@ -131,8 +161,17 @@ class Adjustment:
         if not self.tried:
             return np.zeros(len(every.size), bool)
         against = -every.gaps * np.sign(self.raw.value)
-        variance = total_variance(every) if self.is_total else self._variance.sum(axis=1)
-        freedom = np.maximum(every.count.sum(axis=1) - 2, 1)
+        if self.clusters:
+            counts, variance = self.clusters.counts, self.clusters.gap_variances()
+            freedom = np.maximum(counts.min(axis=1) - 1, 1)
+        else:
+            counts = every.size if self.is_total else every.count
+            variance = every.variance.sum(axis=1) * self.is_total
+            freedom = np.maximum(every.count.sum(axis=1) - 2, 1)
+        if self.is_total:
+            variance += count_variance(counts, every.value / np.where(counts, counts, 1), variance)
+        else:
+            variance += self._variance.sum(axis=1)
         clear = is_clear(against, variance, freedom, self.tried[1])
         found = every.shared & clear & (against >= MIXED_GAP * abs(self.raw.value))
         enough = every.count[found].sum(axis=0) >= (MIXED_SHARE - 1e-6) * every.count.sum(axis=0)

@@ -1,19 +1,23 @@
 """A claim's rows, coded once, with the aggregate in each stratum of each attribute."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
+from sqlaudit.audits.critique.candidates import coded_units, find_candidates, month_of
+from sqlaudit.audits.critique.clusters import Candidate, UnitCells, UnitTotals
 from sqlaudit.audits.critique.measuring import Estimator
 from sqlaudit.audits.critique.settings import Settings
 from sqlaudit.audits.critique.subject import Subject
-from sqlaudit.counting.attributes import Attribute
-from sqlaudit.counting.columns import ColumnOptions, Columns, choose_columns
+from sqlaudit.counting.attributes import Attribute, Value
+from sqlaudit.counting.columns import Columns, choose_columns
 from sqlaudit.counting.items import Items
 from sqlaudit.engines import sql
 from sqlaudit.errors import AuditError
+from sqlaudit.profiles.profile import Profile
+from sqlaudit.profiles.profiling import profile
 from sqlaudit.queries.row_columns import joined_twins
-from sqlaudit.sources.source import Source
 
 STRATA = 10
 
@@ -21,28 +25,38 @@ STRATA = 10
 class Case:
     def __init__(self, subject: Subject, settings: Settings) -> None:
         self.subject, self.settings = subject, settings
-        find = subject.source.find_all
-        adjust = find(settings.adjust)
-        named = [*find(settings.filter_by), *find(settings.split_by), *adjust]
-        self.columns = _columns(subject, settings.options, list(dict.fromkeys(named)))
-        fine, coarse = self.columns.attributes(STRATA), self.columns.attributes()
-        self.rows, coded = _coded(subject, [*fine, *coarse])
-        self.attributes = coded[: len(fine)]
-        self.coarse = {attribute.name: attribute for attribute in coded[len(fine) :]}
-        """The same in fewer ranges, for groups of several conditions."""
+        source = subject.source
+        adjust = source.find_all(settings.adjust)
+        named = [*source.find_all(settings.filter_by), *source.find_all(settings.split_by), *adjust]
+        every = profile(source, [n for n in subject.grouping.columns if source.kind(n) != "other"])
+        self.columns = _columns(subject, settings, list(dict.fromkeys(named)))
+        free = (
+            []
+            if self.columns.named
+            else [p.name for p in self.columns.profiles if p.name not in named]
+        )
+        units, clock = find_candidates(subject, every, settings.unit)
+        for name in free:
+            if self.columns.roles[name] == "unit" or any(
+                u.name == name and u.required for u in units
+            ):
+                self.columns.leave_out(name, "a unit")
+        self._code(every, units, clock)
 
+        fine = self.attributes
         self.own_set = " + ".join(adjust)
-        sets: dict[str, tuple[int, ...]] = {
-            attribute.name: (i,) for i, attribute in enumerate(fine)
-        }
+        sets: dict[str, tuple[int, ...]] = {a.name: (i,) for i, a in enumerate(fine)}
         if adjust:
             sets[self.own_set] = tuple(i for i, a in enumerate(fine) if a.name in adjust)
+        self._sets = [(), *sets.values()]
         self.estimator = Estimator(subject, self.rows)
-        self.cells = self.estimator.estimate(self.rows, self.attributes, [(), *sets.values()])
+        self.cells = self.estimator.estimate(self.rows, fine, self._sets)
         self._check_against_query()
-        for which, name in enumerate(list(sets), start=1):
-            names_sides = (self.cells.which == which).sum() == len(subject.claim.sides)
-            if names_sides and not (self.columns.named or name in [*named, self.own_set]):
+        outcomes = self._of_outcome_row()
+        for which, name in enumerate(sets, start=1):
+            if name in free and name in outcomes:
+                self.columns.leave_out(name, "part of the outcome")
+            elif name in free and (self.cells.which == which).sum() == len(subject.claim.sides):
                 self.columns.leave_out(name, "one value for each group")
         self.sets = {
             name: (which, [fine[i] for i in members])
@@ -50,12 +64,50 @@ class Case:
             if name not in self.columns.left_out
         }
         """What is held fixed: each one's position among the cells' sets, and its attributes."""
+        self.unit_totals = cache(
+            lambda u: UnitTotals.count(self.estimator, self.rows, u, self.cells)
+        )
+        self.unit_cells = cache(lambda u: UnitCells(self.estimator, self.rows, u, fine, self._sets))
+
+    def _code(self, every: list[Profile], units: list[Candidate], clock: Candidate | None) -> None:
+        subject, alias = self.subject, self.subject.grouping.alias
+        self.month = month_of(subject, every, clock)
+        fine = [*self.columns.attributes(STRATA), *filter(None, [self.month])]
+        outcome = subject.grouping.behind(subject.outcome)
+        self._holes = {
+            alias(f"missing{i}"): sql.indicator(sql.fill("$x IS NULL", x=column.expression))
+            for i, column in enumerate(every)
+            if column.name in outcome and column.null[0] and subject.aggregate.shape == "rate"
+        }
+        self.rows, attributes, (*self.units, self.clock) = coded_units(
+            subject, [*fine, *self.columns.attributes()], [*units, clock], self._holes
+        )
+        self.attributes = attributes[: len(fine)]
+        self.coarse = {attribute.name: attribute for attribute in attributes[len(fine) :]}
+        """The same in fewer ranges, for groups of several conditions."""
 
     def written(self, attributes: list[Attribute]) -> Items:
         """Items whose conditions fit into the user's query."""
         subject = self.subject
         written = [replace(a, expression=subject.as_written(a.expression)) for a in attributes]
         return Items(written, subject.source.engine)
+
+    def _of_outcome_row(self) -> set[str]:
+        """The attributes that are NULL wherever the outcome's row is missing, as after a LEFT JOIN.
+
+        That matters only if such rows count, as the visitors who ordered nothing do.
+        """
+        items, found = self.written(self.attributes), set()
+        for hole in self._holes:
+            missing = self.rows.filter(sql.fill("$x = 1", x=sql.column(hole)))
+            cells = self.estimator.estimate(
+                missing, self.attributes, self._sets[: len(items.attributes) + 1]
+            )
+            if np.nansum(cells.base[cells.which == 0]) > 0:
+                seen = np.unique(cells.patterns[cells.which > 0, :1])
+                valued = {items.name(item) for item in seen if items.value(item) != Value()}
+                found |= {attribute.name for attribute in self.attributes} - valued
+        return found
 
     def _check_against_query(self) -> None:
         """Nothing is reported unless the sides, as counted here, are the query's own."""
@@ -76,33 +128,19 @@ class Case:
             )
 
 
-def _columns(subject: Subject, options: ColumnOptions, named: list[str]) -> Columns:
+def _columns(subject: Subject, settings: Settings, named: list[str]) -> Columns:
     """The candidate attributes. Those `named` are taken whatever they are."""
     grouping = subject.grouping
     used = dict.fromkeys(joined_twins(grouping.rows(), grouping.columns), "a copy of a join key")
-    used |= dict.fromkeys(grouping.behind(subject.aggregate.written, derived=True), "aggregated")
+    used |= dict.fromkeys(grouping.behind(subject.outcome, derived=True), "aggregated")
     used |= dict.fromkeys(grouping.behind(*(key.expression for key in grouping.keys)), "grouped by")
     types = {name: subject.source.types[name] for name in grouping.columns}
-    chosen = choose_columns(replace(subject.source, types=types), options, used, required=named)
+    chosen = choose_columns(
+        replace(subject.source, types=types), settings.options, used, required=named
+    )
     for column in list(chosen.profiles):
         if column.unlisted and (column.name in named or chosen.named):
             raise AuditError(f"{column.name!r} has too many values to make sub-groups of.")
         if column.unlisted:
             chosen.leave_out(column.name, "too many values")
     return chosen
-
-
-def _coded(subject: Subject, attributes: list[Attribute]) -> tuple[Source, list[Attribute]]:
-    """A local table of the rows' codes, sides and values, and the attributes that read it."""
-    source, alias = subject.source, subject.grouping.alias
-    if source.engine is not source.local:
-        return source, attributes
-    codes = [attribute.code(attribute.key) for attribute in attributes]
-    columns = {code: sql.column(alias(f"c{i}")) for i, code in enumerate(codes)}
-    date = sql.column(subject.date) if subject.date else None
-    carried = filter(None, [subject.side.expression, *subject.values.values(), source.weight, date])
-    selected = [*(sql.named(x, c.name) for x, c in columns.items()), *(c.copy() for c in carried)]
-    rows = Source.of(source.local, source.local, source.local.keep(source.select(*selected)), "")
-    pairs = zip(attributes, codes, strict=True)
-    keyed = [replace(a, key=columns[code], key_is_text=False) for a, code in pairs]
-    return replace(rows, weight=source.weight), keyed

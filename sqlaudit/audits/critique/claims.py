@@ -1,213 +1,183 @@
-"""The groups of the query's own result, and the ones that a claim puts in order."""
+"""What a user claims about the groups of a result, or would if they named nothing."""
 
 import re
 import statistics
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
-import pyarrow as pa
+from sqlaudit.audits.critique.group_names import as_key, find_group, matches
+from sqlaudit.audits.critique.result import Group, QueryResult
+from sqlaudit.audits.critique.series import finished
+from sqlaudit.errors import AuditError
 
-from sqlaudit.counting.attributes import Value, equals
-from sqlaudit.engines import sql
-from sqlaudit.engines.sql import Expr
-from sqlaudit.errors import AuditError, LimitError, find_name
-from sqlaudit.queries.aggregate import Aggregate
-from sqlaudit.queries.grouping import Grouping
-from sqlaudit.sources.source import kind_of
-
-MAX_GROUPS = 100_000
 LEAST_SHARE = 0.01
+MOST_SIDES = 60
 
-_TREND = re.compile(
-    r"(?!.*(?:\b(?:no|not|never|hardly)\b|n't))"  # a denial is not a trend
-    r"(?:.* )?(?:(?P<up>rose|grew|increased)|fell|dropped|decreased)"
+_NO_DENIAL = r"(?!.*(?:\b(?:no|not|never|hardly)\b|n't))"
+_CHANGE = re.compile(
+    _NO_DENIAL + r"(?:.* )?(?:(?P<up>rose|grew|increased)|fell|dropped|decreased)"
     r"(?: from (?P<start>.+) to (?P<end>.+?))?\.?",
     re.IGNORECASE,
 )
-_PERIOD = re.compile(r"(19|20)\d\d([-/ ]?[QW]?\d\d?)*([ T].*)?")
-_HOW = "Write it as 'A > B', with the groups as the query's result shows them."
+_TREND = re.compile(
+    _NO_DENIAL + r"(?:.* )?(?:(?P<up>rising|growing|increasing)|falling|declining|decreasing)\.?",
+    re.IGNORECASE,
+)
+_EXTREME = re.compile(
+    r"(?P<name>.+) (?:is|are) (?:the )?(?:(?P<up>highest|largest)|lowest|smallest)\.?",
+    re.IGNORECASE,
+)
+_HOW = (
+    "Write it as 'A > B' or 'A is highest', with the groups as the query's result shows them, "
+    "or as 'rising' or 'falling'."
+)
 
-
-@dataclass(frozen=True)
-class Group:
-    key: tuple
-    value: float | None
-    size: float
-    rows: int
-    precision: float
-    """How far the engine's own type for the value may have rounded it."""
-
-    @property
-    def labels(self) -> list[str]:
-        return [label_of(part) for part in self.key]
-
-    @property
-    def label(self) -> str:
-        return ", ".join(self.labels)
-
-    @property
-    def is_period(self) -> bool:
-        """Whether it is a year, a date or text such as 2024-Q1, which sort in order of time."""
-        return bool(_PERIOD.fullmatch(self.label))
-
-    def condition(self, grouping: Grouping) -> Expr:
-        keys = (key.expression for key in grouping.keys)
-        return sql.all_of(map(equals, keys, self.key))
+Kind = Literal["order", "highest", "lowest", "rising", "falling", "extremes", "latest", "top"]
 
 
 @dataclass(frozen=True)
 class Claim:
+    kind: Kind
+    """The last three are for a user who named none."""
     sides: list[Group]
-    """From highest to lowest."""
-    picked_from: int = 0
-    """How many groups the two sides are the extremes of, when the user named none."""
+    """The groups whose rows are read. The first is said to be higher than the second."""
+    links: list[tuple[int, int]] = field(default_factory=lambda: [(0, 1)])
+    """The sides that it compares, the higher one first."""
+    extremes_of: int = 2
+    """How many groups the first two sides are the highest and lowest of."""
+    ranks: list[int] = field(default_factory=list)
+    """For the top few groups: their sides in order."""
+    periods: list[Group] = field(default_factory=list)
+    """For a trend: the periods that it runs over."""
 
     @property
-    def links(self) -> list[tuple[int, int]]:
-        """The sides that it compares, the higher one first."""
-        return list(pairwise(range(len(self.sides))))
+    def chain(self) -> list[Group]:
+        """The sides that it puts in one order."""
+        return self.sides if self.kind == "order" else self.sides[:2]
+
+    @property
+    def is_given(self) -> bool:
+        return self.kind not in ("extremes", "latest", "top")
+
+    @property
+    def text(self) -> str:
+        """As a user would give it."""
+        if self.kind in ("highest", "lowest"):
+            return f"{self.sides[self.kind == 'lowest'].label} is {self.kind}"
+        return self.kind if self.periods else " > ".join(side.label for side in self.chain)
 
 
-def read_claim(claim: Any, groups: list[Group], hidden: int, aggregate: Aggregate) -> Claim:
+def read_claim(claim: Any, result: QueryResult, aggregate: str) -> Claim | None:
+    """None if the result has nothing to compare."""
+    groups = result.groups
+    if claim is None:
+        return _unspoken(result)
     if len(groups) < 2:
         raise AuditError("The query's result has only one group, so there is nothing to compare.")
-    if claim is None:
-        return _extremes(groups, hidden)
-    if isinstance(claim, str):
-        named = _parse(claim, groups)
-    else:  # values, among which "NULL" is text
+    if not isinstance(claim, str):  # values, among which "NULL" is text
         exact = {group.key: group for group in groups}
-        given = claim if isinstance(claim, Iterable) else []
-        named = [exact.get(_as_key(side), side) for side in given]
+        named = [exact.get(as_key(s), s) for s in (claim if isinstance(claim, Iterable) else [])]
+    elif found := _EXTREME.fullmatch(claim.strip()):
+        return _extreme(_valued(found["name"], groups, aggregate), groups, bool(found["up"]))
+    elif not (named := _parse(claim, result)) and (found := _TREND.fullmatch(claim.strip())):
+        return _trend(result, bool(found["up"]))
     if len(named) < 2:
         raise AuditError(f"The claim {claim!r} does not compare two groups. {_HOW}")
-    sides = [side if isinstance(side, Group) else _find(side, groups) for side in named]
-    if len(set(sides)) < len(sides):
+    sides = [_valued(side, groups, aggregate) for side in named]
+    if len({side.key for side in sides}) < len(sides):
         raise AuditError(f"The claim {claim!r} names a group twice. {_HOW}")
-    for side in sides:
-        if side.value is None:
-            raise AuditError(f"{aggregate.name} is NULL for {side.label}, so it has no rank.")
-    return Claim(sides)
+    # Whoever names the best and the worst has most likely picked them from the result.
+    picks = [ranked for ranked in (_ranked(groups), _sizeable(groups)) if ranked]
+    among = [len(r) for r in picks if [s.key for s in sides] == [r[0].key, r[-1].key]]
+    links = list(pairwise(range(len(sides))))
+    return Claim("order", sides, links, among[-1] + result.hidden if among else 2)
 
 
-def read_groups(
-    grouping: Grouping, aggregate: Aggregate, weight: Expr | None
-) -> tuple[list[Group], int]:
-    """The query's groups in order of their keys, and how many more its LIMIT hides."""
-    size = sql.fill("COUNT(*)" if weight is None else "SUM(CAST($w AS DOUBLE))", w=weight)
-    query = grouping.result(
-        aggregate.written, size, *map(sql.fill, ("COUNT(*)", "COUNT(*) OVER ()"))
-    )
-    if not query.args.get("limit"):
-        query = query.limit(MAX_GROUPS + 1)
-    found = grouping.fetch(query).select(range(len(grouping.keys) + 4))
-    if found.num_rows > MAX_GROUPS:
-        raise LimitError(
-            f"The query has over {MAX_GROUPS:,} groups, which is the limit. "
-            "Narrow it with WHERE, HAVING or LIMIT."
-        )
-    if not found.num_rows:
-        raise AuditError("The query's result has no rows, so there is nothing to critique.")
-    type_ = found.schema.types[-4]
-    precision = 10.0**-type_.scale if pa.types.is_decimal(type_) and type_.scale else 0.0
-    *keys, results, sizes, rows, every = (column.to_pylist() for column in found.columns)
-    for key, key_type in zip(grouping.keys, found.schema.types, strict=False):
-        if kind_of(key_type) == "other":
-            raise AuditError(f"Cannot name groups by {key.name}, a {key_type}. Cast it to text.")
-    groups = [
-        Group(tuple(key), _number(value), _whole(size or 0), count, precision)
-        for *key, value, size, count in zip(*keys, results, sizes, rows, strict=True)
-    ]
-    groups.sort(key=lambda group: [(part is None, part) for part in group.key])
-    return groups, every[0] - len(groups)
+def _unspoken(result: QueryResult) -> Claim | None:
+    if not result.ranking and len(result.periods) > 2:
+        return Claim("latest", _ranked(finished(result.periods)[-2:]))
+    ranked = _sizeable(result.groups if len(result.groups) > 1 else result.ranking)
+    if len(ranked) < 2:
+        return None
+    sides = [ranked[0], ranked[-1]]
+    if not result.ranking:
+        return Claim("extremes", sides, extremes_of=len(ranked) + result.hidden)
+    ranking = result.ranking[:MOST_SIDES]
+    sides += [group for group in ranking if group not in sides]
+    among = len(ranked) + result.hidden if len(result.groups) > 1 else 2
+    return Claim("top", sides, extremes_of=among, ranks=[*map(sides.index, ranking)])
 
 
-def _number(value: Any) -> float | None:
-    return float(value) if value is not None and abs(value) <= sql.LARGEST_DOUBLE else None
-
-
-def _whole(size: float) -> float:
-    return int(size) if size == int(size) else size
-
-
-def _extremes(groups: list[Group], hidden: int) -> Claim:
-    """The highest against the lowest, among the groups that are not tiny."""
-    valued = [group for group in groups if group.value is not None]
-    if len(valued) < 2:
+def _extreme(group: Group, groups: list[Group], is_highest: bool) -> Claim:
+    """A group against each of its rivals, the closest first."""
+    rivals = [other for other in _ranked(groups) if other != group]
+    if not rivals:
         raise AuditError("Fewer than two groups have a value, so there is nothing to compare.")
-    total = sum(group.size for group in groups)
-    large = [group for group in valued if group.size >= LEAST_SHARE * total]
-    if len(large) < 2:
-        least = statistics.median_low(group.size for group in valued)
-        large = [group for group in valued if group.size >= least]
-    ranked = sorted(large, key=lambda group: -float(f"{group.value:.13e}"))
-    return Claim([ranked[0], ranked[-1]], len(large) + hidden)
+    closest, *others = (rivals if is_highest else rivals[::-1])[: MOST_SIDES - 1]
+    rest = range(2, len(others) + 2)
+    if is_highest:
+        return Claim("highest", [group, closest, *others], [(0, 1), *((0, i) for i in rest)])
+    return Claim("lowest", [closest, group, *others], [(0, 1), *((i, 1) for i in rest)])
 
 
-def label_of(value: Any) -> str:
-    if value is None:
-        return "NULL"
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, str):
-        return repr(value) if value in ("", "NULL") or value != value.strip() else value
-    return str(Value(value).shown)
+def _trend(result: QueryResult, rises: bool) -> Claim:
+    periods = finished(result.periods)
+    if not periods:  # any one column of numbers or dates puts the groups in order
+        periods = [g for g in result.groups if g.value is not None and None not in g.key]
+        if any(len(g.key) > 1 or isinstance(g.key[0], str) for g in periods):
+            periods = []
+    if len(periods) < 2:
+        raise AuditError(
+            "A trend needs groups that are periods, or numbers. Group by one of these."
+        )
+    sides = [periods[-1], periods[0]] if rises else [periods[0], periods[-1]]
+    if len(periods) == 2:
+        return Claim("order", sides)
+    return Claim("rising" if rises else "falling", sides, periods=periods)
 
 
-def _parse(claim: str, groups: list[Group]) -> list[Any]:
+def _ranked(groups: list[Group]) -> list[Group]:
+    """Those with a value, from the highest down. Rounding error breaks no tie."""
+    valued = [group for group in groups if group.value is not None]
+    return sorted(valued, key=lambda group: -float(f"{group.value:.13e}"))
+
+
+def _sizeable(groups: list[Group]) -> list[Group]:
+    """The same without the tiny ones."""
+    ranked, total = _ranked(groups), sum(group.size for group in groups)
+    large = [group for group in ranked if group.size >= LEAST_SHARE * total]
+    if len(large) > 1 or len(ranked) < 2:
+        return large
+    least = statistics.median_low(group.size for group in ranked)
+    return [group for group in ranked if group.size >= least]
+
+
+def _valued(given: Any, groups: list[Group], aggregate: str) -> Group:
+    group = given if isinstance(given, Group) else find_group(given, groups)
+    if group.value is None:
+        raise AuditError(f"{aggregate} is NULL for {group.label}, so it has no rank.")
+    return group
+
+
+def _parse(claim: str, result: QueryResult) -> list[Any]:
     """Signs with spaces around them are tried first, since a group may be called `>50K`."""
+    groups = result.groups
     readings = [
         [part.strip() for part in claim.split(sign)][:: -1 if "<" in sign else 1]
         for sign in (" > ", " < ", ">", "<")
         if sign in claim
     ]
     if readings:
-        known = (names for names in readings if all(_matches(name, groups) for name in names))
+        known = (names for names in readings if all(matches(name, groups) for name in names))
         return next(known, readings[0])
-    if not (trend := _TREND.fullmatch(claim.strip())):
+    if not (change := _CHANGE.fullmatch(claim.strip())):
         return []
-    start, end = trend["start"], trend["end"]
+    start, end = change["start"], change["end"]
     if start is None or (start.lower().startswith("last") and end.lower().startswith("this")):
-        dated = [group for group in groups if group.is_period]
+        dated = result.periods or [group for group in groups if group.is_period]
         if len(dated) < 2:
             raise AuditError(f"Cannot tell which periods {claim!r} is about. {_HOW}")
         start, end = dated[-2:]
-    return [end, start] if trend["up"] else [start, end]
-
-
-def _as_key(given: Any) -> tuple:
-    return tuple(given) if isinstance(given, tuple | list) else (given,)
-
-
-def _matches(given: Any, groups: list[Group]) -> list[Group]:
-    """The groups that a name can mean, by the strictest reading that finds any."""
-    key = _as_key(given)
-    text = given if isinstance(given, str) else ", ".join(map(label_of, key))
-    pieces = key if len(key) > 1 else re.sub(r"^\((.*)\)$", r"\1", text).split(",")
-    loose = [str(piece).strip().strip("'\"") for piece in pieces]
-    readings = (
-        lambda group: group.label == text,
-        lambda group: group.label == text.strip("'\""),
-        lambda group: len(loose) == len(group.key) and all(map(_is_spelling, loose, group.key)),
-    )
-    return next(filter(None, (list(filter(test, groups)) for test in readings)), [])
-
-
-def _is_spelling(text: str, value: Any) -> bool:
-    """Case and padding aside; `2024` for the first day of 2024; and `1.50` for 1.5."""
-    label = label_of(value)
-    if hasattr(value, "year"):
-        return label in (text, f"{text}-01", f"{text}-01-01") or text == str(value)
-    if re.fullmatch(r"-?\d+\.\d+", text) and not isinstance(value, str):
-        text = text.rstrip("0").rstrip(".")
-    return text.casefold() in (label.casefold(), str(value).strip().casefold())
-
-
-def _find(given: Any, groups: list[Group]) -> Group:
-    found = _matches(given, groups)
-    if len(found) == 1:
-        return found[0]
-    labels = {group.label: group for group in found or groups}
-    return labels[find_name(str(given), labels, "group in the query's result called")]
+    return [end, start] if change["up"] else [start, end]

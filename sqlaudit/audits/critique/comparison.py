@@ -1,18 +1,20 @@
 """One side against another: all that a check of a claim has to go on."""
 
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, cached_property
 
 import numpy as np
 
 from sqlaudit.audits.critique.adjustment import Adjustment
 from sqlaudit.audits.critique.case import Case
-from sqlaudit.audits.critique.clusters import clustered_error, is_clustered
+from sqlaudit.audits.critique.clusters import Candidate, UnitGap, UnitTotals, gap_by_unit
 from sqlaudit.audits.critique.correlation import correlations
 from sqlaudit.audits.critique.evidence import Evidence
-from sqlaudit.audits.critique.measuring import Estimates
+from sqlaudit.audits.critique.series import usual_swing
+from sqlaudit.audits.critique.spans import Calendar
 from sqlaudit.audits.critique.strata import Strata, paired_gap, raw_gap
 from sqlaudit.engines.sql import Expr
-from sqlaudit.sources.source import Source
 from sqlaudit.stats.intervals import Interval
 from sqlaudit.stats.ties import LAST_DIGITS, TIE
 
@@ -25,27 +27,76 @@ class Comparison:
         self.evidence = Evidence(self.subject, self.groups)
         self.rows = case.rows.filter(self.subject.on_sides(*sides))
         self.is_total = self.subject.aggregate.shape == "total"
-        self.overall, self.raw = self._gap(self.rows, case.cells)
+        self.overall = Strata.of(case.cells, 0, sides)
+        self.calendar = self._calendar(case.unit_totals)
+        """If the sides follow each other in time."""
+        self._by_rows, self.by_unit = self._gaps(self.overall, case.units, case.unit_totals)
+        self.raw = _settled(self.by_unit.gap if self.by_unit else self._by_rows, self.overall)
 
         # The narrowest paired interval is taken, if it is under half as wide as the plain one.
         self.gap, self.paired_by = self.raw, None
-        for name, strata in self._strata.items():
+        for name, strata in ({} if self.by_unit else self._strata).items():
             paired = paired_gap(strata, self.raw, self.is_total)
             if paired and paired.margin < min(self.gap.margin, self.raw.margin / 2):
                 self.gap, self.paired_by = paired, name
+        # A day or two a side has no spread of days, but the periods before them have.
+        swing = (
+            usual_swing(self.subject.result.periods, self.groups)
+            if case.settings.unit is None
+            else None
+        )
+        self.by_history = bool(
+            swing and (swing.margin > self.gap.margin or np.isinf(self.gap.margin))
+        )
+        if swing and self.by_history:
+            self.gap = replace(swing, value=self.gap.value, groups=self.gap.groups)
 
     def among(self, condition: Expr) -> tuple[Strata, Interval]:
-        """The sides and their gap on the rows that meet a condition."""
-        rows = self.rows.filter(condition)
-        return self._gap(rows, self.case.estimator.estimate(rows, [], [()]))
+        """The sides and their gap on the rows that meet a condition over the coded rows."""
+        estimator, rows = self.case.estimator, self.rows.filter(condition)
+        cells = estimator.estimate(rows, [], [()])
+        overall = Strata.of(cells, 0, self.sides)
+        if not len(overall.size):
+            return self.overall.emptied(), Interval(0.0, np.inf)
+        totals = cache(lambda unit: UnitTotals.count(estimator, rows, unit, cells))
+        by_rows, by_unit = self._gaps(overall, self.case.units, totals)
+        gap = by_unit.gap if by_unit else by_rows
+        if self.paired_by:
+            attributes = self.case.sets[self.paired_by][1]
+            strata = estimator.estimate(rows, attributes, [tuple(range(len(attributes)))])
+            gap = paired_gap(Strata.of(strata, 0, self.sides), gap, self.is_total) or gap
+        return overall, _settled(gap, overall)
 
-    def _gap(self, rows: Source, cells: Estimates) -> tuple[Strata, Interval]:
-        subject, overall = self.subject, Strata.of(cells, 0, self.sides)
-        gap = raw_gap(overall, subject.aggregate.shape, subject.claim.picked_from)
-        if is_clustered(subject) and overall.shared[0]:
-            error, freedom = clustered_error(subject, rows, cells, self.sides)
-            gap = Interval(gap.value, error, freedom, subject.claim.picked_from)
-        return overall, gap
+    def _calendar(self, totals: Callable[[Candidate], UnitTotals]) -> Calendar | None:
+        if self.case.clock is None:
+            return None
+        hours, sums = totals(self.case.clock).of_sides(self.sides)
+        return Calendar.of(hours, sums[:, :, -1])
+
+    def _gaps(
+        self, overall: Strata, units: list[Candidate], totals: Callable[[Candidate], UnitTotals]
+    ) -> tuple[Interval, UnitGap | None]:
+        """The gap by rows, and by the candidate unit that gives the widest interval."""
+        shape, claim = self.subject.aggregate.shape, self.subject.claim
+        by_rows = raw_gap(overall, shape, claim.extremes_of if self.sides == (0, 1) else 2)
+        if np.isnan(by_rows.error) or not overall.shared[0]:
+            return by_rows, None
+        calendar = self.calendar and self._calendar(totals)
+        found = [
+            gap_by_unit(unit, totals(unit), self.sides, overall, by_rows, shape, calendar)
+            for unit in units
+        ]
+        return by_rows, max(
+            filter(None, found), key=lambda by: np.float32(by.gap.margin), default=None
+        )
+
+    @property
+    def later(self) -> int | None:
+        """Which of the two comes later, if they are periods."""
+        keys = [period.key for period in self.subject.result.periods]
+        if all(group.key in keys for group in self.groups):
+            return int(keys.index(self.groups[1].key) > keys.index(self.groups[0].key))
+        return self.calendar.later if self.calendar else None
 
     @property
     def is_tie(self) -> bool:
@@ -55,22 +106,42 @@ class Comparison:
 
     @cached_property
     def _strata(self) -> dict[str, Strata]:
-        if not (
-            self.subject.aggregate.shape in ("rate", "quantile", "total") and self.overall.shared[0]
-        ):
+        if self.subject.aggregate.shape == "other" or not self.overall.shared[0]:
             return {}
-        sets = self.case.sets.items()
-        return {name: Strata.of(self.case.cells, which, self.sides) for name, (which, _) in sets}
+        cells, month = self.case.cells, self.case.month
+        unit = (
+            self.by_unit
+            and self.by_unit.unit.kind in ("nested", "scattered")
+            and self.by_unit.unit.name
+        )
+        return {
+            name: Strata.of(cells, which, self.sides)
+            for name, (which, _) in self.case.sets.items()
+            if cells.divides[(cells.which == which) & np.isin(cells.side, self.sides)].all()
+            if name != unit and (self.calendar or not month or name != month.name)
+        }
+
+    def _adjustment(self, name: str, strata: Strata) -> Adjustment:
+        case, by_unit = self.case, self.by_unit
+        by_calendar = bool(case.month and name == case.month.name)
+        plain = Adjustment(
+            name, strata, self.overall, self.raw, self.is_total, name == case.own_set, by_calendar
+        )
+        if not (by_unit and plain.comparable):
+            return plain
+        cells = case.unit_cells(by_unit.unit)
+        plain.clusters = cells.within(case.sets[name][0], strata, self.sides, self.is_total)
+        plain.unit_variance = self.raw.error**2 / (1 / by_unit.each).sum()
+        if self.subject.aggregate.shape == "quantile":
+            plain.widened = (
+                (self.raw.error / self._by_rows.error) ** 2 if self._by_rows.error else 1
+            )
+        return plain
 
     @cached_property
     def adjustments(self) -> list[Adjustment]:
         """The gap with each attribute held fixed, and with the user's own set."""
-        found = [
-            Adjustment(
-                name, strata, self.overall, self.raw, self.is_total, name == self.case.own_set
-            )
-            for name, strata in self._strata.items()
-        ]
+        found = [self._adjustment(name, strata) for name, strata in self._strata.items()]
         tried = [] if self.is_tie else [a for a in found if a.comparable]
         for adjustment in tried:
             adjustment.tried = len(tried), sum(len(a.strata.size) for a in tried)
@@ -83,3 +154,10 @@ class Comparison:
         for name, share in correlations(self.subject, self.sides, telling).items():
             telling[name].variance_share = max(telling[name].variance_share, share)
         return found
+
+
+def _settled(gap: Interval, overall: Strata) -> Interval:
+    """Where nothing varies, rounding error is still no gap."""
+    return replace(
+        gap, error=float(np.maximum(gap.error, LAST_DIGITS * np.abs(overall.value).max()))
+    )

@@ -24,7 +24,7 @@ def correlations(
     source, aggregate = subject.source.filter(subject.on_sides(*sides)), subject.aggregate
     numeric = {name for name in source.types if source.kind(name) in ("integer", "number")}
     bases = subject.grouping.behind(aggregate.per) if aggregate.per.find(exp.Sum) else []
-    outcomes = numeric & set(subject.grouping.behind(aggregate.written)) - {subject.weight, *bases}
+    outcomes = numeric & set(subject.grouping.behind(subject.outcome)) - {subject.weight, *bases}
     pairs = list(product(numeric.intersection(names), outcomes))
     if not pairs:
         return {}

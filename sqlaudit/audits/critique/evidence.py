@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from sqlaudit.audits.critique.claims import Group
+from sqlaudit.audits.critique.result import Group
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.engines import sql
@@ -37,9 +37,22 @@ class Evidence:
 
     @cached_property
     def among(self) -> Expr | None:
-        """The condition for the sides' rows; None if the query has no other rows."""
+        """The condition for the rows that count; None if the query has no other rows."""
+        conditions = [
+            x
+            for x in (
+                self._sides,
+                self.subject.counted and sql.operand(self.subject.counted.copy()),
+            )
+            if x
+        ]
+        return sql.all_of(conditions) if conditions else None
+
+    @property
+    def _sides(self) -> Expr | None:
         subject = self.subject
-        if subject.is_whole and len(self.sides) == len(subject.claim.sides):
+        cuts = map(subject.grouping.select.args.get, ("having", "qualify", "limit", "offset"))
+        if len(self.sides) == len(subject.groups) and not any(cuts):
             return None
         values = [side.key[0] for side in self.sides]
         [key, *others] = subject.grouping.keys
@@ -95,6 +108,11 @@ class Evidence:
         each = sql.fill("$x / $n", x=self._unrounded.expression, n=self._size.expression)
         values = [self._value, self._size, *[Output(self._free("per_row"), each)] * per_row]
         return self._text(self._grouped(values, where=where and self.subject.as_written(where)))
+
+    def segment(self, where: Expr) -> str:
+        """The same without the query's rounding, which may leave nothing of a few rows' value."""
+        condition = self.subject.as_written(where)
+        return self._text(self._grouped([self._unrounded, self._size], where=condition))
 
     def around_condition(self) -> list[str]:
         """The text of `plain` on one line, before and after a condition that includes `among`."""

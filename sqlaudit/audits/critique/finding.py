@@ -36,6 +36,6 @@ Checked = dict[str, Finding | None]
 """By check. None where a check has no bearing."""
 
 
-def verdicts_of(findings: Checked) -> list[str]:
-    outcomes = {found.outcome for found in findings.values() if found}
+def verdicts_of(*checked: Checked) -> list[str]:
+    outcomes = {found.outcome for findings in checked for found in findings.values() if found}
     return [verdict for verdict in VERDICTS if verdict in outcomes] or ["holds"]

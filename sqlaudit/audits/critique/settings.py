@@ -12,6 +12,7 @@ class Settings:
     max_depth: int | None = 3
     adjust: Names = None
     options: ColumnOptions = field(default_factory=ColumnOptions)
+    unit: str | bool | None = None
 
     def __post_init__(self) -> None:
         """Names are read more than once, so any iterable of them becomes a list."""

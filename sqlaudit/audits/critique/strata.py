@@ -1,12 +1,13 @@
 """Two sides within each value of an attribute, and the interval of their gap."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy import special
 
 from sqlaudit.audits.critique.measuring import Estimates
-from sqlaudit.stats.intervals import Interval, welch_freedom
+from sqlaudit.stats.clusters import count_variance
+from sqlaudit.stats.intervals import Interval, total_interval, welch_freedom
 
 _BY_DESIGN = 1e-3
 _FEWEST_PAIRS = 5
@@ -22,6 +23,8 @@ class Strata:
     variance: np.ndarray
     base: np.ndarray
     count: np.ndarray
+    slopes: np.ndarray
+    base_slopes: np.ndarray
 
     @classmethod
     def of(cls, cells: Estimates, which: int, sides: tuple[int, int]) -> "Strata":
@@ -32,17 +35,19 @@ class Strata:
         counts = ~np.isnan(cells.unrounded[mine]) & (cells.base[mine] > 0)
 
         def spread(values: np.ndarray, where: np.ndarray = counts) -> np.ndarray:
-            table = np.zeros((len(patterns), 2))
+            table = np.zeros((len(patterns), 2, *values.shape[1:]))
             table[row[where], column[mine][where]] = values[mine][where]
             return table
 
         size = spread(cells.size, np.ones(len(mine), bool))
-        return cls(
-            patterns, size, *map(spread, (cells.unrounded, cells.variance, cells.base, cells.count))
-        )
+        figures = cells.unrounded, cells.variance, cells.base, cells.count
+        return cls(patterns, size, *map(spread, (*figures, cells.slopes, cells.base_slopes)))
 
     def take(self, rows: np.ndarray) -> "Strata":
         return Strata(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def emptied(self) -> "Strata":
+        return Strata(*(np.zeros_like(getattr(self, field.name)) for field in fields(self)))
 
     @property
     def gaps(self) -> np.ndarray:
@@ -63,7 +68,14 @@ def raw_gap(overall: Strata, shape: str, groups: int) -> Interval:
     """The gap between the sides, which are the extremes of so many groups."""
     gap, count = float(overall.gaps[0]), overall.count[0]
     if shape == "total":
-        return Interval(gap, float(np.sqrt(total_variance(overall)[0])), groups=groups)
+        size = overall.size[0]
+
+        def spread(scale: np.ndarray) -> tuple[float, float, float]:
+            from_values = float(overall.variance[0] @ scale**2)
+            means = overall.value[0] * scale / np.where(size > 0, size, 1)
+            return from_values, float(count_variance(size, means, from_values)), np.inf
+
+        return replace(total_interval(overall.value[0], size, spread), groups=groups)
     if shape not in ("rate", "quantile") or not overall.shared[0]:
         return Interval(gap, np.nan)
     variances = row_variance(overall) / count
@@ -99,18 +111,3 @@ def row_variance(overall: Strata) -> np.ndarray:
     mean = overall.value[0] @ count / count.sum()
     pooled = (squares.sum() + count @ (overall.value[0] - mean) ** 2) / max(count.sum() - 1, 1)
     return (squares + pooled) / np.maximum(count, 1)
-
-
-def total_variance(strata: Strata) -> np.ndarray:
-    """A total varies with its rows' values, and with how many rows there are.
-
-    Row counts are often fixed by design, one a day say, so unless the rows are all that is counted
-    they are taken to vary by no more than the two sides' counts differ.
-    """
-    size = strata.size
-    mean = np.divide(strata.value, size, out=np.zeros_like(size), where=size > 0)
-    from_size = mean**2 * size
-    from_values = strata.variance.sum(axis=1)
-    seen = np.minimum((size[:, 0] - size[:, 1]) ** 2 / size.sum(axis=1), 1)
-    only_counts = from_values <= 1e-24 * from_size.sum(axis=1)
-    return from_values + from_size.sum(axis=1) * np.where(only_counts, 1, seen)

@@ -6,12 +6,15 @@ from typing import Any
 
 from sqlglot import exp
 
-from sqlaudit.audits.critique.claims import Claim, Group, read_claim, read_groups
+from sqlaudit.audits.critique.claims import Claim, read_claim
+from sqlaudit.audits.critique.result import Group, QueryResult, read_result
 from sqlaudit.counting.attributes import Attribute, Value
 from sqlaudit.engines import sql
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
+from sqlaudit.profiles.readings import interpret
 from sqlaudit.queries.aggregate import Aggregate, choose_aggregate
+from sqlaudit.queries.filters import common_filter, unfiltered
 from sqlaudit.queries.grouping import Grouping
 from sqlaudit.sources.resolver import UserQuery
 from sqlaudit.sources.source import Source
@@ -25,9 +28,11 @@ class Subject:
     grouping: Grouping
     aggregate: Aggregate
     weight: str | None
-    groups: list[Group]
-    """The query's own result."""
-    claim: Claim
+    counted: Expr | None
+    """The condition for the rows that the aggregate counts, if it carries one within it."""
+    result: QueryResult
+    stated: Claim | None
+    """None if the query has nothing to compare."""
 
     @classmethod
     def read(
@@ -40,9 +45,48 @@ class Subject:
             if every_row.weighted(weight).rows < every_row.rows:
                 grouping = grouping.where(sql.fill("$w > 0", w=grouping.columns[weight]))
         measured = choose_aggregate(grouping, local, aggregate)
-        groups, hidden = read_groups(grouping, measured, weight and grouping.columns[weight])
-        stated = read_claim(claim, groups, hidden, measured)
-        return cls(local, grouping, measured, weight, groups, stated)
+        counted = common_filter(measured)[0]
+        while True:
+            result = read_result(grouping, measured, weight and grouping.columns[weight], counted)
+            stated = read_claim(claim, result, measured.name)
+            if counted is None or stated is None or all(side.size for side in stated.sides):
+                return cls(local, grouping, measured, weight, counted, result, stated)
+            counted = None  # which would leave a side with no rows
+
+    def reread(self, grouping: Grouping) -> "Subject":
+        """The same aggregate and claim on another reading of the query.
+
+        The claim is None if that reading lacks one of its groups.
+        """
+        aggregate = choose_aggregate(grouping, self.local, self.aggregate.name)
+        counted = self.counted and common_filter(aggregate)[0]
+        result = read_result(
+            grouping, aggregate, self.weight and grouping.columns[self.weight], counted
+        )
+        known = {g.key: g for g in [*result.ranking, *result.groups] if g.value is not None}
+        claim = self.stated
+        if claim and claim.ranks:  # which are no part of the verdict
+            claim = replace(claim, sides=claim.chain, ranks=[])
+        if claim and all(known.get(g.key) and known[g.key].size for g in claim.sides):
+            periods = [known[g.key] for g in claim.periods if g.key in known]
+            claim = replace(claim, sides=[known[g.key] for g in claim.sides], periods=periods)
+        else:
+            claim = None
+        return Subject(self.local, grouping, aggregate, self.weight, counted, result, claim)
+
+    @property
+    def groups(self) -> list[Group]:
+        return self.result.groups
+
+    @property
+    def claim(self) -> Claim:
+        assert self.stated is not None
+        return self.stated
+
+    @cached_property
+    def outcome(self) -> Expr:
+        """What is aggregated, without the condition `counted`."""
+        return common_filter(self.aggregate)[1] if self.counted else self.aggregate.written
 
     @cached_property
     def side(self) -> Attribute:
@@ -53,7 +97,9 @@ class Subject:
     @cached_property
     def values(self) -> dict[Expr, Expr]:
         """The column of the source for each value that is aggregated."""
-        arguments = dict.fromkeys(part.argument for part in self.aggregate.parts)
+        parts = self.aggregate.parts
+        things = (unfiltered(part.argument) for part in parts if part.how == "distinct")
+        arguments = dict.fromkeys([*(part.argument for part in parts), *things])
         return {x: sql.column(self.grouping.alias(f"x{i}")) for i, x in enumerate(arguments)}
 
     @cached_property
@@ -63,24 +109,15 @@ class Subject:
         conditions = [side.condition(grouping) for side in sides]
         branches = [exp.If(this=c.copy(), true=sql.literal(i)) for i, c in enumerate(conditions)]
         own = {self.side.name: exp.Case(ifs=branches)} | {c.name: x for x, c in self.values.items()}
-        rows = _rows(grouping, own, exp.or_(*conditions))
+        rows = _rows(grouping, own, sql.all_of(filter(None, [exp.or_(*conditions), self.counted])))
         if user.engine is self.local and sum(side.rows for side in sides) <= _MOST_ROWS_KEPT:
             rows = self.local.keep(rows)  # so that the user's joins and filters run once
         source = Source.of(user.engine, self.local, rows, "The query")
-        return replace(source, notes=user.notes, weight=self.weight and sql.column(self.weight))
-
-    @cached_property
-    def date(self) -> str | None:
-        """The one date column that the groups are made from."""
-        behind = self.grouping.behind(*(key.expression for key in self.grouping.keys))
-        dates = [name for name in behind if self.source.kind(name) == "date"]
-        return dates[0] if len(dates) == 1 else None
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether the claim's rows are all the rows of the query."""
-        cuts = map(self.grouping.select.args.get, ("having", "qualify", "limit", "offset"))
-        return len(self.groups) == len(self.claim.sides) and not any(cuts)
+        hidden = {name: source.types[name] for name in own}
+        types = {name: source.types[name] for name in grouping.columns}
+        source = interpret(replace(source, types=types, notes=user.notes))
+        weight = sql.column(self.weight) if self.weight else None
+        return replace(source, types=source.types | hidden, weight=weight)
 
     def on_sides(self, *sides: int) -> Expr:
         positions = [*map(sql.literal, sides)]
@@ -93,7 +130,7 @@ class Subject:
         def meaning(node: Expr) -> Expr:
             return sql.operand(meanings[node.name].copy()) if isinstance(node, exp.Column) else node
 
-        return tree.transform(meaning)
+        return self.source.as_written(tree).transform(meaning)
 
 
 def _rows(grouping: Grouping, own: dict[str, Expr] | None = None, where: Expr = None) -> Expr:

@@ -6,26 +6,66 @@ import numpy as np
 from sqlglot import exp
 
 from sqlaudit.audits.critique.case import Case
+from sqlaudit.audits.critique.claims import MOST_SIDES
 from sqlaudit.audits.critique.comparison import Comparison
 from sqlaudit.audits.critique.finding import VERDICTS, Checked, verdicts_of
+from sqlaudit.audits.critique.result import Group
+from sqlaudit.audits.critique.series import describe_series
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.stats.ties import TIE
 
 
-def summarise(case: Case, judged: dict[Comparison, Checked]) -> dict[str, Any]:
+def summarise(case: Case, judged: dict[Comparison, Checked], of_query: Checked) -> dict[str, Any]:
     """The weakest link of the claim gives the verdict, and its figures stand at the top level."""
-    comparisons = [_comparison(pair, findings) for pair, findings in judged.items()]
-    weakest = min(comparisons, key=lambda found: VERDICTS.index(found["verdict"]))
-    subject, settings = case.subject, case.settings
-    sides, grouping, aggregate = subject.claim.sides, subject.grouping, subject.aggregate
-    chosen = settings.options
+    subject, settings, claim = case.subject, case.settings, case.subject.claim
+    weakest = min(judged, key=lambda pair: VERDICTS.index(verdicts_of(judged[pair])[0]))
+    top = _comparison(weakest, of_query | judged[weakest])
+    compared = [claim.sides[side] for side in sorted({s for link in claim.links for s in link})]
+    chosen, unit = settings.options, settings.unit
     lists = {"adjust": settings.adjust, "columns": chosen.columns, "exclude": chosen.exclude}
     return {
-        "claim": " > ".join(side.label for side in sides),
-        **weakest,
-        "passed": weakest["verdict"] == "holds",
+        "claim": claim.text,
+        **top,
+        "passed": top["verdict"] == "holds",
+        "kind": claim.kind,
+        "picked_from": 0 if claim.is_given else claim.extremes_of,
+        "comparisons": [_comparison(pair, findings) for pair, findings in judged.items()],
+        "series": describe_series(claim.periods, subject.result.periods, weakest.groups),
+        **case.columns.summary(),
+        **_query(subject, compared),
+        "summed": _summed_column(subject),
+        "options": {  # that a command needs to reach the same verdict
+            "aggregate": [subject.aggregate.name] * (len(subject.grouping.figures) > 1),
+            "weight": [subject.weight] if subject.weight else [],
+            "unit": [unit] if isinstance(unit, str) else ["none"] * (unit is False),
+            **{option: subject.source.find_all(names) for option, names in lists.items()},
+        },
+    }
+
+
+def summarise_figure(subject: Subject, of_query: Checked) -> dict[str, Any]:
+    """For a query with nothing to compare."""
+    query = _query(subject, subject.groups[:MOST_SIDES])
+    found = _conclusion(of_query, query["query"])
+    if found["verdict"] == "holds":
+        found |= {"verdict": "sound", "applies": ["sound"]}
+    return {
+        **dict.fromkeys(["claim", "score", "gap", "low", "high"]),
+        **found,
+        "passed": found["verdict"] == "sound",
+        "comparisons": [],
+        **query,
+        "notes": subject.grouping.user.notes,
+    }
+
+
+def _query(subject: Subject, sides: list[Group]) -> dict[str, Any]:
+    grouping, aggregate = subject.grouping, subject.aggregate
+    return {
+        "table": ", ".join(grouping.tables) or "the query",
         "query": grouping.text(grouping.user.written),
         "keys": [key.name for key in grouping.keys],
+        "groups": len(subject.groups),
         "aggregate": aggregate.name,
         "aggregates": [output.name for output in grouping.figures],
         "passed_over": aggregate.passed_over,
@@ -33,26 +73,18 @@ def summarise(case: Case, judged: dict[Comparison, Checked]) -> dict[str, Any]:
         "dropped_values": aggregate.not_finite,
         "weight": subject.weight,
         "ignores_weight": subject.weight not in (None, *grouping.behind(aggregate.written)),
-        "summed": _summed_column(subject),
         "sides": [
             {"group": s.label, "key": s.labels, "value": s.value, "size": s.size} for s in sides
         ],
-        "picked_from": subject.claim.picked_from,
-        "comparisons": comparisons,
-        **case.columns.summary(),
-        "table": ", ".join(grouping.tables) or "the query",
-        "options": {  # that a command needs to reach the same verdict
-            "aggregate": [aggregate.name] * (len(grouping.figures) > 1),
-            "weight": [subject.weight] if subject.weight else [],
-            **{option: subject.source.find_all(names) for option, names in lists.items()},
-        },
     }
 
 
 def _comparison(pair: Comparison, findings: Checked) -> dict[str, Any]:
     gap, per_row = pair.gap, pair.overall.value[0] / pair.overall.size[0]
     lower_per_row = per_row[0] < per_row[1] - TIE * abs(per_row[1])
-    only_larger = bool(pair.is_total and gap.value > 0 and lower_per_row)
+    by_unit, parts = pair.by_unit, pair.subject.aggregate.parts
+    adds_rows = pair.is_total and all(part.is_additive for part in parts)
+    only_larger = bool(adds_rows and gap.value > 0 and lower_per_row)
     return {
         "higher": pair.groups[0].label,
         "lower": pair.groups[1].label,
@@ -60,9 +92,14 @@ def _comparison(pair: Comparison, findings: Checked) -> dict[str, Any]:
         "gap": gap.value,
         "low": gap.low if np.isfinite(gap.error) else None,
         "high": gap.high if np.isfinite(gap.error) else None,
+        "extremes_of": gap.groups,
+        "unit": by_unit
+        and {"column": by_unit.unit.name, "kind": by_unit.unit.kind, "count": by_unit.count},
+        "later": None if pair.later is None else pair.groups[pair.later].label,
+        "by_history": pair.by_history,
         "paired_by": pair.paired_by,
         "only_larger": only_larger,
-        "per_row": per_row if pair.is_total else None,
+        "per_row": per_row if adds_rows else None,
     }
 
 

@@ -22,6 +22,9 @@ SCHEMAS = {
     | {"coverage": _NUMBER, "variance_share": _NUMBER, "restates": _FLAG, "query": _TEXT},
     "strata": {"attribute": _TEXT} | _SEGMENT | _PAIR | _VALUES | _SIZES | {"exception": _FLAG},
     "extremes": _PAIR | {"side": _TEXT, "value": _NUMBER, "record": _TEXT},
+    "drivers": _SEGMENT
+    | {"contribution": _NUMBER, "share": _NUMBER, "query": _TEXT}
+    | {"by_rate": _NUMBER, "by_size": _NUMBER, **_PAIR, **_VALUES, **_SIZES},
 }
 
 
@@ -33,6 +36,11 @@ def evidence_tables(judged: dict[Comparison, Checked]) -> dict[str, pa.Table]:
             for name, rows in given.items():
                 tables[name] += [labels | row for row in rows]
     return {name: pa.Table.from_pylist(tables[name], pa.schema(SCHEMAS[name])) for name in tables}
+
+
+def checks_table(summary: dict) -> pa.Table:
+    schema = pa.schema(dict.fromkeys(["check", "outcome", "query"], _TEXT))
+    return pa.Table.from_pylist(summary["checks"], schema)
 
 
 def _held_fixed(pair: Comparison) -> dict[str, list[dict]]:

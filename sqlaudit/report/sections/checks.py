@@ -3,9 +3,11 @@
 import json
 import shlex
 from collections.abc import Callable
+from itertools import pairwise
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Code, Intervals, Pairs, Paragraph, Table
+from sqlaudit.report.sections import drivers, series
 from sqlaudit.report.sections.verdicts import Said, Wording, against, apart, interval
 
 _MOST_STRATA = 12
@@ -14,7 +16,9 @@ _MOST_ADJUSTMENTS = 5
 
 def _order(wording: Wording, outcome: str) -> Said:
     found, shown = wording.found, wording.shown
-    text = f"the claim is {found['higher']} > {found['lower']}, but in the query's result {shown}."
+    claim = wording.summary["claim"]
+    claim = f"{found['higher']} > {found['lower']}" if " > " in claim else f"that {claim}"
+    text = f"the claim is {claim}, but in the query's result {shown}."
     if wording.summary["picked_from"]:
         text = f"no group is higher than another; {shown}."
     if found["gap"] < 0 and (names := found["attributes"].get("reversed")):
@@ -26,8 +30,14 @@ def _order(wording: Wording, outcome: str) -> Said:
 
 
 def _chance(wording: Wording, outcome: str) -> Said:
-    if outcome == "not run":
+    if outcome == "not run":  # in format 1, which let such a claim hold
         return Said(reservation="Only that order was checked: for this aggregate, chance was not.")
+    if outcome == "unchecked":
+        return Said(
+            f"{wording.shown}, but there is no test of whether that is chance for this kind of "
+            "aggregate. A mean or a percentile would have one.",
+            f"In this data, {wording.shown}.",
+        )
     return Said(
         f"{wording.shown}, but a gap of that size could well be chance.",
         f"The data shows no clear difference in {wording.aggregate} between {wording.higher} "
@@ -81,6 +91,7 @@ def _exceptions(wording: Wording, outcome: str) -> Said:
     name, *others = found["attributes"]["mixed"]
     rows = [row for row in wording.rows("strata") if row["attribute"] == name and row["exception"]]
     where = words.joined([row["description"] for row in rows], 3, "or")
+    way = "the other way round" if wording.is_change else "lower"
     shares = [
         words.percent(sum(row[key] for row in rows) / size, 0)
         for key, size in zip(("higher_size", "lower_size"), wording.sizes, strict=True)
@@ -91,8 +102,8 @@ def _exceptions(wording: Wording, outcome: str) -> Said:
         + (f" There are exceptions by {words.joined(others, 4)} too." if others else "")
     )
     return Said(
-        f"{wording.shown} overall, but lower where {where}.",
-        f"Overall, {wording.shown}, but it is lower where {where}.",
+        f"{wording.shown} overall, but {way} where {where}.",
+        f"Overall, {wording.shown}, but it is {way} where {where}.",
         [Paragraph(why), *(_strata(wording, name) if found["check"] == "exceptions" else [])],
     )
 
@@ -132,13 +143,38 @@ def _outliers(wording: Wording, outcome: str) -> Said:
     )
 
 
+def _ranks(wording: Wording, outcome: str) -> Said:
+    ranks = wording.found["ranks"]
+    names, shown = ranks["groups"], ranks["shown"]
+    ends = [i + 1 for i, clear in enumerate([*ranks["clear"], True]) if clear]
+    tiers = [range(start, end) for start, end in pairwise([0, *ends]) if start < shown]
+    settled = [str(tier.stop) for tier in tiers if len(tier) == 1]
+    text = (
+        f"Rank {settled[0]} is" if len(settled) == 1 else f"Ranks {words.joined(settled, 12)} are"
+    )
+    text = f"{text} settled." if settled else "No rank is settled."
+    open_ = [
+        f"{words.joined([names[i] for i in tier], 5)} (ranks {tier.start + 1} to {tier.stop}"
+        + (", the last of which the query cuts off)" if tier.stop > shown else ")")
+        for tier in tiers
+        if len(tier) > 1
+    ]
+    if not open_:
+        return Said(reservation="Every rank is settled.")
+    why = f"{text} Neighbours could swap places by chance among {'; and among '.join(open_)}."
+    return Said(reasons=[Paragraph(why)], reservation=text)
+
+
 WORDING: dict[str, Callable[[Wording, str], Said]] = {
+    "trend": series.say_trend,
     "order": _order,
     "mix": _mix,
     "partial": _partial,
     "outliers": _outliers,
     "chance": _chance,
+    "drivers": drivers.say_drivers,
     "exceptions": _exceptions,
+    "ranks": _ranks,
 }
 
 

@@ -1,80 +1,128 @@
 """A critique in plain words: the verdict, why, the counterexamples and a better statement."""
 
 import json
+import re
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Code, Heading, Item, Level, Paragraph, Section, Table
+from sqlaudit.report.sections import series
 from sqlaudit.report.sections.checks import WORDING
 from sqlaudit.report.sections.verdicts import Said, Wording, against, apart, interval
 from sqlaudit.results.findings import Findings
 
 _LEVELS = {
     "holds": Level.FINE,
+    "sound": Level.FINE,
     "mixed": Level.NOTE,
+    "local": Level.WARNING,
+    "unchecked": Level.WARNING,
     "depends": Level.WARNING,
     "noise": Level.WARNING,
 }
 _CHECKS = {"mix": "a different mix", "chance": "chance", "outliers": "extreme rows"}
+_THING = re.compile(r"^[a-z]{1,2}_|_?(?i:id|key|sk|no|code|name)$")
 _NOTABLE_SHARE = 0.01
 _FEW_ROWS = 30
 _MOST_SLICES = 3
+_MOST_SIDES = 10
+_TRENDS, _EXTREMES = ("rising", "falling"), ("highest", "lowest")
 
 
 def describe(findings: Findings) -> Section:
     summary = findings.summary
     wording = Wording(findings, _with_checks(summary))
-    said = _said(wording)
-    title = [summary["aggregate"], "rows"]
-    values = apart(*(side["value"] for side in summary["sides"]))
-    rows = [
-        [side["group"], value, words.number(side["size"])]
-        for side, value in zip(summary["sides"], values, strict=True)
-    ]
-    blocks: list[Block] = [Table([", ".join(summary["keys"]), *title], rows)]
-    blocks.insert(0, Code(summary["query"], page_only=True))
-    if summary["picked_from"]:
-        blocks.append(Paragraph(_how_picked(summary), quiet=True))
-    if others := [name for name in summary["aggregates"] if name != summary["aggregate"]]:
-        text = f"The query also has {words.joined(others)}; choose with aggregate= or --aggregate."
-        blocks.append(Paragraph(text, quiet=True))
-    blocks.append(Heading("Why"))
-    for other in summary["comparisons"]:
-        if other["higher"] != summary["higher"]:
-            blocks.append(Paragraph(_answer(Wording(findings, _with_checks(other)))))
-    blocks += [
-        Paragraph(_gap(wording)),
-        *(block for check in said.values() for block in check.reasons),
-    ]
-    blocks += _counterexamples(findings)
-    blocks += [Heading("What to say" if summary["passed"] else "A better statement")]
-    blocks += [Paragraph(said[wording.found["check"]].better)]
-    blocks += [Code(summary["better_query"]), *_alternative(findings)]
-    blocks.append(Paragraph(_score(summary), quiet=True))
+    said, level = _said(wording), _LEVELS.get(summary["verdict"], Level.PROBLEM)
+    blocks: list[Block] = [Code(summary["query"], page_only=True), *_result(wording)]
+    reasons = [block for check in said.values() for block in check.reasons]
+    better = [Paragraph(said[wording.found["check"]].better), Code(summary["better_query"])]
+    if summary["claim"] is None:
+        blocks += [Heading("Why"), *reasons] if reasons else []
+        blocks += [] if summary["passed"] else [Heading("A better statement"), *better]
+        return Section(f"Is {summary['aggregate']} counted right?", _answer(wording), level, blocks)
+
+    blocks += [Heading("Why"), *_other_links(wording)]
+    if summary.get("kind") not in _TRENDS:
+        blocks.append(Paragraph(_gap(wording)))
+    blocks += [*series.context(wording), *reasons, *_counterexamples(findings)]
+    blocks += [Heading("What to say" if summary["passed"] else "A better statement"), *better]
+    blocks += [*_alternative(findings), Paragraph(_score(summary), quiet=True)]
     if skipped := [text for check, text in _CHECKS.items() if check in wording.found["not_run"]]:
         text = (
             f"Checks for {words.joined(skipped)} do not apply to this aggregate, and were not run."
         )
         blocks.append(Paragraph(text, quiet=True))
-    answer = _answer(wording)
-    if len(summary["sides"]) > 2:
-        answer = f"{answer} That is the weakest step of the claim {summary['claim']}."
-        if summary["verdict"] == "holds":
-            answer = f"Holds: each step of {summary['claim']} stands, for {summary['aggregate']}."
-            answer += _reservation(said)
+    answer = _over_links(wording, said) if len(summary["comparisons"]) > 1 else _answer(wording)
     if summary["ignores_weight"]:
         answer += f" Note that the query counts each row once, whatever its {summary['weight']}."
-    level = _LEVELS.get(summary["verdict"], Level.PROBLEM)
-    return Section(
-        f"Does {summary['claim']} hold for {summary['aggregate']}?", answer, level, blocks
-    )
+    title = f"Does {summary['claim']} hold for {summary['aggregate']}?"
+    if summary.get("kind") in _TRENDS:
+        title = f"Is {summary['aggregate']} {summary['claim']}?"
+    return Section(title, answer, level, blocks)
 
 
-def _how_picked(summary: dict[str, Any]) -> str:
-    picked = "This compares the higher group with the lower"
-    if summary["picked_from"] > 2:
-        picked = "These are the highest and lowest of the sizeable groups in the result"
-    return f'{picked}. To test another claim, give it as claim="A > B" or --claim.'
+def _result(wording: Wording) -> list[Block]:
+    """The groups that are compared, and how to choose others."""
+    summary, sides = wording.summary, wording.summary["sides"][:_MOST_SIDES]
+    if wording.is_change and len(sides) == 2:
+        sides.sort(key=lambda side: side["group"] == wording.found["later"])
+    values = apart(*(side["value"] for side in sides))
+    rows = [[s["group"], v, words.number(s["size"])] for s, v in zip(sides, values, strict=True)]
+    first = 0 if summary["keys"] else 1
+    columns = [", ".join(summary["keys"]), summary["aggregate"], "rows"]
+    hints = []
+    if summary.get("picked_from"):
+        picked = "This compares the higher group with the lower"
+        if summary.get("kind") == "latest":
+            picked = "This compares the last whole period with the one before"
+        elif summary["picked_from"] > 2:
+            picked = "These are the highest and lowest of the sizeable groups in the result"
+        hints.append(f'{picked}. To test another claim, give it as claim="A > B" or --claim.')
+    if others := [name for name in summary["aggregates"] if name != summary["aggregate"]]:
+        hints.append(
+            f"The query also has {words.joined(others)}; choose with aggregate= or --aggregate."
+        )
+    table = Table(columns[first:], [row[first:] for row in rows])
+    return [table, *(Paragraph(hint, quiet=True) for hint in hints)]
+
+
+def _other_links(wording: Wording) -> list[Block]:
+    """Every other step of a chain; of a group's many rivals, only those that it does not beat."""
+    summary = wording.summary
+    others = [
+        other
+        for other in summary["comparisons"]
+        if (other["higher"], other["lower"]) != (summary["higher"], summary["lower"])
+        and (other["verdict"] != "holds" or summary.get("kind") not in _EXTREMES)
+    ]
+    answers = (_answer(Wording(wording.findings, _with_checks(other))) for other in others)
+    return [*map(Paragraph, islice(answers, _MOST_SIDES))]
+
+
+def _over_links(wording: Wording, said: dict[str | None, Said]) -> str:
+    summary, links = wording.summary, wording.summary["comparisons"]
+    claim, holds = summary["claim"], summary["verdict"] == "holds"
+    if summary.get("kind") not in _EXTREMES:
+        if holds:
+            return (
+                f"Holds: each step of {claim} stands, for {wording.aggregate}.{_reservation(said)}"
+            )
+        return f"{_answer(wording)} That is the weakest step of the claim {claim}."
+    rivals = f"all {len(links)} others"
+    if len(links) + 1 < summary["groups"]:
+        rivals = f"the {len(links)} closest others"
+    if holds:
+        return (
+            f"Holds: {claim}, clear of {rivals}. At the closest, {wording.shown}."
+            + _reservation(said)
+        )
+    end = "lower" if summary["kind"] == "highest" else "higher"
+    unclear = [link[end] for link in links if "noise" in link["applies"]]
+    also = f" It cannot be told from {words.joined(unclear, 5, 'or')}." if unclear else ""
+    name = links[0]["higher" if end == "lower" else "lower"]
+    return _answer(wording) + also.replace("It", name, 1)
 
 
 def _with_checks(found: dict[str, Any]) -> dict[str, Any]:
@@ -99,10 +147,13 @@ def _said(wording: Wording) -> dict[str | None, Said]:
     """By check, and under None what stands if no check objects."""
     checks = wording.found["checks"]
     said = {row["check"]: WORDING[row["check"]](wording, row["outcome"]) for row in checks}
-    return said | {None: _as_it_stands(wording)}
+    stands = replace(said["trend"], reservation="") if "trend" in said else _as_it_stands(wording)
+    return said | {None: stands}
 
 
 def _as_it_stands(wording: Wording) -> Said:
+    if wording.summary["claim"] is None:
+        return Said(f"no fault was found in how {wording.aggregate} is counted.")
     found, shown = wording.found, wording.shown
     if not found["only_larger"] or found["partial"]:
         within = (
@@ -122,7 +173,8 @@ def _as_it_stands(wording: Wording) -> Said:
 def _answer(wording: Wording) -> str:
     found, said = wording.found, _said(wording)
     text = f"{found['verdict'].capitalize()}: {said[found['check']].answer}"
-    return text if found["check"] else text + _reservation(said)
+    asides = "".join(f" {check.aside}" for check in said.values() if check.aside)
+    return text + asides + ("" if found["check"] else _reservation(said))
 
 
 def _reservation(said: dict[str | None, Said]) -> str:
@@ -138,12 +190,28 @@ def _gap(wording: Wording) -> str:
     if found["low"] is None:
         return f"{text}, with one row a side.{hint}" if is_noise else f"{text}."
     text += f", with a 95% interval of {interval(found)}"
-    if summary["picked_from"] > 2:
+    if found.get("extremes_of", summary["picked_from"]) > 2:
         text += " (widened, because the extremes of many groups differ by chance alone)"
-    if name := found["paired_by"]:
+    if found.get("by_history"):
+        text += " (going by how much earlier periods swung)"
+    elif name := found["paired_by"]:
         text += f" (comparing each {name} with itself, as both groups have the same ones)"
+    text += f". That includes zero.{hint}" if is_noise else ", so it is more than chance."
+    return text + _units(wording)
+
+
+def _units(wording: Wording) -> str:
+    if not (unit := wording.found.get("unit")) or wording.found["by_history"]:
+        return ""
+    column = unit["column"].rpartition(".")[2]
+    thing = "day" if unit["kind"] == "day" else _THING.sub("", column).replace("_", " ").lower()
+    counted = words.counted(unit["count"], thing)
+    if not re.fullmatch(r"[a-z ]{2,}[^sxyh ]|day", thing):
+        thing, counted = column, f"{words.counted(unit['count'], 'value')} of {column}"
+    named = "" if thing == column else f" ({unit['column']})"
     return (
-        f"{text}. That includes zero.{hint}" if is_noise else f"{text}, so it is more than chance."
+        f" It rests on {counted}, {words.number(sum(wording.sizes))} {wording.row_noun}: "
+        f"those of one {thing}{named} are taken to be alike, and not independent."
     )
 
 
@@ -160,6 +228,8 @@ def notes(summary: dict[str, Any]) -> list[str]:
             f"{name} does not use {weight}, and is evaluated as written: the weight only sets "
             f"sizes and intervals. A weighted mean of x is sum(x * {weight}) / sum({weight})."
         )
+    if summary["claim"] is None:
+        return found
     attributes = len(summary["filter_by"]) + len(summary["split_by"])
     if summary["depth"] < min(summary["max_depth"] or attributes, attributes):
         found.append(
@@ -195,7 +265,8 @@ def _fails_widely(row: dict[str, Any], summary: dict[str, Any]) -> bool:
 
 def _counterexamples(findings: Findings) -> list[Block]:
     summary = findings.summary
-    if summary["verdict"] == "false" or summary["partial"] or not summary["filter_by"]:
+    told = summary["partial"] or summary["verdict"] in ("false", "local", "miscounted")
+    if told or summary.get("kind") in _TRENDS or not summary["filter_by"]:
         return []
     rows = _slices(findings, "counterexamples")
     if summary["verdict"] == "holds":

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block
 from sqlaudit.results.findings import Findings
+
+_T = TypeVar("_T")
 
 # A group such as "women" needs no introduction, unlike "Yes", "R" or 3.
 _WORD = re.compile(r"(?!(yes|true|false|null|none)$)[^\W\d].{2,}", re.IGNORECASE)
@@ -39,6 +41,10 @@ def against(first: float, second: float) -> str:
     return " against ".join(apart(first, second))
 
 
+def moved(start: float, end: float) -> str:
+    return "rose" if end > start else "fell"
+
+
 def interval(row: dict[str, Any]) -> str:
     return " to ".join(apart(row["low"], row["high"]))
 
@@ -54,6 +60,8 @@ class Said:
     reasons: Sequence[Block] = ()
     reservation: str = ""
     """Follows the answer of a claim that holds."""
+    aside: str = ""
+    """Follows the answer, whatever the verdict."""
 
 
 class Wording:
@@ -62,23 +70,43 @@ class Wording:
     def __init__(self, findings: Findings, found: dict[str, Any]) -> None:
         self.findings, self.summary, self.found = findings, findings.summary, found
         self.aggregate = self.summary["aggregate"]
+        self.is_change = bool(found.get("later"))
+        """Whether the sides follow each other in time."""
+        if "higher" not in found:  # the query has nothing to compare
+            return
         sides = {side["group"]: side for side in self.summary["sides"]}
         pair = sides[found["higher"]], sides[found["lower"]]
         self.values = pair[0]["value"], pair[1]["value"]
         self.sizes = pair[0]["size"], pair[1]["size"]
         self.higher, self.lower = (_named(self.summary["keys"], side["key"]) for side in pair)
-        if all(_WORD.fullmatch(side["group"]) for side in pair):
+        if self.is_change or all(_WORD.fullmatch(side["group"]) for side in pair):
             self.higher, self.lower = found["higher"], found["lower"]
         self.shown = self.compared(*self.values)
 
+    @property
+    def row_noun(self) -> str:
+        """What the rows are, if their table is named for them."""
+        name = self.summary["table"].split(".")[0].lower()
+        is_plural = re.fullmatch(r"[a-z_]{2,}[^sui_]s", name) and not self.summary["weight"]
+        return name.replace("_", " ") if is_plural else "rows"
+
+    def in_time(self, higher: _T, lower: _T) -> tuple[_T, _T]:
+        """Something of each side: the earlier one's first, or else the lower one's."""
+        return (
+            (higher, lower) if self.found.get("later") == self.found["lower"] else (lower, higher)
+        )
+
     def rows(self, table: str) -> list[dict[str, Any]]:
-        return [
-            row for row in self.findings.records(table) if row["higher"] == self.found["higher"]
-        ]
+        pair = self.found["higher"], self.found["lower"]
+        return [r for r in self.findings.records(table) if (r["higher"], r["lower"]) == pair]
 
     def compared(self, first: float, second: float) -> str:
         aggregate, higher, lower = self.aggregate, self.higher, self.lower
         if len(set(apart(first, second))) == 1:
             return f"{aggregate} is the same for {higher} and {lower} ({words.number(first)})"
+        if self.is_change:
+            (start, end), names = self.in_time(first, second), self.in_time(higher, lower)
+            was, now = apart(start, end)
+            return f"{aggregate} {moved(start, end)} from {was} ({names[0]}) to {now} ({names[1]})"
         way = "higher" if first > second else "lower"
         return f"{aggregate} is {way} for {higher} than for {lower} ({against(first, second)})"

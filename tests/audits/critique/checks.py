@@ -4,7 +4,13 @@ import json
 
 import pytest
 
-from sqlaudit.audits.critique.claims import label_of
+from sqlaudit.audits.critique.result import label_of
+
+MEAN = "SELECT side, avg(y) FROM t GROUP BY side"
+
+
+def text(result):
+    return " ".join(str(result).split())
 
 
 def close(value):
@@ -48,6 +54,11 @@ def check_printed(db, result, slices=2):
     for row in findings.records("adjustments"):
         if row["query"]:
             _check_strata(db, findings, row["query"], row["attribute"], row, keys)
+    for row in findings.records("drivers", 1):
+        shown = {group: rest for group, *rest in by_group(db, row["query"], keys)}
+        for side in ("higher", "lower"):
+            expected = [row[f"{side}_value"] or 0, row[f"{side}_size"]]
+            assert [x or 0 for x in shown.get(row[side], [0, 0])] == close(expected)
     for found in summary["comparisons"]:
         _check_better(db, findings, found, keys)
     assert str(result)
@@ -72,6 +83,8 @@ def _check_better(db, findings, found, keys):
     if found["verdict"] == "mixed":
         _check_strata(db, findings, query, found["attribute"], found, keys)
         return
+    if found["check"] == "trend":
+        return
     shown = {group: rest for group, *rest in by_group(db, query, keys)}
     assert set(shown) == set(pair)
     values = [shown[group][0] for group in pair]
@@ -84,6 +97,8 @@ def _check_better(db, findings, found, keys):
         assert values == close([row["higher_value"], row["lower_value"]])
     elif found["verdict"] in ("reversed", "explained"):
         assert values == close(found["partial"]["shared"])
+    elif found["verdict"] == "local":
+        assert values == close(found["drivers"]["without"])
     elif found["verdict"] in ("outliers", "noise") and found["outliers"]:
         assert values == close(found["outliers"]["without"])
     else:

@@ -4,6 +4,21 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from tests.audits.critique.checks import MEAN, check_printed
+
+
+@pytest.fixture
+def critique(db):
+    """Critiques a query on a frame called t, and checks the queries that the result prints."""
+
+    def run(frame, query=MEAN, **options):
+        db.register("t", frame)
+        result = db.critique(query, **{"max_depth": 1, **options})
+        check_printed(db, result)
+        return result
+
+    return run
+
 
 @pytest.fixture(scope="session")
 def star():

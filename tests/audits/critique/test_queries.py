@@ -5,8 +5,8 @@ import random
 import pandas as pd
 import pytest
 
+import sqlaudit
 from sqlaudit import AuditError
-from sqlaudit.counting import holistic
 from tests.audits.critique.checks import check_printed, check_sides
 
 JOIN = "sales s JOIN stores t ON s.store_id = t.id"
@@ -107,11 +107,11 @@ def test_standard_sql(warehouse, star, query):
 @pytest.mark.parametrize(
     "value", ["percentile_disc(0.9) WITHIN GROUP (ORDER BY amount)", "count(DISTINCT quantity)"]
 )
-def test_a_large_warehouse_table_gives_what_a_small_one_does(warehouse, star, value, monkeypatch):
+def test_a_large_warehouse_table_gives_what_a_small_one_does(warehouse, star, value):
     db, query = warehouse(**star), f"SELECT channel, {value} FROM sales GROUP BY 1"
     small = db.critique(query, max_depth=2)
-    monkeypatch.setattr(holistic, "SMALL_TABLE", 0)
-    large = db.critique(query, max_depth=2)
+    with sqlaudit.connect(warehouse.reader, max_fetch=0) as frugal:
+        large = frugal.critique(query, max_depth=2)
     for table in ("refinements", "adjustments"):
         pd.testing.assert_frame_equal(large[table], small[table])
 
@@ -164,6 +164,8 @@ def test_columns_that_the_outcome_is_computed_from_are_left_out(shop):
             "a",
         ),
         ("count(*), count_if(returned) a", None, "a"),
+        ("count(DISTINCT customer), sum(amount) / count(DISTINCT customer) a", None, "a"),
+        ("sum(returned::INT), avg(returned::INT) a", None, "a"),
         ("max(day), stddev(amount), avg(amount) a", None, "a"),
     ],
 )
@@ -195,7 +197,6 @@ def test_which_aggregate(shop, select, name, chosen):
         ),
         ("SELECT quantity, sum(amount) / quantity FROM sales GROUP BY 1", "outside an aggregate"),
         ("SELECT channel, avg(amount) FROM sales WHERE false GROUP BY 1", "no rows"),
-        ("SELECT channel, avg(amount) FROM sales GROUP BY 1 LIMIT 1", "only one group"),
         ("SELECT channel, avg(amont) FROM sales GROUP BY 1", "amont"),
         ("SELECT channel, avg(amount * random()) FROM sales GROUP BY 1", "Cannot reproduce"),
         ("SELECT 1, count(*) FROM sales GROUP BY 1 UNION SELECT 2, 3", "UNION"),

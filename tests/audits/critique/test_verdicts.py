@@ -14,27 +14,9 @@ from sqlaudit.audits.critique.checks import CLAIM_CHECKS
 from sqlaudit.audits.critique.finding import Finding
 from sqlaudit.report.sections.checks import WORDING
 from sqlaudit.report.sections.verdicts import Said
-from tests.audits.critique.checks import check_printed
+from tests.audits.critique.checks import check_printed, text
 
-MEAN = "SELECT side, avg(y) FROM t GROUP BY side"
 DELAY = "SELECT carrier, {} FROM '{}/flights/flights.parquet' GROUP BY carrier"
-
-
-@pytest.fixture
-def critique(db):
-    """Critiques a query on a frame called t, and checks the queries that the result prints."""
-
-    def run(frame, query=MEAN, **options):
-        db.register("t", frame)
-        result = db.critique(query, **{"max_depth": 1, **options})
-        check_printed(db, result)
-        return result
-
-    return run
-
-
-def text(result):
-    return " ".join(str(result).split())
 
 
 def sides(rows=2000, seed=0):
@@ -184,7 +166,9 @@ def test_the_extremes_of_many_groups_get_tukeys_interval(critique):
     frame = pd.DataFrame({"side": np.arange(5000) % 10, "y": sides(5000)[2]})
     picked = critique(frame).summary
     named = critique(frame, claim=picked["claim"]).summary
-    wider = (picked["high"] - picked["low"]) / (named["high"] - named["low"])
+    alone = critique(frame[frame.side.astype(str).isin(picked["claim"].split())]).summary
+    assert (named["low"], named["high"]) == (picked["low"], picked["high"])
+    wider = (picked["high"] - picked["low"]) / (alone["high"] - alone["low"])
     assert wider == pytest.approx(4.474 / 2.772, rel=0.01)  # studentised ranges of 10 and of 2
 
 

@@ -3,10 +3,10 @@
 import math
 
 from sqlaudit.audits.critique.comparison import Comparison
-from sqlaudit.audits.critique.finding import NOT_RUN, PASSED, Finding
+from sqlaudit.audits.critique.finding import PASSED, Finding
 
 
 def check(pair: Comparison) -> Finding:
     if math.isnan(pair.gap.error):
-        return NOT_RUN
+        return Finding("unchecked")
     return Finding("noise") if pair.gap.may_be_zero else PASSED

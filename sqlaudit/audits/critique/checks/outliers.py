@@ -105,7 +105,8 @@ def _extremes(source: Source, value: Expr) -> tuple[int, float, Expr] | None:
 
 
 def _records(pair: Comparison, ordinary: Expr, value: Expr, median: float) -> list[dict]:
-    subject, names = pair.subject, list(pair.subject.grouping.columns)
+    subject, left_out = pair.subject, pair.case.columns.left_out
+    names = [name for name in subject.grouping.columns if left_out.get(name) != "excluded"]
     extreme = sql.fill("$sides AND NOT $x", sides=subject.on_sides(*pair.sides), x=ordinary)
     chosen = [subject.side.expression, sql.cast(value, "double"), *map(sql.column, names)]
     named = (sql.named(x, f"c{i}") for i, x in enumerate(chosen))

@@ -30,14 +30,19 @@ MAX_SUBGROUPS = 5_000_000
 def score_claim(case: Case) -> tuple[dict[str, Any], dict[str, pa.Table]]:
     subject, settings = case.subject, case.settings
     filters, splits = _filters_and_splits(case)
-    attributes, sides = [*filters, *splits], len(subject.claim.sides)
+    attributes, sides = [*filters, *splits], len(subject.claim.chain)
     rolls_up = not any(p.is_quantile or p.how == "distinct" for p in subject.aggregate.parts)
     most = MAX_SETS if rolls_up else MAX_HOLISTIC_SETS
     sizes = [len(attribute.values) for attribute in attributes]
     sets = _attribute_sets(sizes, settings.max_depth, case.rows.rows, sides, most)
-    absent = 0.0 if subject.aggregate.shape in ("total", "distinct") else np.nan
+    absent = 0.0 if subject.aggregate.shape == "total" else np.nan
     attribute_of = Items(attributes, subject.source.engine).attribute
-    cells = case.estimator.measure(case.rows, attributes, sets)
+    rows = (
+        case.rows.filter(subject.on_sides(*range(sides)))
+        if len(subject.claim.sides) > sides
+        else case.rows
+    )
+    cells = case.estimator.measure(rows, attributes, sets)
     refinements, slices = refine(cells, sides, attribute_of, len(filters), absent)
     summary = {
         "score": refinements.score,
@@ -73,10 +78,10 @@ def _filters_and_splits(case: Case) -> tuple[list[Attribute], list[Attribute]]:
 
 def _is_shared(case: Case, name: str) -> bool:
     """Whether most of each side's rows have a value that all sides have."""
-    cells = case.cells
-    mine = cells.which == case.sets[name][0]
+    cells, sides = case.cells, len(case.subject.claim.chain)
+    mine = (cells.which == case.sets[name][0]) & (cells.side < sides)
     side, size, item = cells.side[mine], cells.size[mine], cells.patterns[mine, 0]
-    everywhere = np.bincount(item)[item] == len(case.subject.claim.sides)
+    everywhere = np.bincount(item)[item] == sides
     shares = np.bincount(side, size * everywhere) / np.bincount(side, size)
     return bool(shares.min() >= SHARED_ROWS - TIE)
 

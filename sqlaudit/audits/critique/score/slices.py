@@ -23,10 +23,10 @@ def score_tables(
 ) -> dict[str, pa.Table]:
     """`splits` has, for each attribute set, those of its attributes that split."""
     subject = case.subject
-    evidence = Evidence(subject, subject.claim.sides)
+    evidence = Evidence(subject, subject.claim.chain)
     texts = case.written(attributes).spell(slices.patterns, evidence.among)
     before, after = evidence.around_condition()
-    labels = pa.array([side.label for side in subject.claim.sides])
+    labels = pa.array([side.label for side in subject.claim.chain])
     sizes = case.rows.as_sizes(slices.size)
 
     def listing(chosen: np.ndarray, **more: np.ndarray) -> pa.Table:

@@ -1,0 +1,118 @@
+"""The few segments that account for a gap, and whether any gap is left without them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlglot import exp
+
+from sqlaudit.audits.critique.adjustment import COMPARABLE_SHARE
+from sqlaudit.audits.critique.comparison import Comparison
+from sqlaudit.audits.critique.finding import PASSED, Finding
+from sqlaudit.counting.attributes import Attribute
+from sqlaudit.counting.items import NO_ITEM, Items, stack
+from sqlaudit.engines import sql
+from sqlaudit.search.drivers import Driver, find_drivers
+
+LOCAL_SHARE = 1 / 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drivers(Finding):
+    leading: int
+    """How many of them, from the first, widen the gap."""
+    without: np.ndarray | None
+    """The sides' aggregates without those, if they hold few of the rows."""
+    is_share: bool
+    """Whether the aggregate is a share of some cases, which reads best as a percentage."""
+
+
+def check(pair: Comparison) -> Finding | None:
+    case, subject = pair.case, pair.subject
+    is_in_chain = max(pair.sides) < len(subject.claim.chain)
+    if not (
+        is_in_chain and (attributes := _attributes(pair)) and (sums := case.estimator.as_ratio())
+    ):
+        return None
+    # The search asks what the later side would be, had it gone as the earlier one.
+    later = pair.later or 0
+    rows, is_later = case.estimator.with_shares(pair.rows), subject.on_sides(pair.sides[later])
+    units = [pair.by_unit.unit.grouping_key] if pair.by_unit else []
+    if not (drivers := find_drivers(rows, attributes, is_later, *sums, units=units)):
+        return PASSED
+
+    sign = np.sign(pair.gap.value) * (1 - 2 * later)
+    drivers.sort(key=lambda driver: driver.contribution * sign <= 0)
+    leading = [driver for driver in drivers if driver.contribution * sign > 0]
+    items, outcome, query, without = Items(attributes, pair.rows.engine), "passed", None, None
+    if leading and sum(sum(d.size) for d in leading) < LOCAL_SHARE * pair.overall.size.sum():
+        rest, left = pair.among(_outside([_coded(items, d.pattern) for d in leading]))
+        without = rest.value[0]
+        if pair.gap.low > 0 and not left.low > 0:
+            outcome = "local"
+            query = pair.evidence.plain(_outside([items.condition(d.pattern) for d in leading]))
+    counts = np.array([driver.numerator for driver in drivers])
+    return Drivers(
+        outcome,
+        query,
+        tables={"drivers": _rows(pair, items, drivers, later)},
+        leading=len(leading),
+        without=without,
+        is_share=bool(
+            not pair.is_total
+            and np.allclose(counts, counts.round(), rtol=0, atol=1e-6)
+            and ((counts >= 0) & (counts <= [driver.denominator for driver in drivers])).all()
+            and ((pair.overall.value >= 0) & (pair.overall.value <= 1)).all()
+        ),
+    )
+
+
+def _attributes(pair: Comparison) -> list[Attribute]:
+    """Those that both sides share, and that are neither the outcome nor the time again."""
+    case = pair.case
+    return [
+        case.coarse[adjustment.name]
+        for adjustment in pair.adjustments
+        if adjustment.name in case.coarse and adjustment.coverage >= COMPARABLE_SHARE
+        if not adjustment.restates
+        if pair.later is None or case.columns.roles[adjustment.name] != "time"
+    ]
+
+
+def _coded(items: Items, pattern: np.ndarray) -> exp.Expression:
+    return sql.all_of(
+        sql.fill(
+            "$x = $code", x=items.attributes[items.attribute[i]].portable_code, code=items.code[i]
+        )
+        for i in pattern
+        if i != NO_ITEM
+    )
+
+
+def _outside(conditions: list[exp.Expression]) -> exp.Expression:
+    return sql.fill("$any IS NOT TRUE", any=exp.or_(*conditions))
+
+
+def _rows(
+    pair: Comparison, items: Items, drivers: list[Driver], later: int
+) -> list[dict[str, Any]]:
+    patterns = stack([np.array([driver.pattern]) for driver in drivers])
+    texts = pair.case.written(items.attributes).spell(patterns, pair.evidence.among)
+    order, sign, rows = [1 - later, later], 1 - 2 * later, []
+    for i, driver in enumerate(drivers):
+        sizes, values = np.array(driver.size)[order], np.array(driver.numerator, float)[order]
+        if not pair.is_total:
+            bases = np.array(driver.denominator)[order]
+            values = np.where(bases > 0, values / np.where(bases > 0, bases, 1), None)
+        rows.append(
+            {name: text[i].as_py() for name, text in texts.items()}
+            | {
+                name: sign * getattr(driver, name)
+                for name in ("contribution", "by_rate", "by_size")
+            }
+            | {"size": sizes.sum(), "share": driver.share if np.isfinite(driver.share) else None}
+            | {"query": pair.evidence.segment(items.condition(driver.pattern))}
+            | dict(zip(("higher_value", "lower_value"), values, strict=True))
+            | dict(zip(("higher_size", "lower_size"), sizes, strict=True))
+        )
+    return rows

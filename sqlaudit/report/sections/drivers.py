@@ -1,0 +1,103 @@
+"""Where a gap lies: the segments that account for it."""
+
+import json
+import re
+from typing import Any
+
+from sqlaudit.report import words
+from sqlaudit.report.blocks import Block, Paragraph, Table, Waterfall
+from sqlaudit.report.sections.verdicts import Said, Wording, apart, moved
+
+_NAME = re.compile(r"(?!(yes|no|true|false|null|none|other|unknown)$)[^\W\d]{2}[\w /-]*", re.I)
+_MOST_NAMED = 3
+
+
+def say_drivers(wording: Wording, outcome: str) -> Said:
+    if not (rows := wording.rows("drivers")):
+        return Said()
+    facts, found = wording.found["drivers"], wording.found
+    leading = rows[: facts["leading"]]
+    reasons = _accounts(wording, rows)
+    where = words.joined([_segment(wording, row) for row in leading], _MOST_NAMED, "and in")
+    if outcome == "local":
+        others = f"Elsewhere, it {_change(wording, *facts['without'])}"
+        clear = "" if facts["without"][0] < facts["without"][1] else ", which is within chance"
+        whole = f"{wording.aggregate} {_change(wording, *wording.values, named=True)}"
+        return Said(f"{whole}, and only in {where}.", f"{others}{clear}.", reasons)
+    if found["verdict"] in ("noise", "false"):
+        first = max(rows, key=lambda row: abs(row["contribution"]))
+        return Said(reasons=reasons, aside=f"There is a clear gap in {_segment(wording, first)}.")
+    share = sum(row["share"] or 0 for row in leading)
+    return Said(
+        reasons=reasons, reservation=f"Most of that lies in {where}." if share > 0.5 else ""
+    )
+
+
+def _figures(wording: Wording, *values: float | None) -> list[str]:
+    if not wording.found["drivers"]["is_share"]:
+        return apart(*values)
+    texts = ([words.percent(value, places) for value in values] for places in range(1, 5))
+    return next((some for some in texts if len(set(some)) == len(some)), apart(*values))
+
+
+def _change(
+    wording: Wording, higher: float | None, lower: float | None, named: bool = False
+) -> str:
+    if wording.is_change:
+        start, end = wording.in_time(higher, lower)
+        return "{} from {} to {}".format(
+            moved(start or 0, end or 0), *_figures(wording, start, end)
+        )
+    first, second = _figures(wording, higher, lower)
+    if named:
+        return f"is higher for {wording.higher} than for {wording.lower} ({first} against {second})"
+    return f"is {first} against {second}"
+
+
+def _name(row: dict[str, Any]) -> str:
+    """Values such as `android` and `DE` need no column's name."""
+    values = list(json.loads(row["pattern"]).values())
+    speak = all(isinstance(value, str) and _NAME.fullmatch(value) for value in values)
+    return ", ".join(values) if speak else row["description"]
+
+
+def _segment(wording: Wording, row: dict[str, Any]) -> str:
+    share = row["size"] / sum(wording.sizes)
+    text = f"{_name(row)} ({words.percent(share, 0 if share >= 0.01 else 2)} of {wording.row_noun})"
+    if (
+        abs(row["by_size"]) > abs(row["by_rate"])
+        and wording.found["per_row"] is None
+        and row["by_rate"]
+    ):
+        shares = [
+            row[f"{s}_size"] / n for s, n in zip(("higher", "lower"), wording.sizes, strict=True)
+        ]
+        start, end = map(words.percent, wording.in_time(*shares))
+        return f"{_name(row)}, whose share of the {wording.row_noun} goes from {start} to {end}"
+    return f"{text}, where it {_change(wording, row['higher_value'], row['lower_value'])}"
+
+
+def _accounts(wording: Wording, rows: list[dict[str, Any]]) -> list[Block]:
+    """From the earlier side to the later, or from the lower to the higher."""
+    names, values = wording.in_time(wording.higher, wording.lower), wording.in_time(*wording.values)
+    sign = wording.in_time(1, -1)[1]
+    scale = 100 if wording.found["drivers"]["is_share"] else 1
+    cells = [
+        [
+            row["description"],
+            *_figures(wording, *wording.in_time(row["higher_value"], row["lower_value"])),
+            " and ".join(map(words.number, wording.in_time(row["higher_size"], row["lower_size"]))),
+            words.number(sign * scale * row["contribution"]),
+            words.number(sign * scale * row["by_size"]),
+        ]
+        for row in rows
+    ]
+    steps = [(_name(row), sign * row["contribution"]) for row in rows]
+    steps.append(("the rest", values[1] - values[0] - sum(change for _, change in steps)))
+    adds = "adds (points)" if scale == 100 else "adds"
+    start, end = zip(names, values, strict=True)
+    return [
+        Paragraph("These segments account for the gap, through their own values or their size:"),
+        Table(["segment", *names, "rows", adds, "by size"], cells, sql=[r["query"] for r in rows]),
+        Waterfall(start, steps, end, wording.aggregate, percent=scale == 100),
+    ]
