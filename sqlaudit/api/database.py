@@ -118,7 +118,7 @@ class Database:
     ) -> float:
         """The number of rows with these values. None stands for NULL, and a list for any of it."""
         with self._workspace.run():
-            return count(interpret(self._resolver.resolve(table)).weighted(weight), pattern or {})
+            return count(self._read(table).weighted(weight), pattern or {})
 
     def label(
         self,
@@ -257,6 +257,33 @@ class Database:
             self, table, model, reference, key, all_cells, tolerance, columns, exclude, fitting
         )
 
+    def monitor(
+        self,
+        table: Any,
+        *,
+        time: str | None = None,
+        every: str | None = None,
+        period: Any = None,
+        rules: str | Iterable[str] = (),
+        key: Names = None,
+        columns: Names = None,
+        exclude: Names = None,
+    ) -> Result:
+        """Judge each period of a table by those before it. `period` is the one that decides.
+
+        It is a date, a number of periods back, or "latest"; by default the last that has ended.
+        `rules` are predicates, look-ups ("zip -> city") and references ("user in users.id").
+        """
+        from sqlaudit.audits.batches.monitor import Settings, monitor
+        from sqlaudit.rules import declare_rules
+
+        def audit() -> Findings:
+            source = self._read(table)
+            declared = declare_rules(rules, source, self._source)
+            return monitor(source, Settings(time, every, period, key, columns, exclude), declared)
+
+        return self._run(audit)
+
     def explain(
         self,
         table: Any,
@@ -313,7 +340,8 @@ class Database:
         bins: Bins = None,
         weight: str | None = None,
     ) -> Result:
-        """Run `flag`, `gaps` and `label`; `groups` given `predicted`; `critique` on each query.
+        """Run `flag`, `gaps` and `label`; `groups` given `predicted`; `critique` on each query;
+        and `monitor` on the last full period, if the table has a history.
 
         A mistake in the arguments is an error. A part that the table does not allow says why in
         `summary["skipped"]`, and the others go on.
@@ -335,6 +363,7 @@ class Database:
                 parts.critique(partial(self.critique, query), self._resolver.query(query))
             parts.leave_out_outputs(predicted, score)
             parts.flag(partial(self.flag, source, reference=other))
+            parts.monitor(partial(self.monitor, source))
             parts.gaps(partial(self.gaps, **counted, reference=other))
             parts.label(partial(self.label, **counted))
             return parts.findings()
@@ -372,10 +401,12 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _source(self, table: Any, weight: str | None = None) -> Source:
+    def _read(self, table: Any) -> Source:
         """Call it inside a run, so that it sees the run's snapshot."""
-        found = table if isinstance(table, Source) else interpret(self._resolver.resolve(table))
-        return found.weighted(weight).require_rows()
+        return table if isinstance(table, Source) else interpret(self._resolver.resolve(table))
+
+    def _source(self, table: Any, weight: str | None = None) -> Source:
+        return self._read(table).weighted(weight).require_rows()
 
     def _run(self, audit: Callable[[], Findings]) -> Result:
         """Runs an audit in one snapshot, and records what it cost the database."""

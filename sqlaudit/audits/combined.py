@@ -1,6 +1,7 @@
 """How `audit` runs its parts: which columns each sees, and what to do when one cannot run."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
 from sqlglot import exp
@@ -89,6 +90,17 @@ class Combined:
         modelled = (self._reference or self._source).types
         unjudged = [name for name in modelled if name.casefold() in folded]
         self._attempt("flag", verb, [{}], AuditError, key=self.keys, exclude=unjudged)
+
+    def monitor(self, verb: Verb) -> None:
+        from sqlaudit.audits.batches.monitor import last_full_period
+
+        source = self._source
+        excluded = [name for name in self._excluded if name in source.types]
+        types = {name: type_ for name, type_ in source.types.items() if name not in excluded}
+        period = last_full_period(replace(source, types=types)) if source.weight is None else None
+        if period is not None:
+            given = {"period": period, "key": self.keys, "exclude": excluded}
+            self._attempt("monitor", verb, [given], AuditError)
 
     def gaps(self, verb: Verb) -> None:
         self._attempt("gaps", verb, self._depths, AuditError, exclude=self._uncounted)

@@ -17,6 +17,7 @@ for _module in (
     "auditing",
     "groups",
     "counting",
+    "monitoring",
     "flagging",
     "critiquing",
     "comparing",

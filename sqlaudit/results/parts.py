@@ -13,18 +13,25 @@ _NUMBER = "query_number"
 
 
 def combine(parts: list[Findings], summary: dict[str, Any]) -> Findings:
-    """Each part's summary goes under its verb. Critiques make a list, and share their tables."""
+    """Each part's summary goes under its verb. Critiques make a list, and share their tables.
+
+    A table whose name an earlier verb has taken gets its own verb as a prefix.
+    """
     tables: dict[str, pa.Table | Relation] = {}
     names: dict[str, list[str]] = {}
     for part in parts:
-        names[part.kind] = list(dict.fromkeys([*names.get(part.kind, []), *part.tables]))
-        if part.kind != "critique":
+        known = names.setdefault(part.kind, [])
+        if part.kind == "critique":
+            summary.setdefault("critique", []).append(part.summary)
+        else:
             summary[part.kind] = part.summary
-            tables |= part.tables
-            continue
-        summary.setdefault("critique", []).append(part.summary)
-        for name in part.tables:
-            rows = part.fetch(name)
+        for own in part.tables:
+            name = own if own in known or own not in tables else f"{part.kind}_{own}"
+            known += [name] * (name not in known)
+            if part.kind != "critique":
+                tables[name] = part.tables[own]
+                continue
+            rows = part.fetch(own)
             rows = rows.add_column(0, _NUMBER, pa.repeat(len(summary["critique"]), len(rows)))
             stacked = [tables[name], rows] if name in tables else [rows]
             tables[name] = pa.concat_tables(stacked, promote_options="permissive")
@@ -34,13 +41,14 @@ def combine(parts: list[Findings], summary: dict[str, Any]) -> Findings:
 
 def split(audit: Findings) -> Iterator[Findings]:
     for kind, names in audit.summary["tables"].items():
+        tables = {name.removeprefix(f"{kind}_"): name for name in names}
         if kind != "critique":
-            yield Findings(kind, audit.summary[kind], {name: audit.tables[name] for name in names})
+            own = {name: audit.tables[stored] for name, stored in tables.items()}
+            yield Findings(kind, audit.summary[kind], own)
             continue
         for number, summary in enumerate(audit.summary[kind], start=1):
-            shared = {name: audit.fetch(name) for name in names}
             own = {
-                name: rows.filter(pc.field(_NUMBER) == number).drop_columns(_NUMBER)
-                for name, rows in shared.items()
+                name: audit.fetch(stored).filter(pc.field(_NUMBER) == number).drop_columns(_NUMBER)
+                for name, stored in tables.items()
             }
             yield Findings(kind, summary, own)

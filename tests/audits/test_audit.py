@@ -181,3 +181,15 @@ def test_a_mistake_in_bins_skips_no_part(db, students, bins):
 
 def test_a_query_may_start_with_a_comment(cli):
     assert cli("sql", "-- the answer\nSELECT 42 AS n", "--format", "csv").out.split() == ["n", "42"]
+
+
+@pytest.mark.parametrize("lost", [0, 150])
+def test_a_table_with_a_history_has_its_last_load_judged(db, lost):
+    random = np.random.default_rng(0)
+    days = pd.date_range("2024-01-01", periods=60).repeat(200)
+    frame = pd.DataFrame({"day": days, "shop": random.choice(list("abc"), len(days))})
+    frame = frame.assign(amount=random.normal(50, 5, len(days)))[: len(days) - lost]
+    result = db.audit(frame)
+    assert result.summary["monitor"]["passed"] == (not lost)
+    assert str(result).startswith("Problem") == bool(lost)
+    assert "monitor" not in db.audit(frame, exclude="day").summary
