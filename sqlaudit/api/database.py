@@ -84,6 +84,7 @@ class Database:
         claim: str | Sequence[Any] | None = None,
         aggregate: str | None = None,
         weight: str | None = None,
+        unit: str | bool | None = None,
         adjust: str | Iterable[str] | None = None,
         filter_by: str | Iterable[str] | None = None,
         split_by: str | Iterable[str] | None = None,
@@ -94,9 +95,10 @@ class Database:
     ) -> Result:
         """Does the conclusion drawn from a GROUP BY query hold?
 
-        `claim` lists groups from highest to lowest, as `"A > B"` or `["A", "B"]`; by default it
-        is the highest against the lowest. `aggregate` names one of several. `adjust` names
-        attributes to hold fixed together, and `weight` a column of row counts.
+        `claim` is `"A > B"` or `["A", "B"]`, `"A is highest"` or `"rising"`; by default the highest
+        group against the lowest, or the last whole period against the one before. `aggregate`
+        names one of several, `weight` a column of row counts, and `unit` the column whose rows are
+        alike, or False for none. `adjust` names attributes to hold fixed together.
         """
         from sqlaudit.audits.critique.audit import critique
         from sqlaudit.audits.critique.settings import Settings
@@ -105,7 +107,7 @@ class Database:
         if not isinstance(query, str):
             raise AuditError(f"critique takes the text of a query, not a {type(query).__name__}.")
         options = ColumnOptions(columns, exclude, bins)
-        settings = Settings(filter_by, split_by, max_depth, adjust, options)
+        settings = Settings(filter_by, split_by, max_depth, adjust, options, unit)
 
         def audit() -> Findings:
             user, local = self._resolver.query(query), self._workspace.local
