@@ -23,7 +23,9 @@ from sqlaudit.engines.address import Address
 from sqlaudit.engines.connect import open_engine
 from sqlaudit.engines.storage import sql_type
 
-REQUIRED = ("postgres", "spark")
+pytest_plugins = ["tests.stand_ins"]
+
+REQUIRED = os.environ.get("SQLAUDIT_TEST_REQUIRED", "postgres spark").split()
 PASSWORD = "p@ss'w0rd/#?"
 # Types that users declare, and that we do not save in because they hold too little.
 USERS_TYPES = {
@@ -42,6 +44,8 @@ SPARK_SETTINGS = {
 ONE_JVM = [pytest.mark.slow, pytest.mark.xdist_group("spark")]
 SLOW_ENGINES = [pytest.param(name, marks=pytest.mark.slow) for name in ("mysql", "trino")]
 SLOW_ENGINES += [pytest.param("spark", marks=ONE_JVM)]
+STAND_INS = ("clickhouse", "snowflake", "bigquery", "redshift", "adbc")
+SLOW_ENGINES += [pytest.param(name, marks=pytest.mark.slow) for name in STAND_INS]
 ENGINES = ["duckdb", "postgres", "sqlite", *SLOW_ENGINES]
 
 
@@ -61,7 +65,12 @@ def require_spark():
         _missing("spark", "pyspark or Java is not installed")
 
 
-def _unique():
+def require(server, package):
+    if not find_spec(package):
+        _missing(server, f"{package} is not installed")
+
+
+def unique_name():
     return f"test_{uuid.uuid4().hex[:12]}"
 
 
@@ -114,7 +123,7 @@ def closed_port():
 @pytest.fixture(scope="session")
 def _postgres_server():
     """A database of this run's own, its owner, and a role that may only SELECT."""
-    url, name = server_url("postgres"), _unique()
+    url, name = server_url("postgres"), unique_name()
     server = Address.parse(url)
     owner, reader = (
         f"postgresql://{name}_{role}:{quote(PASSWORD, safe='')}@{server.host}:{server.port}/{name}"
@@ -151,6 +160,18 @@ def postgres(_postgres_server):
 
 
 @pytest.fixture
+def adbc(postgres):
+    """PostgreSQL, through its ADBC driver."""
+    require("adbc", "adbc_driver_postgresql")
+    from adbc_driver_postgresql import dbapi
+
+    with dbapi.connect(postgres.owner) as owner, dbapi.connect(postgres.reader) as reader:
+        warehouse = Warehouse("adbc", owner, reader)
+        with warehouse.opened:
+            yield warehouse
+
+
+@pytest.fixture
 def duckdb_file(tmp_path):
     warehouse = Warehouse("duckdb", str(tmp_path / "warehouse.duckdb"))
     with warehouse.opened:
@@ -165,7 +186,7 @@ def sqlite(tmp_path):
 
 
 def _in_new_schema(server, cascade=""):
-    url, name = server_url(server), _unique()
+    url, name = server_url(server), unique_name()
     warehouse = Warehouse(server, f"{url.rpartition('/')[0]}/{name}", schema=f"{name}_saved")
     with closing(open_engine(url)) as admin:
         admin.create_schema(name)
@@ -203,7 +224,7 @@ def _spark_session(tmp_path_factory):
 
 @pytest.fixture
 def spark(_spark_session):
-    name = _unique()
+    name = unique_name()
     _spark_session.sql(f"CREATE SCHEMA {name}")
     _spark_session.sql(f"USE {name}")
     warehouse = Warehouse("spark", _spark_session, schema=f"{name}_saved")

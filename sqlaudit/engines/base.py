@@ -37,6 +37,7 @@ class Query:
     rows: int = 0
     scans: bool = False
     """Whether it reads a table of the user's."""
+    bytes_billed: int | None = None
 
 
 def _scans(statement: Expr) -> bool:
@@ -89,6 +90,7 @@ class Engine(ABC):
         self.turn = threading.RLock()
         """Held by the thread that is using the connection."""
         self.relations: weakref.WeakKeyDictionary[Relation, set[str]] = weakref.WeakKeyDictionary()
+        self.on_close: Callable[[], None] = lambda: None
         self._scratch: list[str] = []
         self._closed = False
 
@@ -109,6 +111,7 @@ class Engine(ABC):
             if self.owned:
                 with suppress(Exception):  # a lost connection is closed already
                     self._disconnect()
+            self.on_close()
 
     def _disconnect(self) -> None:
         self.connection.close()
@@ -217,7 +220,8 @@ class Engine(ABC):
     def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
         """A non-negative hash of the values, of 48 bits or more, that depends on the seed."""
         template = self.traits.row_hash
-        text = sql.as_one_text([sql.literal(seed), *columns]) if "$text" in template else None
+        parts = (sql.fill(self.traits.hashed, x=column) for column in columns)
+        text = sql.as_one_text([sql.literal(seed), *parts]) if "$text" in template else None
         return sql.fill(template, values=[*columns], seed=seed, text=text)
 
     def map_batches(

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from sqlaudit.engines.address import Address
+from sqlaudit.engines import adbc
+from sqlaudit.engines.address import Address, masked
 from sqlaudit.engines.base import Engine
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.duck_errors import first_bytes
-from sqlaudit.engines.other import Other
-from sqlaudit.errors import AuditError, listed
+from sqlaudit.engines.other import Other, Unknown
+from sqlaudit.errors import AuditError, EngineError, listed
 
 
 class _Driver(NamedTuple):
@@ -28,10 +29,21 @@ _DRIVERS = (
     _Driver("MySQL", "pymysql", ("mysql",)),
     _Driver("Trino", "trino", ("trino",)),
     _Driver("Spark", "pyspark", ("sc",)),
+    _Driver("ClickHouse", "clickhouse_connect.driver", ("clickhouse", "clickhousedb")),
+    _Driver("Snowflake", "snowflake.connector", ("snowflake",)),
+    _Driver("BigQuery", "google.cloud.bigquery.client", ("bigquery",)),
+    _Driver("Redshift", "psycopg", ("redshift",)),
     _Driver("SQLite", "sqlite3", ("sqlite",)),
 )
 
 _NOT_A_FILE = re.compile(r"(^|[\s;?&])(\w*(password|pwd|token)|dbname|host)\s*=|^\w\w+:", re.I)
+_REDSHIFT = re.compile(r"\.redshift(-serverless)?\.amazonaws\.com")
+_SQLALCHEMY_NAMES = {
+    "postgresql": "postgres",
+    "mariadb": "mysql",
+    "mssql": "tsql",
+    "awsathena": "athena",
+}
 
 
 def open_engine(target: Any = None, dialect: str | None = None, read_only: bool = False) -> Engine:
@@ -76,12 +88,13 @@ def _is_sqlite(target: Any, path: Path) -> bool:
 
 
 def _open(address: Address) -> Engine:
+    scheme = "redshift" if _REDSHIFT.search(address.host or "") else address.scheme
     for driver in _DRIVERS:
-        if address.scheme in driver.schemes:
+        if scheme in driver.schemes:
             engine = _load(driver)()
             engine.connect(address)
             return engine
-    known = listed((f"{driver.schemes[0]}://" for driver in _DRIVERS), "or")
+    known = listed((f"{driver.schemes[0]}://" for driver in _DRIVERS), "or", len(_DRIVERS))
     raise AuditError(
         f"There is no driver for {address.scheme}:// URLs. Use {known}, "
         "or pass an open connection and its dialect to sqlaudit.connect."
@@ -91,10 +104,19 @@ def _open(address: Address) -> Engine:
 def _adopt(connection: Any, dialect: str | None) -> Engine:
     if isinstance(connection, duckdb.DuckDBPyConnection):
         return DuckDB(connection)
-    packages = {kind.__module__.partition(".")[0] for kind in type(connection).__mro__}
-    for driver in _DRIVERS:
-        if driver.package in packages:
-            return _load(driver)(connection)
+    modules = [f"{kind.__module__}." for kind in type(connection).__mro__]
+
+    def is_from(package: str) -> bool:
+        return any(module.startswith(f"{package}.") for module in modules)
+
+    if is_from("sqlalchemy") and hasattr(connection, "dialect"):
+        return _adopt_sqlalchemy(connection, dialect)
+    if is_from("adbc_driver_manager"):
+        return adbc.adopt(connection, dialect)
+    drivers = [driver for driver in _DRIVERS if is_from(driver.package)]
+    if drivers:
+        named = [driver for driver in drivers if dialect in driver.schemes]
+        return _load((named or drivers)[0])(connection)
     if not hasattr(connection, "cursor"):
         raise AuditError(
             f"Cannot connect to a {type(connection).__name__}. "
@@ -103,13 +125,30 @@ def _adopt(connection: Any, dialect: str | None) -> Engine:
     return Other(connection, dialect)
 
 
+def _adopt_sqlalchemy(given: Any, dialect: str | None) -> Engine:
+    """The driver's own connection: under one of SQLAlchemy's, or from an engine's pool."""
+    from_pool = hasattr(given, "raw_connection")
+    try:
+        pooled = given.raw_connection() if from_pool else given.connection
+    except Exception as error:
+        pooled, reason = None, masked(str(error), given.engine.url.render_as_string(False))
+    if pooled is None:
+        raise EngineError(f"Cannot connect: {reason.strip().splitlines()[0]}")
+    name = given.dialect.name
+    engine = _adopt(pooled.driver_connection, dialect or _SQLALCHEMY_NAMES.get(name, name))
+    if isinstance(engine, Unknown):
+        engine.is_idle = lambda: from_pool or not given.in_transaction()
+    if from_pool:
+        engine.on_close = pooled.close
+    return engine
+
+
 def _load(driver: _Driver) -> Any:
     extra = driver.engine.lower()
     try:
         import_module(driver.package)
     except ImportError:
         raise AuditError(
-            f"{driver.engine} needs the {driver.package} package. "
-            f"In sqlaudit's folder, run: pip install '.[{extra}]'"
+            f"{driver.engine} needs its driver. In sqlaudit's folder, run: pip install '.[{extra}]'"
         ) from None
     return getattr(import_module(f"sqlaudit.engines.{extra}"), driver.engine)

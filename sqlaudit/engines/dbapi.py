@@ -57,13 +57,16 @@ class DbApi(Engine):
 
         def batches() -> Iterator[pa.RecordBatch]:
             entry = self.announce(query)
-            with self._cursor(self._sent_exactly(entry.sql, schema)) as cursor:
-                while rows := cursor.fetchmany(BATCH_ROWS):
-                    entry.rows += len(rows)
-                    columns = self._columns(rows, schema.types)
-                    yield pa.record_batch(columns, schema.names).cast(schema)
+            for rows in self._chunks(self._sent_exactly(entry.sql, schema)):
+                entry.rows += len(rows)
+                yield pa.record_batch(self._columns(rows, schema.types), schema.names).cast(schema)
 
         return pa.RecordBatchReader.from_batches(schema, batches())
+
+    def _chunks(self, text: str) -> Iterator[Sequence]:
+        with self._cursor(text) as cursor:
+            while rows := cursor.fetchmany(BATCH_ROWS):
+                yield rows
 
     def _columns(self, rows: Sequence, types: Sequence[pa.DataType]) -> list[pa.Array]:
         if rows and isinstance(rows[0], Mapping):

@@ -1,6 +1,7 @@
 """Each engine's SQL as data, whichever driver reaches it."""
 
 import math
+import re
 
 from sqlglot import exp
 
@@ -50,6 +51,7 @@ POSTGRES = Traits(
     read_as={"money": "CAST($x AS DECIMAL(38, 4))"},
     sent_as={
         "money": "CAST($x AS DECIMAL(38, 4))",
+        **dict.fromkeys(("uuid", "other"), "CAST($x AS TEXT)"),
         "interval": "CAST(EXTRACT(EPOCH FROM $x) * 1000000 AS BIGINT)",
     },
     named_like="""
@@ -128,6 +130,7 @@ SQLITE = Traits(
     exact_text="CAST($x AS TEXT) COLLATE BINARY",
     nan_to_null="$x",
     row_hash="CAST(sqlaudit_hash($text) AS BIGINT)",
+    hashed="QUOTE($x)",
     named_like="SELECT '', schema, name, 1 FROM pragma_table_list ORDER BY schema <> 'temp'",
     views_on="SELECT 1 FROM sqlite_master WHERE type = 'view' AND INSTR(LOWER(sql), $name) > 0",
     transactional_ddl=True,
@@ -171,7 +174,9 @@ TRINO = Traits(
 
 
 def _for_spark(node: Expr) -> Expr:
-    """Spark numbers rows only in a stated order."""
+    """Spark numbers rows only in a stated order, and may take ${x} in a text for a variable."""
+    if isinstance(node, exp.Literal) and node.is_string and "${" in node.name:
+        return exp.Concat(expressions=[*map(sql.literal, re.split(r"(?<=\$)(?=\{)", node.name))])
     if isinstance(node, exp.Window) and isinstance(node.this, exp.RowNumber):
         as_stored = exp.Order(expressions=[exp.Anonymous(this="MONOTONICALLY_INCREASING_ID")])
         node.set("order", node.args.get("order") or as_stored)
@@ -197,15 +202,3 @@ SPARK = Traits(
     },
     rewrite=_for_spark,
 )
-
-
-def traits_of(dialect: str) -> Traits:
-    """For a driver that we do not know: what holds on any connection to such an engine."""
-    return {"mysql": MYSQL, "trino": TRINO}.get(dialect) or Traits(
-        dialect,
-        nan_to_null="CASE WHEN LOWER(CAST($x AS TEXT)) <> 'nan' THEN $x END",
-        types={
-            family: name if family == "decimal" else exp.DataType.build(name).sql(dialect)
-            for family, name in (storage.TYPES | {"text": "TEXT"}).items()
-        },
-    )

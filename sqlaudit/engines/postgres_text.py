@@ -68,17 +68,25 @@ def parse(text: bytes, schema: pa.Schema) -> pa.Table:
             quoted_strings_can_be_null=False,
         ),
     )
+    return typed(table, schema)
+
+
+def typed(table: pa.Table, schema: pa.Schema) -> pa.Table:
     columns = [_typed(*pair) for pair in zip(table.columns, schema.types, strict=True)]
     return pa.table(columns, schema=schema)
 
 
 def _typed(values: pa.ChunkedArray, type_: pa.DataType) -> pa.ChunkedArray:
+    if values.type == type_:
+        return values
+    if isinstance(values.type, pa.OpaqueType):
+        values = values.cast(values.type.storage_type)
     if pa.types.is_binary(type_):
         return pa.array([x and bytes.fromhex(x[2:]) for x in values.to_pylist()], type_)
     if pa.types.is_duration(type_):
         values = values.cast(pa.int64())
     elif pa.types.is_decimal(type_):
-        values = pc.if_else(pc.equal(values, "NaN"), None, values)
+        values = pc.if_else(pc.equal(pc.utf8_lower(values), "nan"), None, values)
     elif pa.types.is_temporal(type_):
         with suppress(pa.ArrowInvalid):
             return values.cast(type_)

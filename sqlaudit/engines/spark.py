@@ -1,7 +1,7 @@
 """Spark 4, through a SparkSession or Spark Connect. Rows are scored on the executors."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from sqlaudit.engines import dialects, sql, storage
 from sqlaudit.engines.address import Address
-from sqlaudit.engines.base import BATCH_ROWS, BatchFunction, Holder, Relation
+from sqlaudit.engines.base import BATCH_ROWS, BatchFunction, Holder, Query, Relation
 from sqlaudit.engines.sql import Expr
 from sqlaudit.engines.writable import Writable
 from sqlaudit.errors import EngineError
@@ -22,6 +22,7 @@ _SETTINGS = {
     "spark.sql.parser.escapedStringLiterals": "false",
     "spark.sql.execution.arrow.maxRecordsPerBatch": str(BATCH_ROWS),
 }
+_PARTS = 200  # Spark's own default, where the session says "auto"
 
 
 class Spark(Writable):
@@ -68,11 +69,13 @@ class Spark(Writable):
             yield
             return
         session = self.connection
+        before = {}
         with self.errors():
-            found = {key: session.conf.get(key) for key in _SETTINGS}
-            before = {key: value for key, value in found.items() if value != _SETTINGS[key]}
-            for key in before:
-                session.conf.set(key, _SETTINGS[key])
+            for key, value in _SETTINGS.items():
+                with suppress(Exception):  # Databricks serverless allows only the time zone
+                    if (found := session.conf.get(key)) != value:
+                        session.conf.set(key, value)
+                        before[key] = found
             session.addTag(self._tag)
         self._configured = True
         try:
@@ -96,16 +99,19 @@ class Spark(Writable):
             self.connection.sql(text)
 
     def stream(self, query: Expr) -> pa.RecordBatchReader:
-        schema = self.schema(query)
+        schema, entry = self.schema(query), self.announce(query)
+        return self._reader(lambda: self.connection.sql(entry.sql), schema, entry)
 
+    def _reader(
+        self, rows: Callable[[], Any], schema: pa.Schema, entry: Query
+    ) -> pa.RecordBatchReader:
         def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
                 yield pa.record_batch({"batch": [batch.cast(schema).serialize().to_pybytes()]})
 
         def unpack() -> Iterator[pa.RecordBatch]:
-            entry = self.announce(query)
             with self.snapshot(), self.errors():
-                packed = self.connection.sql(entry.sql).mapInArrow(pack, "batch binary")
+                packed = rows().mapInArrow(pack, "batch binary")
                 for row in packed.toLocalIterator():
                     batch = pa.ipc.read_record_batch(pa.py_buffer(row.batch), schema)
                     entry.rows += batch.num_rows
@@ -134,13 +140,17 @@ class Spark(Writable):
 
         name = f"sqlaudit_{uuid.uuid4().hex}"
         with self.snapshot(), self.errors():
-            rows = self.connection.sql(self.announce(query).sql)
+            entry = self.announce(query)
+            rows = self.connection.sql(entry.sql)
             if query.find(exp.Window):  # numbering brought the rows to one executor
-                rows = rows.repartition(
-                    int(self.connection.conf.get("spark.sql.shuffle.partitions"))
-                )
+                parts = self.connection.conf.get("spark.sql.shuffle.partitions")
+                rows = rows.repartition(int(parts) if parts.isdigit() else _PARTS)
             scored = rows.mapInArrow(score, StructType(rows.schema.fields + extra.fields))
-            self._scored[name] = scored.persist()
+            try:
+                self._scored[name] = scored.persist()
+            except Exception:  # serverless keeps nothing, so the scored rows come here
+                schema = pa.schema([*self.schema(query), *added])
+                return local.hold(self._reader(lambda: scored, schema, entry))
             self._scratch.append(name)
             scored.count()
             scored.createOrReplaceTempView(name)

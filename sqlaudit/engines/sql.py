@@ -146,7 +146,14 @@ def _parsed(template: str) -> Expr:
     tree = sqlglot.parse_one(template, dialect="duckdb")
     for call in tree.find_all(exp.Anonymous):
         call.set("this", call.name)
+    for name in tree.find_all(exp.Identifier):
+        name.meta.clear()
     return tree
+
+
+def is_users(name: Expr) -> bool:
+    """Whether an identifier is from a user's text, and so knows its line there."""
+    return "line" in name.meta
 
 
 def indicator(condition: Expr, value: Any = 1) -> Expr:

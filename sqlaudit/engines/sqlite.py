@@ -3,7 +3,6 @@
 import hashlib
 import re
 import sqlite3
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
@@ -101,12 +100,9 @@ class SQLite(DbApi, Writable):
         fails = f"SELECT 1 FROM $rows AS t WHERE $x IS NOT NULL AND ({test}) IS NOT TRUE LIMIT 1"
         return not super().fetch(sql.fill(fails, rows=query, x=sql.column(name)))
 
-    def row_hash(self, columns: Sequence[Expr], seed: int) -> Expr:
-        return super().row_hash([sql.fill("QUOTE($x)", x=column) for column in columns], seed)
-
     def snapshot(self, begin: str = "BEGIN") -> AbstractContextManager:
         with self.errors():
-            for name, function in (("sqlaudit_hash", _hash), ("regexp_like", _matches)):
+            for name, function in (("sqlaudit_hash", _hash), ("regexp", _matches)):
                 with suppress(sqlite3.OperationalError):  # it is defined already, and in use
                     self.connection.create_function(name, -1, function, deterministic=True)
             return self._block(begin, joined=self.connection.in_transaction)
@@ -139,5 +135,5 @@ def _hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 4
 
 
-def _matches(text: Any, pattern: str) -> bool | None:
+def _matches(pattern: str, text: Any) -> bool | None:
     return None if text is None else bool(re.search(pattern, str(text)))

@@ -27,6 +27,8 @@ class Traits:
     """Text as a double, or NULL if it is no number."""
     row_hash: str = " + ".join(_DIGIT.format(i + 1, 16**i) for i in range(12))
     """A non-negative hash of `$seed` and `$values`, or of `$text`, which holds both."""
+    hashed: str = "$x"
+    """What stands for a value in that text."""
     read_as: Mapping[str, str] = field(default_factory=dict)
     """By `storage.marked` type: what SQL must compute with, in place of such a column."""
     sent_as: Mapping[str, str] = field(default_factory=dict)
@@ -42,6 +44,12 @@ class Traits:
     """The tables and views in `$schema`: a NULL if it has none, and no row if it is not there."""
     views_on: str | None = None
     """A row for each view that may read `$table`, whose bare name is `$name`."""
+    schema_word: str = "SCHEMA"
+    table_options: str = ""
+    spelling: Callable[[str], str] = lambda name: name
+    """The name under which to save a column or table, so that users need not quote it."""
+    longest_text: int = 800_000
+    """The most bytes to save in one cell, where we can choose."""
     grouping_sets: bool = False
     """Whether it has GROUPING SETS, and GROUPING of one column."""
     fetches_rows: bool = True

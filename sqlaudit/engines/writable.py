@@ -55,11 +55,11 @@ class Writable(Engine):
 
     def place(self, schema: str, name: str) -> exp.Table:
         """The table of that name in one of our schemas."""
-        return sql.table(name, schema)
+        return sql.table(self.traits.spelling(name), self.traits.spelling(schema))
 
     def list_tables(self, schema: str) -> set[str] | None:
         """The names of a schema's tables and views, or None if there is no such schema."""
-        found = self._rows(self.traits.tables_in, schema=schema)
+        found = self._rows(self.traits.tables_in, schema=self.traits.spelling(schema))
         return {name for (name,) in found if name} if found else None
 
     def may_have_views(self, table: exp.Table) -> bool:
@@ -68,17 +68,21 @@ class Writable(Engine):
         return not views or bool(self._rows(views, table=self.render(table), name=name))
 
     def create_schema(self, schema: str) -> None:
-        self.execute(f"CREATE SCHEMA {self._listed([schema])}")
+        self.execute(f"CREATE {self._schema(schema)}")
 
     def drop_schema(self, schema: str) -> None:
-        self.execute(f"DROP SCHEMA {self._listed([schema])}")
+        self.execute(f"DROP {self._schema(schema)}")
+
+    def _schema(self, name: str) -> str:
+        return f"{self.traits.schema_word} {self._listed([self.traits.spelling(name)])}"
 
     def column_types(self, schema: pa.Schema) -> dict[str, str]:
         return {column.name: storage.sql_type(column, self.traits.types) for column in schema}
 
     def create_table(self, table: exp.Table, schema: pa.Schema, *more: str) -> None:
         columns = [f"{self._listed([n])} {type_}" for n, type_ in self.column_types(schema).items()]
-        self.execute(f"CREATE TABLE {self.render(table)} ({', '.join([*columns, *more])})")
+        listed = ", ".join([*columns, *more])
+        self.execute(f"CREATE TABLE {self.render(table)} ({listed}){self.traits.table_options}")
 
     def drop_table(self, table: exp.Table) -> None:
         self.execute(f"DROP TABLE IF EXISTS {self.render(table)}")

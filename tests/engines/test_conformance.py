@@ -142,7 +142,7 @@ def on_duckdb(verb, lower_case):
 
 @pytest.fixture
 def loaded(other_warehouse):
-    lower_case = other_warehouse.name == "trino"  # which has no upper case in names
+    lower_case = other_warehouse.name in ("trino", "redshift")  # which have no upper case in names
     return other_warehouse(people=people(lower_case), entrants=ENTRANTS), lower_case
 
 
