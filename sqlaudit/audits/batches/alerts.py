@@ -15,6 +15,7 @@ from sqlaudit.engines.sql import Expr
 from sqlaudit.sources.source import Source
 
 _ORDER = {name: place for place, name in enumerate([*NAMED, "cause"])}
+_LIMITS = ("expected", "below", "above")
 _SLIGHT = 2  # times the band's reach
 _SHOWN_VALUES = 5
 _REPEATED = "SELECT $columns, COUNT(*) AS copies FROM t GROUP BY $columns HAVING COUNT(*) > 1"
@@ -74,7 +75,8 @@ class Alert:
         elif not (self.rose and template) or (facet.kind in REPEATS and len(facet.columns) > 1):
             return None
         column = sql.column(facet.columns[0])
-        facts = {"copies": 2, "expected": float(f"{self.expected:.6g}")} | self.facts
+        facts = {"copies": 2, "expected": self.expected} | self.facts
+        facts |= {name: float(f"{facts[name]:.7g}") for name in _LIMITS if name in facts}
         facts["values"] = [sql.literal(value) for value in facts.get("values", ())]
         x = column if facet.kind in REPEATS else facet.expression(source)
         return sql.fill(

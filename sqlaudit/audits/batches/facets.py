@@ -37,7 +37,7 @@ TRAITS = {
     "lower": "$x <> UPPER($x)",
     "digit_first": "$x >= '0' AND $x < ':'",
     "padded": "LENGTH($x) > LENGTH(TRIM($x))",
-    **{name: f"STRPOS($x, '{mark}') > 0" for name, mark in _MARKS.items()},
+    **{name: f"STRPOS(($x), '{mark}') > 0" for name, mark in _MARKS.items()},
 }
 """A text's shape is the set of these that it has."""
 _SHAPE = " + ".join(
