@@ -419,5 +419,7 @@ class Database:
         asked = [query for query in log if query.engine is self._workspace.home]
         findings.summary["queries_run"] = len(asked)
         findings.summary["scans"] = sum(query.scans for query in asked)
+        if billed := [query.bytes_billed for query in asked if query.bytes_billed is not None]:
+            findings.summary["bytes_billed"] = sum(billed)
         findings.summary["rows_returned"] = sum(query.rows for query in asked)
         return Result(findings, self._workspace)

@@ -66,6 +66,10 @@ class Catalog:
     def place(self, name: str) -> exp.Table:
         return self.engine.place(self.schema, name)
 
+    def column(self, name: str) -> sql.Expr:
+        """Spelled so that users can read it without quotes."""
+        return sql.column(self.engine.traits.spelling(name))
+
     def locate(self, listing: str) -> exp.Table | None:
         """A save that was killed between two renames leaves the table under its other name."""
         found = [name for name in (listing, set_aside(listing)) if name in self.present]
@@ -75,9 +79,11 @@ class Catalog:
         table = self.locate(listing)
         if table is None:
             return
-        columns = set(self.engine.schema(sql.select([exp.Star()], table.copy())).names)
+        columns = {
+            x.lower() for x in self.engine.schema(sql.select([exp.Star()], table.copy())).names
+        }
         if "format_version" in columns:
-            newest = sql.fill("MAX($version)", version=sql.column("format_version"))
+            newest = sql.fill("MAX($version)", version=self.column("format_version"))
             [version] = self.engine.fetch_row(sql.select([newest], table))
             if (version or 0) > FORMAT_VERSION:
                 raise AuditError(
@@ -95,10 +101,10 @@ class Catalog:
         if table is None:
             return []
         where = sql.all_of(
-            sql.fill("$x = $value", x=sql.column(name), value=value)
+            sql.fill("$x = $value", x=self.column(name), value=value)
             for name, value in equal_to.items()
         )
-        found = self.engine.fetch(sql.select(map(sql.column, columns), table, where))
+        found = self.engine.fetch(sql.select(map(self.column, columns), table, where))
         schema = pa.schema(layout()[listing].field(name) for name in columns)
         return [
             row for part in found.to_batches() for row in storage.restore(part, schema).to_pylist()

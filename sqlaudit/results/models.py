@@ -9,8 +9,6 @@ from sqlaudit.results.catalog import entries
 from sqlaudit.results.findings import plain
 from sqlaudit.results.store import Store
 
-_PART = 200_000  # characters: Trino takes a million in one statement
-
 
 def save(
     workspace: Workspace,
@@ -23,11 +21,12 @@ def save(
 ) -> None:
     summary = plain(summary or {})
     shared = {"name": name, "source": summary.get("table"), "summary": json.dumps(summary)}
-    parts = [
-        shared | {"part": part, "content": text[start : start + _PART]}
-        for part, start in enumerate(range(0, len(text), _PART))
-    ]
     with Store(workspace, into, schema).writing(name) as writer:
+        size = writer.engine.traits.longest_text // 4  # a character may take four bytes
+        parts = [
+            shared | {"part": part, "content": text[start : start + size]}
+            for part, start in enumerate(range(0, len(text), size))
+        ]
         if not replace and name in writer.catalog.names("models"):
             raise AuditError(
                 f"A model named {name!r} is saved already. "

@@ -4,6 +4,7 @@ import base64
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -51,9 +52,15 @@ def save(store: Store, name: str, findings: Findings) -> None:
             "passed": findings.summary.get("passed"),
             "summary": json.dumps(findings.summary),
             "tables": json.dumps([asdict(table) for table in tables]),
-            "queries": json.dumps(findings.queries),
+            "queries": json.dumps(_fitting(findings.queries, writer.engine.traits.longest_text)),
         }
         writer.enter("runs", name, entries("runs", [entry]))
+
+
+def _fitting(queries: list[str], length: int) -> list[str]:
+    """The first queries, as many as one of the engine's texts can hold."""
+    ends = accumulate(len(json.dumps(query)) + 2 for query in queries)
+    return [query for query, end in zip(queries, ends, strict=True) if end <= length]
 
 
 def withdraw_pass(store: Store, name: str) -> None:
@@ -122,7 +129,7 @@ def _order_of(query: exp.Select, columns: list[str]) -> list[tuple[str, bool]]:
 def _column_names(names: list[str], engine: Engine) -> list[str]:
     """The names, cut to the engine's length and numbered where it could not tell them apart."""
     taken: dict[str, str] = {}
-    for name in names:
+    for name in map(engine.traits.spelling, names):
         number, fitted = 1, name
         while len(fitted.encode()) > engine.traits.name_length or fitted.lower() in taken:
             number += 1

@@ -34,9 +34,15 @@ class Writer:
 
     def enter(self, listing: str, name: str, entries: pa.Table) -> None:
         """Replace the rows that `runs` or `models` has for a name."""
+        spelled = [*map(self.engine.traits.spelling, entries.column_names)]
+        self._enter(listing, name, entries.rename_columns(spelled))
+
+    def _enter(self, listing: str, name: str, entries: pa.Table) -> None:
         if table := self.catalog.locate(listing):
             delete = "DELETE FROM $table WHERE $column = $name"
-            self.engine.execute(sql.fill(delete, table=table, column=sql.column("name"), name=name))
+            self.engine.execute(
+                sql.fill(delete, table=table, column=self.catalog.column("name"), name=name)
+            )
             self.engine.append(table, entries.to_reader())
         else:
             self.put(listing, entries.to_reader())
@@ -76,10 +82,10 @@ class Swapper(Writer):
     def drop(self, name: str) -> None:
         self._dropped.append(name)
 
-    def enter(self, listing: str, name: str, entries: pa.Table) -> None:
+    def _enter(self, listing: str, name: str, entries: pa.Table) -> None:
         table = self.put(listing, entries.to_reader())
         if old := self.catalog.locate(listing):
-            others = sql.fill("$column <> $name", column=sql.column("name"), name=name)
+            others = sql.fill("$column <> $name", column=self.catalog.column("name"), name=name)
             self.engine.append(
                 table, sql.select(map(sql.column, entries.column_names), old, others)
             )
