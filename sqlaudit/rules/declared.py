@@ -29,7 +29,7 @@ _REFERENCE = re.compile(rf"""({_NAME})\s+in\s+([^\s(].*)\.("[^"]+"|`[^`]+`|[^."`
 
 @dataclass(frozen=True)
 class Declared(Rule):
-    """A row breaks it if `computed` is among the `offending` texts. The first column is blamed."""
+    """A row breaks it if `computed` is among the `offending` texts."""
 
     declared = firm = True
 
@@ -50,6 +50,10 @@ class Declared(Rule):
         """The name that `computed` has in a batch."""
         return f"rule {self.text} for {self.named[0]}"
 
+    @property
+    def blamable(self) -> tuple[str, ...]:
+        return self.named if self.kind == "predicate" else self.named[:1]
+
     def predicate(self, source: Source) -> Expr:
         return self.over(source, self.standing)
 
@@ -62,15 +66,18 @@ class Declared(Rule):
             tree, {n: x for n, x in self.readings.items() if n not in source.readings}
         )
 
-    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
+    def broken(self, batch: Columns) -> np.ndarray:
+        return batch[self.input].positions(list(self.offending)) != MISSING
+
+    def accuse(self, batch: Columns, rows: np.ndarray) -> Iterator[list[Suspect]]:
         found = batch[self.input].positions(list(self.offending))
         all_facts = list(self.offending.values())
-        for row in np.flatnonzero(found != MISSING).tolist():
+        for row in rows.tolist():
             facts = all_facts[found[row]]
             expected = facts["usual"] if facts.get("clear") else None
             yield [
                 Suspect(row, name, self.kind, expected, self._others(name), facts)
-                for name in (self.named if self.kind == "predicate" else self.named[:1])
+                for name in self.blamable
             ]
 
     def _others(self, name: str) -> tuple[str, ...]:

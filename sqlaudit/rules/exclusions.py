@@ -9,36 +9,35 @@ from itertools import combinations
 import numpy as np
 
 from sqlaudit.counting.counter import Counter
+from sqlaudit.rules.ruleset import learn_rules
 
 _HOLE = 0.02
 _LEAST_EVIDENCE = 10  # rows that chance would have put there
 _ERRORS_LEFT = 0.1
-_CORRELATED = 0.5
+_SAMPLED_ROWS = 5_000
 
 
-def bound_pairs(counter: Counter) -> tuple[np.ndarray, np.ndarray]:
-    """For each pair of attributes: whether a rule binds them, and whether they rise together."""
+def bound_pairs(counter: Counter) -> np.ndarray:
+    """For each pair of attributes, whether a rule binds them. A last row and column pad it."""
     items = counter.items
     pairs = list(combinations(range(len(items.sizes)), 2))
     cells = counter.cells(pairs)
     starts = np.searchsorted(cells.which, np.arange(len(pairs) + 1))
-    ordered = [
-        [code for code, value in enumerate(a.values) if value.shown is not None]
-        if a.texts is None and len(a.values) > 2
-        else []
-        for a in items.attributes
-    ]
     has_null = [attribute.values[-1].shown is None for attribute in items.attributes]
-    bound, correlated = np.zeros((2, len(items.sizes) + 1, len(items.sizes) + 1), dtype=bool)
+    bound = np.zeros((len(items.sizes) + 1,) * 2, dtype=bool)
     for (a, b), start, end in zip(pairs, starts, starts[1:], strict=False):
         table = np.zeros(items.sizes[[a, b]])
         table[tuple(items.code[cells.patterns[start:end]].T)] = cells.sums[start:end, 0]
         bound[a, b] = _is_bound(table) or (has_null[a] and has_null[b] and _blank_together(table))
-        if ordered[a] and ordered[b]:
-            correlated[a, b] = (
-                abs(_correlation(table[np.ix_(ordered[a], ordered[b])])) >= _CORRELATED
-            )
-    return bound, correlated
+
+    # Counts by range blur an order or a sum, so those are learned from the rows themselves.
+    ordered = {a.name: i for i, a in enumerate(items.attributes) if a.texts is None}
+    if len(ordered) > 1:
+        sample = counter.source.sample(list(ordered), _SAMPLED_ROWS)
+        for rule in learn_rules(sample, ["order", "sum", "product"]):
+            *parts, whole = (ordered[name] for name in rule.columns)
+            bound[np.minimum(parts, whole), np.maximum(parts, whole)] = True
+    return bound
 
 
 def _is_bound(table: np.ndarray) -> bool:
@@ -61,13 +60,3 @@ def _predicts(table: np.ndarray) -> bool:
         guessing >= _LEAST_EVIDENCE
         and table.sum() - table.max(axis=1).sum() <= _ERRORS_LEFT * guessing
     )
-
-
-def _correlation(table: np.ndarray) -> float:
-    """Spearman's."""
-    if not table.any():
-        return 0.0
-    shares = table / table.sum()
-    rows, columns = shares.sum(axis=1), shares.sum(axis=0)
-    x, y = (np.cumsum(margin) - margin / 2 - 0.5 for margin in (rows, columns))
-    return float(x @ shares @ y / max(np.sqrt((rows @ x**2) * (columns @ y**2)), 1e-12))

@@ -33,6 +33,7 @@ class Shape(ValueRule):
 
     kind = "shape"
     saved_as = ("column", "pattern", "also", "example", "fixed")
+    widespread = None
 
     column: str
     pattern: str

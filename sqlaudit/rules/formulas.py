@@ -92,7 +92,10 @@ class Formula(Rule):
         excess = np.sort(excess)[-1 - int(MOST_BROKEN * telling) :]
         ends = np.flatnonzero(np.append(excess[1:], np.inf) > np.maximum(3 * excess, 1e-6))
         relative = _rounded_up(2 * excess[ends[0]])
-        tolerance = self.slack + relative * abs(result)
+        slack, beyond = self.slack, np.sort(off - relative * abs(result))
+        for near in beyond[beyond > slack]:  # rounding on the way may have added up
+            slack = _rounded_up(near) if slack < near <= 3 * slack else slack
+        tolerance = slack + relative * abs(result)
         distances = abs(result - np.median(result))
         if relative > self.loosest or np.sum(distances > 3 * tolerance) < min(
             telling / 2, LEAST_ROWS * 5
@@ -100,7 +103,11 @@ class Formula(Rule):
             return None
         is_copy = list(self.weights.values()) == [1] and self.constant == self.neutral
         # Columns that are merely equal in most rows, as asked and granted are, differ on purpose.
-        return None if is_copy and np.any(off > tolerance) else replace(self, relative=relative)
+        return (
+            None
+            if is_copy and np.any(off > tolerance)
+            else replace(self, slack=slack, relative=relative)
+        )
 
     def _off(self, batch: Columns) -> np.ndarray:
         """How far each row is past the tolerance."""
@@ -125,10 +132,10 @@ class Formula(Rule):
     def _written(self, column: str, numbers: np.ndarray) -> pa.Array:
         return as_text(pa.array(self._on_grid(column, numbers), mask=~np.isfinite(numbers)))
 
-    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
-        rows = np.flatnonzero(self._off(batch) > 0)
-        if not len(rows):
-            return
+    def broken(self, batch: Columns) -> np.ndarray:
+        return self._off(batch) > 0
+
+    def accuse(self, batch: Columns, rows: np.ndarray) -> Iterator[list[Suspect]]:
         broken = batch.take(rows)
         with np.errstate(all="ignore"):
             scores = np.array([self._blame(broken, name) for name in self.columns])
@@ -176,15 +183,19 @@ def _slip(found: np.ndarray, meant: np.ndarray, step: float, usual: np.ndarray) 
     """The chance of an error: a lost sign or point, a zero, another row's value, or a miss."""
     tens = np.log10(abs(found / meant))
     typed = (abs(tens - tens.round()) < 1e-4 + step / abs(found) / 4) & (tens.round() != 0)
-    scale = np.maximum(abs(meant) / 3, step)
-    missed = step / (np.pi * scale * (1 + ((found - meant) / scale) ** 2))
-    return 0.03 * (typed | (found == -meant) | (found == 0)) + 0.3 * usual + 0.5 * missed
+    miss, scale = abs(found - meant) + step, np.maximum(abs(meant) / 3, step)
+    in_proportion, of_any_size = (
+        step / (np.pi * scale * (1 + (miss / scale) ** 2)),
+        step / miss / 20,
+    )
+    mistyped = 0.03 * (typed | (found == -meant) | (found == 0))
+    return mistyped + (usual + in_proportion + of_any_size) / 4
 
 
-def _rounded_up(share: float) -> float:
-    """To one digit."""
-    unit = 10.0 ** np.floor(np.log10(share)) if 0 < share < 1 else 1
-    return float(f"{np.ceil(min(share, 1) / unit) * unit:.1g}")
+def _rounded_up(x: float) -> float:
+    """To one digit, and by at least a little."""
+    unit = 10.0 ** np.floor(np.log10(x)) if 0 < x < np.inf else 0
+    return float(f"{x + 0.55 * unit:.1g}")
 
 
 def _line(sample: Columns, weights: dict[str, int]) -> list[int]:

@@ -50,7 +50,8 @@ def mass(model: Model, position: int, x: np.ndarray) -> np.ndarray:
     """The chance of each value of one column, on its own."""
     step, knots = model["steps"][position], np.array(model["knots"][position])
     inside = _share_below(knots, x + step / 2) - _share_below(knots, x - step / 2)
-    return np.nan_to_num(inside).clip(1e-14)
+    first_negative = (x < 0) & (knots[0] >= 0)
+    return np.nan_to_num(inside).clip(1e-14) * np.where(first_negative, _TAIL, 1)
 
 
 def log_chance(model: Model, values: np.ndarray, unseen: int | None = None) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -49,6 +50,10 @@ class Lookup(Rule):
     def columns(self) -> tuple[str, ...]:
         return self.determinant, self.dependent, *self.unless
 
+    @property
+    def blamable(self) -> tuple[str, ...]:
+        return self.columns[:2]
+
     @classmethod
     def learn(cls, sample: Columns) -> Iterator["Lookup"]:
         """For each column, the few look-ups that settle it for the most rows."""
@@ -69,26 +74,33 @@ class Lookup(Rule):
 
     def entries(self, batch: Columns) -> np.ndarray:
         """The position of each row's key, or `MISSING` if it is not listed or the row is exempt."""
-        entries = batch[self.determinant].positions(self.keys)
+        entries = batch[self.determinant].positions(self._arrays[0])
         for column, values in self.unless.items():
             entries[batch[column].positions(values) != MISSING] = MISSING
         return entries
 
     def broken(self, batch: Columns) -> np.ndarray:
         """Whether each row has a listed key, and another value than its own or none."""
-        entries = self.entries(batch)
-        wanted = pa.array(self.values, pa.string()).dictionary_encode()
-        found = batch[self.dependent].positions(wanted.dictionary)
-        return (entries != MISSING) & (found != wanted.indices.to_numpy()[entries])
+        return self._verdicts(batch)[1] if self.strict else np.zeros(batch.rows, bool)
+
+    def _verdicts(self, batch: Columns) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have their key's value, and those that do not."""
+        entries, wanted = self.entries(batch), self._arrays[1]
+        same = batch[self.dependent].positions(wanted.levels) == wanted.codes[entries]
+        return (entries != MISSING) & same, (entries != MISSING) & ~same
+
+    @cached_property
+    def _arrays(self) -> tuple[pa.Array, Values]:
+        return pa.array(self.keys, pa.string()), Values(pa.array(self.values, pa.string()))
 
     def confirms(self, batch: Columns, column: str) -> np.ndarray:
         if column != self.dependent:
             return super().confirms(batch, column)
-        return (self.entries(batch) != MISSING) & ~self.broken(batch)
+        return self._verdicts(batch)[0]
 
-    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
+    def accuse(self, batch: Columns, rows: np.ndarray) -> Iterator[list[Suspect]]:
         entries, key, column = self.entries(batch), self.determinant, self.dependent
-        for row in np.flatnonzero(self.broken(batch) & self.strict).tolist():
+        for row in rows.tolist():
             at = entries[row]
             facts = {"key": self.keys[at], "usual": self.values[at], "rows": self.support[at]}
             yield [

@@ -23,6 +23,7 @@ PER_BREAK = 10
 class NullTogether(Rule):
     kind = "null together"
     saved_as = ("columns",)
+    firm = True
 
     names: list[str]
 
@@ -57,10 +58,14 @@ class NullTogether(Rule):
             if members.sum() > 1:
                 yield cls(list(compress(names, members)))
 
-    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
+    def broken(self, batch: Columns) -> np.ndarray:
+        nulls = np.array([batch[name].nulls for name in self.names])
+        return nulls.any(0) & ~nulls.all(0)
+
+    def accuse(self, batch: Columns, rows: np.ndarray) -> Iterator[list[Suspect]]:
         nulls = np.array([batch[name].nulls for name in self.names])
         blank = nulls.sum(0)
-        for row in np.flatnonzero((blank > 0) & (blank < len(nulls))).tolist():
+        for row in rows.tolist():
             lost = bool(2 * blank[row] <= len(nulls))  # between two, a value was more likely lost
             odd = [
                 name for name, null in zip(self.names, nulls[:, row], strict=True) if null == lost

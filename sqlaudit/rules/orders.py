@@ -56,13 +56,15 @@ class Order(Rule):
                 low, high, sample[low].measures == "date", likelihood.fit(sample, [low, high])
             )
 
-    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
-        rows = np.flatnonzero(batch[self.low].numbers > batch[self.high].numbers)
+    def broken(self, batch: Columns) -> np.ndarray:
+        return batch[self.low].numbers > batch[self.high].numbers
+
+    def accuse(self, batch: Columns, rows: np.ndarray) -> Iterator[list[Suspect]]:
         values = likelihood.read(self.model, batch, rows)
-        # Which leaves the likelier row when it is set aside? In doubt, an end goes wrong.
+        # Which leaves the likelier row when it is set aside? Between dates, in doubt the later.
         low, high = (likelihood.log_chance(self.model, values, unseen) for unseen in (0, 1))
         odds = low - high + np.log(self.model["steps"][0] / self.model["steps"][1])
-        for row, low_is_wrong in zip(rows.tolist(), odds > 1, strict=True):
+        for row, low_is_wrong in zip(rows.tolist(), odds > self.dates, strict=True):
             cells = [
                 Suspect(row, name, self.kind, None, (other,), self._facts(batch, row, other))
                 for name, other in (self.columns, self.columns[::-1])
@@ -94,7 +96,7 @@ def _holds(sample: Columns, low: str, high: str) -> bool:
 def _is_limit(a: np.ndarray, b: np.ndarray, interleaved: float) -> bool:
     """Whether b - a stops at zero, and does not merely thin out around there."""
     # Rows that could hardly be out of order, as where the lower is zero, say nothing.
-    gaps = np.sort((b - a)[(a > np.quantile(b, 0.01)) & (b < np.quantile(a, 0.99)) & (a < b)])
+    gaps = np.sort((b - a)[(a > a.min()) & (b < b.max()) & (a < b)])
     depths = (a - b)[a > b]
     if len(gaps) <= 2 * EDGE_ROWS:
         return False

@@ -35,20 +35,8 @@ class Product(Formula):
             usable = np.isfinite(found) & np.isfinite(bare) & (found != 0) & (bare != 0)
             if not usable.any():
                 continue
-            found, bare, slack = found[usable], bare[usable], _slack(sample[result].step)
-            large = abs(found) >= np.median(abs(found))  # which rounding moves the least
-            factor = np.median(found[large] / bare[large])
-            factors = [float(f"{factor:.{digits}g}") for digits in range(1, 9)]
-            misses = [
-                np.mean(abs(found - k * bare).clip(slack, slack + abs(found) / 100) - slack)
-                for k in factors
-            ]
-            best = next(
-                k
-                for k, miss in zip(factors, misses, strict=True)
-                if miss <= 1.5 * min(misses) + 1e-12
-            )
-            yield cls(result, powers, best, slack, 0.0, {})
+            factor = _factor(found[usable], bare[usable])
+            yield cls(result, powers, factor, _slack(sample[result].step), 0.0, {})
 
     def solve(self, batch: Columns, column: str) -> np.ndarray:
         powers = self.weights | {self.result: -1}
@@ -69,6 +57,15 @@ class Product(Formula):
         for name in (n for n, power in self.weights.items() for _ in range(-power)):
             whole = sql.fill("$x / NULLIF($y, 0)", x=whole, y=terms.number(source, name))
         return whole
+
+
+def _factor(found: np.ndarray, bare: np.ndarray) -> float:
+    """The constant between them, with no more digits than improve the fit."""
+    large = abs(found) >= np.median(abs(found))  # which rounding moves the least
+    found, bare = found[large], bare[large]
+    factors = [float(f"{np.median(found / bare):.{digits}g}") for digits in range(1, 9)]
+    misses = np.quantile(abs(1 - np.outer(factors, bare / found)), 0.9, axis=1)
+    return factors[np.argmax(misses <= 1.1 * misses.min() + 1e-12)]
 
 
 def _slack(step: float) -> float:

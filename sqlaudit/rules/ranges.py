@@ -15,6 +15,7 @@ from sqlaudit.sources.source import Source
 from sqlaudit.stats.extremes import NEEDED, count_extremes, extreme_from
 
 LEVEL = 0.01  # shared by both tails of all columns
+OTHER_SCALE = 10
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,13 @@ class Range(Rule):
             seen = as_text(column.array.take(ends)).to_pylist()
             yield cls(name, low, high, seen, column.measures == "date")
 
-    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
+    def broken(self, batch: Columns) -> np.ndarray:
         x = batch[self.column].numbers
-        for row in np.flatnonzero((x <= self.low) | (x >= self.high)).tolist():
+        return (x <= self.low) | (x >= self.high)
+
+    def accuse(self, batch: Columns, rows: np.ndarray) -> Iterator[list[Suspect]]:
+        x = batch[self.column].numbers
+        for row in rows.tolist():
             facts = {"seen": self.seen, "finite": np.isfinite(x[row]), "dates": self.dates}
             yield [Suspect(row, self.column, self.kind, None, (), facts)]
 
@@ -99,10 +104,13 @@ def _round_down(fence: float, distance: float) -> float:
 def _fence(distances: np.ndarray, rows: int, level: float) -> float:
     """The least distance that is extreme, also for a row that the sample did not hold."""
     count = count_extremes(distances, rows, level)
-    if not count and len(distances):
-        # A placeholder such as -999 may fill many rows. It is tested as if it filled one.
-        repeats = int(np.sum(distances == distances[0]))
-        if repeats <= rows // 100 and distances[0] >= extreme_from(distances[repeats:], level):
-            count = repeats
+    # A placeholder or another unit may fill many rows. Those past the widest gap count as one.
+    top = distances[: rows // 50 + 1]
+    if len(top) > 1:
+        many = int(np.argmax(top[:-1] / top[1:])) + 1
+        is_one_value = top[0] == top[many - 1] and many <= rows // 100
+        is_clear = is_one_value or top[many - 1] >= OTHER_SCALE * top[many]
+        if many > count and is_clear and top[many - 1] >= extreme_from(distances[many:], level):
+            count = many
     fence = extreme_from(distances[count:], level)
     return min(fence, float(distances[count - 1])) if count else fence

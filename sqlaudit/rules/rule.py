@@ -47,9 +47,17 @@ class Rule(ABC):
     @abstractmethod
     def columns(self) -> tuple[str, ...]: ...
 
+    @property
+    def blamable(self) -> tuple[str, ...]:
+        return self.columns
+
     @abstractmethod
-    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
-        """For each row that breaks it, the cells that may be at fault, the likeliest first."""
+    def broken(self, batch: Columns) -> np.ndarray:
+        """Whether each row breaks it."""
+
+    @abstractmethod
+    def accuse(self, batch: Columns, rows: np.ndarray) -> Iterator[list[Suspect]]:
+        """For each of these broken rows, the cells that may be at fault, the likeliest first."""
 
     @abstractmethod
     def predicate(self, source: Source) -> Expr | None:
@@ -97,11 +105,15 @@ class ValueRule(Rule):
     def faults(self, column: Values) -> dict[int, tuple[str | None, dict[str, Any]]]:
         """By position among the levels: the right value of each faulty one, and the facts."""
 
-    def accuse(self, batch: Columns) -> Iterator[list[Suspect]]:
+    def broken(self, batch: Columns) -> np.ndarray:
         column = batch[self.column]
-        faults = {} if getattr(self, "widespread", None) else self.faults(column)
-        for row in np.flatnonzero(np.isin(column.codes, list(faults))).tolist():
-            expected, facts = faults[column.codes[row]]
+        return np.isin(column.codes, [] if self.widespread else list(self.faults(column)))
+
+    def accuse(self, batch: Columns, rows: np.ndarray) -> Iterator[list[Suspect]]:
+        column = Values(batch[self.column].array.take(rows))
+        faults = self.faults(column)
+        for row, code in zip(rows.tolist(), column.codes.tolist(), strict=True):
+            expected, facts = faults[code]
             yield [Suspect(row, self.column, self.kind, expected, (), facts)]
 
     def repaired(self, source: Source, cell: Expr) -> Expr:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import fields
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -52,19 +53,29 @@ _COUNT = "COUNT(CASE WHEN $x THEN 1 END)"
 
 
 class Rules(list[Rule]):
+    def suspect_rows(self, batch: Batch | Columns) -> np.ndarray:
+        """Whether each row has a suspect, which is far quicker to tell than which cell it is."""
+        columns = Columns.of(batch)
+        found = (rows for _, rows, _ in self._breaks(columns))
+        return sum(found, np.zeros(columns.rows, bool))
+
     def suspects(self, batch: Batch | Columns) -> list[Suspect]:
         """The cells that are probably wrong, by row."""
         columns = Columns.of(batch)
-        found = [(rule, cells) for rule in self for cells in rule.accuse(columns)]
-        accused = {cell.column for _, cells in found for cell in cells}
-        confirmed = {name: self.confirmed(columns, name) for name in accused}
         breaks = defaultdict(list)
-        for rule, cells in sorted(found, key=lambda pair: not pair[0].declared):
-            if left := [
-                cell for cell in cells if rule.firm or not confirmed[cell.column][cell.row]
-            ]:
-                breaks[left[0].row].append(left)
+        for rule, rows, cleared in self._breaks(columns):
+            for cells in rule.accuse(columns, np.flatnonzero(rows)):
+                row = cells[0].row
+                breaks[row].append([cell for cell in cells if not cleared[cell.column][row]])
         return [cell for row in sorted(breaks) for cell in _blame(breaks[row])]
+
+    def _breaks(self, batch: Columns) -> Iterator[tuple[Rule, np.ndarray, dict[str, np.ndarray]]]:
+        """Each broken rule, its rows that have a cell to blame, and the cells that are cleared."""
+        confirmed = cache(partial(self.confirmed, batch))
+        for rule in sorted(self, key=lambda rule: not rule.declared):
+            if (rows := rule.broken(batch)).any():
+                cleared = {name: confirmed(name) & (not rule.firm) for name in rule.blamable}
+                yield rule, rows & ~np.all(list(cleared.values()), axis=0), cleared
 
     def confirmed(self, batch: Batch | Columns, column: str) -> np.ndarray:
         """The rows in which a rule settles that column's value, and the value is right."""
@@ -99,7 +110,7 @@ class Rules(list[Rule]):
     def _widespread(self) -> list[ValueRule]:
         found: dict[str, ValueRule] = {}
         for rule in self:
-            if isinstance(rule, ValueRule) and getattr(rule, "widespread", None):
+            if isinstance(rule, ValueRule) and rule.widespread:
                 found.setdefault(rule.column, rule)
         return list(found.values())
 
@@ -168,18 +179,11 @@ def _blame(breaks: list[list[Suspect]]) -> Iterator[Suspect]:
     while breaks:
         shared = Counter(cell.column for cells in breaks for cell in cells)
         likeliest = Counter(cells[0].column for cells in breaks)
-        first, *others = sorted(shared, key=lambda name: (-shared[name], -likeliest[name]))
+        first = max(shared, key=lambda name: (shared[name], likeliest[name]))
         said = [cell for cells in breaks for cell in cells if cell.column == first]
+        own = [{cell.column for cell in cells} for cells in breaks]
         # Another cell may account for the same breaks just as well, and then neither is repaired.
-        rivals = [
-            name
-            for name in others
-            if all(
-                any(cell.column == name for cell in cells)
-                for cells in breaks
-                if any(cell.column == first for cell in cells)
-            )
-        ]
+        rivals = set.intersection(*(names for names in own if first in names)) - {first}
         agreed = [c for c in said if c.guess and sum(c.guess == other.guess for other in said) > 1]
         repaired = [cell for cell in said if cell.expected is not None]
         if any(likeliest[name] == likeliest[first] for name in rivals):
@@ -190,4 +194,4 @@ def _blame(breaks: list[list[Suspect]]) -> Iterator[Suspect]:
             yield agreed[0]._replace(expected=agreed[0].guess)
         else:
             yield min(said, key=lambda cell: len(cell.context))
-        breaks = [cells for cells in breaks if all(cell.column != first for cell in cells)]
+        breaks = [cells for cells, names in zip(breaks, own, strict=True) if first not in names]

@@ -42,7 +42,7 @@ class Spelling(ValueRule):
 
     kind = "spelling"
     saved_as = ("column", "repeated", "common", "letters_per_edit", "most_rows", "slips")
-    routine = True
+    routine, widespread = True, None
 
     column: str
     repeated: dict[str, int]

@@ -104,7 +104,7 @@ def _mark_rules(
     """Marks the gaps that a bond between two of their columns accounts for, and names the bonds."""
     if patterns.shape[1] == 1:
         return []
-    bound, _ = bound_pairs(counter)
+    bound = bound_pairs(counter)
     attributes = np.append(counter.items.attribute, np.int32(-1))[patterns]
     pairs = list(combinations(attributes.T, 2))
     surprising = reasons == "rarer than its parts"
