@@ -9,6 +9,8 @@ from sqlaudit.results.catalog import entries
 from sqlaudit.results.findings import plain
 from sqlaudit.results.store import Store
 
+_PART = 200_000  # characters: Trino takes a million in one statement
+
 
 def save(
     workspace: Workspace,
@@ -22,7 +24,7 @@ def save(
     summary = plain(summary or {})
     shared = {"name": name, "source": summary.get("table"), "summary": json.dumps(summary)}
     with Store(workspace, into, schema).writing(name) as writer:
-        size = writer.engine.traits.longest_text // 4  # a character may take four bytes
+        size = min(_PART, writer.engine.traits.longest_text // 4)  # a character may take four bytes
         parts = [
             shared | {"part": part, "content": text[start : start + size]}
             for part, start in enumerate(range(0, len(text), size))
