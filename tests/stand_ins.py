@@ -1,5 +1,6 @@
 """Fixtures for engines that have no server here. Nothing that they start leaves this machine."""
 
+import re
 import threading
 from contextlib import closing
 
@@ -51,7 +52,9 @@ def snowflake(_fakesnow, monkeypatch):
 
     def as_documented(cursor, text):
         sent.append(text)
-        text = text.replace(", 'utf8')", ", 'c')").replace("CURRENT_TRANSACTION()", "NULL::TEXT")
+        text = re.sub(r"(COLLATE\(.*?AS VARCHAR\)), ''\)", r"\1, 'c')", text).replace(
+            "CURRENT_TRANSACTION()", "NULL::TEXT"
+        )
         execute(cursor, text.removeprefix("/* sqlaudit */ "))
         if " CREATE SCHEMA " in text:  # which makes it the current one
             execute(cursor, text.replace("CREATE", "USE"))

@@ -72,7 +72,7 @@ CLICKHOUSE = Traits(
     name_length=128,
     exact_text="CAST($x AS TEXT)",  # an enum compares with no text but its own values
     nan_to_null="CASE WHEN $x = $x THEN $x END",
-    try_number="toFloat64OrNull(TRIM($x))",
+    try_number="toFloat64OrNull(TRIM(CAST($x AS TEXT)))",
     row_hash='CAST("bitShiftRight"("sipHash64"($text), 1) AS BIGINT)',
     read_as={"local time": "toDateTime64($x, 6, 'UTC')"},
     sent_as={
@@ -128,8 +128,8 @@ def _from_snowflake(node: Expr) -> Expr:
 SNOWFLAKE = Traits(
     "snowflake",
     name_length=255,
-    exact_text="CAST($x AS TEXT) COLLATE 'utf8'",
-    try_number='"TRY_TO_DOUBLE"($x)',
+    exact_text="CAST($x AS TEXT) COLLATE ''",
+    try_number='"TRY_TO_DOUBLE"(CAST($x AS TEXT))',
     row_hash='CAST("HASH"($seed, $values) & 9223372036854775807 AS BIGINT)',
     read_as={"zoned": """"CONVERT_TIMEZONE"('UTC', $x)"""},
     tables_in="""
@@ -159,7 +159,7 @@ BIGQUERY = Traits(
     name_length=255,
     exact_text="""\"COLLATE"(CAST($x AS TEXT), '')""",
     nan_to_null="CASE WHEN $x = $x THEN $x END",
-    try_number="TRY_CAST($x AS DOUBLE)",
+    try_number="TRY_CAST(CAST($x AS TEXT) AS DOUBLE)",
     row_hash='("FARM_FINGERPRINT"($text) & 9223372036854775807)',
     spelling=lambda name: "".join(x if x.isalnum() else "_" for x in name),
     grouping_sets=True,

@@ -24,7 +24,7 @@ def _from_duckdb(node: Expr) -> Expr:
 
 DUCKDB = Traits(
     "duckdb",
-    try_number="TRY_CAST($x AS DOUBLE)",
+    try_number="TRY_CAST(CAST($x AS TEXT) AS DOUBLE)",
     name_length=255,
     row_hash="CAST(HASH(HASH($values) // 2 + ABS($seed)) // 2 AS BIGINT)",
     named_like="""
@@ -111,7 +111,8 @@ def _for_sqlite(node: Expr) -> Expr:
     if (number := sql.special_float(node)) is not None:
         return exp.Null() if number != number else exp.Literal.number(f"{'-' * (number < 0)}9e999")
     if isinstance(node, exp.Extract) and (form := _STRFTIME.get(node.name.upper())):
-        return sql.fill("""CAST("STRFTIME"($form, $x) AS INT)""", form=form, x=node.expression)
+        part = exp.Anonymous(this="STRFTIME", expressions=[sql.literal(form), node.expression])
+        return sql.cast(part, "int")
     calls = node.find_all(exp.Anonymous) if isinstance(node, exp.Join) else ()
     if any(call.name == "sqlaudit_hash" for call in calls):
         node.set("kind", "CROSS")  # fixes the order; else a sample hashes all rows for each row
@@ -160,7 +161,7 @@ TRINO = Traits(
     "trino",
     grouping_sets=True,
     fetches_rows=False,
-    try_number="TRY_CAST($x AS DOUBLE)",
+    try_number="TRY_CAST(CAST($x AS TEXT) AS DOUBLE)",
     name_length=128,
     nan_to_null="CASE WHEN $x = $x THEN $x END",
     row_hash="BITWISE_AND(FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8($text))), 9223372036854775807)",
@@ -187,7 +188,7 @@ SPARK = Traits(
     "spark",
     grouping_sets=True,
     fetches_rows=False,
-    try_number="TRY_CAST($x AS DOUBLE)",
+    try_number="TRY_CAST(CAST($x AS TEXT) AS DOUBLE)",
     name_length=128,
     exact_text="CAST($x AS TEXT)",  # which drops a column's own collation
     seconds="CAST(CAST($x AS DECIMAL(38, 6)) AS DOUBLE)",

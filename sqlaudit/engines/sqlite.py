@@ -45,6 +45,7 @@ def _suggested(declared: str) -> list[tuple[pa.DataType, str]]:
 
 class SQLite(DbApi, Writable):
     traits = dialects.SQLITE
+    _has_functions = False
 
     def _connect(self, address: Address) -> Any:
         uri = f"{Path(address.path).absolute().as_uri()}?mode={address.options.get('mode', 'rwc')}"
@@ -53,6 +54,11 @@ class SQLite(DbApi, Writable):
         return connection
 
     def _open_cursor(self) -> Any:
+        if not self._has_functions:
+            for name, function in (("sqlaudit_hash", _hash), ("regexp", _matches)):
+                with suppress(sqlite3.OperationalError):  # it is defined already, and in use
+                    self.connection.create_function(name, -1, function, deterministic=True)
+            self._has_functions = True
         cursor = self.connection.cursor()
         cursor.row_factory = None
         return cursor
@@ -102,9 +108,6 @@ class SQLite(DbApi, Writable):
 
     def snapshot(self, begin: str = "BEGIN") -> AbstractContextManager:
         with self.errors():
-            for name, function in (("sqlaudit_hash", _hash), ("regexp", _matches)):
-                with suppress(sqlite3.OperationalError):  # it is defined already, and in use
-                    self.connection.create_function(name, -1, function, deterministic=True)
             return self._block(begin, joined=self.connection.in_transaction)
 
     def transaction(self) -> AbstractContextManager:

@@ -23,7 +23,8 @@ class Traits:
     """The UTC day of a date or timestamp."""
     seconds: str = "CAST(EXTRACT(EPOCH FROM $x) AS DOUBLE)"
     """A duration as a number."""
-    try_number: str = f"CASE WHEN REGEXP_MATCHES($x, '{_NUMBER}') THEN CAST($x AS DOUBLE) END"
+    try_number: str = f"""CASE WHEN REGEXP_MATCHES(CAST($x AS TEXT), '{_NUMBER}')
+        THEN CAST(CAST($x AS TEXT) AS DOUBLE) END"""
     """Text as a double, or NULL if it is no number."""
     row_hash: str = " + ".join(_DIGIT.format(i + 1, 16**i) for i in range(12))
     """A non-negative hash of `$seed` and `$values`, or of `$text`, which holds both."""

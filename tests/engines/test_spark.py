@@ -70,3 +70,27 @@ def test_two_executors_score_and_save_without_the_driver(cluster, db, tmp_path):
     assert found.summary["rows_returned"] < ROWS / 4
     assert flagged.tolist() == expected["rows"].query("flagged")["id"].tolist()
     assert flagged[:100].tolist() == list(range(100))
+
+
+def test_flags_without_what_databricks_serverless_forbids(spark, monkeypatch):
+    session = spark.owner
+    rows = pd.DataFrame({"x": np.arange(600) % 7, "y": np.arange(600) % 7 * 2, "t": "${a}"})
+    rows.loc[5, "y"] = 900
+    db = spark(t=rows)
+
+    def refuse(*_):
+        raise RuntimeError("[NOT_SUPPORTED_WITH_SERVERLESS]")
+
+    def few(call):
+        def allowed(conf, key, *value):
+            if key.endswith("partitions"):
+                return "auto"
+            return call(conf, key, *value) if key.endswith("timeZone") else refuse()
+
+        return allowed
+
+    monkeypatch.setattr(type(session.range(1)), "persist", refuse)
+    for name in ("get", "set"):
+        monkeypatch.setattr(type(session.conf), name, few(getattr(type(session.conf), name)))
+    assert db.count("t", {"t": "${a}"}) == 600
+    assert db.flag("t")["rows"].query("suspect")["y"].tolist() == [900]
