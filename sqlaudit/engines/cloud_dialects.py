@@ -137,6 +137,7 @@ SNOWFLAKE = Traits(
         LEFT JOIN INFORMATION_SCHEMA.TABLES AS T
           ON T.TABLE_SCHEMA = S.SCHEMA_NAME AND T.TABLE_CATALOG = S.CATALOG_NAME
         WHERE S.SCHEMA_NAME = $schema AND S.CATALOG_NAME = CURRENT_DATABASE()""",
+    longest_text=800_000,  # of a million in a statement
     spelling=lambda name: name.upper() if name.isascii() and name.isidentifier() else name,
     grouping_sets=True,
     fetches_rows=False,
@@ -161,6 +162,7 @@ BIGQUERY = Traits(
     nan_to_null="CASE WHEN $x = $x THEN $x END",
     try_number="TRY_CAST(CAST($x AS TEXT) AS DOUBLE)",
     row_hash='("FARM_FINGERPRINT"($text) & 9223372036854775807)',
+    longest_text=10**7,
     spelling=lambda name: "".join(x if x.isalnum() else "_" for x in name),
     grouping_sets=True,
     fetches_rows=False,

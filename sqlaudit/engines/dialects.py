@@ -159,6 +159,7 @@ def _for_trino(node: Expr) -> Expr:
 
 TRINO = Traits(
     "trino",
+    longest_text=800_000,  # of a million in a statement
     grouping_sets=True,
     fetches_rows=False,
     try_number="TRY_CAST(CAST($x AS TEXT) AS DOUBLE)",

@@ -49,7 +49,7 @@ class Traits:
     table_options: str = ""
     spelling: Callable[[str], str] = lambda name: name
     """The name under which to save a column or table, so that users need not quote it."""
-    longest_text: int = 800_000
+    longest_text: int = 2**30
     """The most bytes to save in one cell, where we can choose."""
     grouping_sets: bool = False
     """Whether it has GROUPING SETS, and GROUPING of one column."""
