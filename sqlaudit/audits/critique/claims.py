@@ -92,7 +92,7 @@ def read_claim(claim: Any, result: QueryResult, aggregate: str) -> Claim | None:
     picks = [ranked for ranked in (_ranked(groups), _sizeable(groups)) if ranked]
     among = [len(r) for r in picks if [s.key for s in sides] == [r[0].key, r[-1].key]]
     links = list(pairwise(range(len(sides))))
-    return Claim("order", sides, links, among[-1] + result.hidden if among else 2)
+    return Claim("order", sides, links, among[-1] if among else 2)
 
 
 def _unspoken(result: QueryResult) -> Claim | None:
@@ -103,11 +103,10 @@ def _unspoken(result: QueryResult) -> Claim | None:
         return None
     sides = [ranked[0], ranked[-1]]
     if not result.ranking:
-        return Claim("extremes", sides, extremes_of=len(ranked) + result.hidden)
+        return Claim("extremes", sides, extremes_of=len(ranked))
     ranking = result.ranking[:MOST_SIDES]
     sides += [group for group in ranking if group not in sides]
-    among = len(ranked) + result.hidden if len(result.groups) > 1 else 2
-    return Claim("top", sides, extremes_of=among, ranks=[*map(sides.index, ranking)])
+    return Claim("top", sides, extremes_of=len(ranked), ranks=[*map(sides.index, ranking)])
 
 
 def _extreme(group: Group, groups: list[Group], is_highest: bool) -> Claim:

@@ -30,7 +30,8 @@ class Comparison:
         self.overall = Strata.of(case.cells, 0, sides)
         self.calendar = self._calendar(case.unit_totals)
         """If the sides follow each other in time."""
-        self._by_rows, self.by_unit = self._gaps(self.overall, case.units, case.unit_totals)
+        self._by_rows, self.by_units = self._gaps(self.overall, case.unit_totals)
+        self.by_unit = next(iter(self.by_units), None)
         self.raw = _settled(self.by_unit.gap if self.by_unit else self._by_rows, self.overall)
 
         # The narrowest paired interval is taken, if it is under half as wide as the plain one.
@@ -59,8 +60,8 @@ class Comparison:
         if not len(overall.size):
             return self.overall.emptied(), Interval(0.0, np.inf)
         totals = cache(lambda unit: UnitTotals.count(estimator, rows, unit, cells))
-        by_rows, by_unit = self._gaps(overall, self.case.units, totals)
-        gap = by_unit.gap if by_unit else by_rows
+        by_rows, by_units = self._gaps(overall, totals)
+        gap = by_units[0].gap if by_units else by_rows
         if self.paired_by:
             attributes = self.case.sets[self.paired_by][1]
             strata = estimator.estimate(rows, attributes, [tuple(range(len(attributes)))])
@@ -74,21 +75,19 @@ class Comparison:
         return Calendar.of(hours, sums[:, :, -1])
 
     def _gaps(
-        self, overall: Strata, units: list[Candidate], totals: Callable[[Candidate], UnitTotals]
-    ) -> tuple[Interval, UnitGap | None]:
-        """The gap by rows, and by the candidate unit that gives the widest interval."""
+        self, overall: Strata, totals: Callable[[Candidate], UnitTotals]
+    ) -> tuple[Interval, list[UnitGap]]:
+        """The gap by rows, and by each candidate that is a unit here, the widest interval first."""
         shape, claim = self.subject.aggregate.shape, self.subject.claim
         by_rows = raw_gap(overall, shape, claim.extremes_of if self.sides == (0, 1) else 2)
         if np.isnan(by_rows.error) or not overall.shared[0]:
-            return by_rows, None
+            return by_rows, []
         calendar = self.calendar and self._calendar(totals)
         found = [
             gap_by_unit(unit, totals(unit), self.sides, overall, by_rows, shape, calendar)
-            for unit in units
+            for unit in self.case.units
         ]
-        return by_rows, max(
-            filter(None, found), key=lambda by: np.float32(by.gap.margin), default=None
-        )
+        return by_rows, sorted(filter(None, found), key=lambda by: -np.float32(by.gap.margin))
 
     @property
     def later(self) -> int | None:
@@ -108,17 +107,15 @@ class Comparison:
     def _strata(self) -> dict[str, Strata]:
         if self.subject.aggregate.shape == "other" or not self.overall.shared[0]:
             return {}
-        cells, month = self.case.cells, self.case.month
-        unit = (
-            self.by_unit
-            and self.by_unit.unit.kind in ("nested", "scattered")
-            and self.by_unit.unit.name
-        )
+        case, cells = self.case, self.case.cells
+        skipped = {by.unit.name for by in self.by_units if by.unit.kind != "day"}
+        if other := case.clock if self.calendar else case.month:
+            skipped.add(other.name)
         return {
             name: Strata.of(cells, which, self.sides)
-            for name, (which, _) in self.case.sets.items()
+            for name, (which, _) in case.sets.items()
+            if name not in skipped or name == case.own_set
             if cells.divides[(cells.which == which) & np.isin(cells.side, self.sides)].all()
-            if name != unit and (self.calendar or not month or name != month.name)
         }
 
     def _adjustment(self, name: str, strata: Strata) -> Adjustment:

@@ -20,6 +20,7 @@ from sqlaudit.sources.source import kind_of
 MAX_GROUPS = 100_000
 
 _MOST_DATES = 4
+_ENDS = (exp.Min, exp.Max)
 _PERIOD = re.compile(r"(19|20)\d\d(([-/ ]|, )?[QW]?\d\d?)*([ T].*)?")
 _PERIOD_NAME = re.compile(r"year|quarter|month|week|period|da(y|te)|\b(yr?|fy|qtr|moy?)\b|_moy")
 
@@ -57,8 +58,6 @@ class Group:
 class QueryResult:
     groups: list[Group]
     """In order of their keys."""
-    hidden: int
-    """How many more its LIMIT hides."""
     ranking: list[Group]
     """For the top few by the aggregate: those groups in order, and the first that is cut off."""
     periods: list[Group]
@@ -86,7 +85,7 @@ def read_result(
     dates, top = _dates(grouping), _top(grouping, aggregate)
     if top:
         grouping = replace(grouping, select=grouping.select.limit(top + 1))
-    values = [aggregate.written, size, *map(sql.fill, ("COUNT(*)", "COUNT(*) OVER ()"))]
+    values = [aggregate.written, size, sql.fill("COUNT(*)")]
     values += [sql.cast(end(this=x.copy()), "text") for x in dates.values() for end in _ENDS]
     query, width = grouping.result(*values), len(grouping.keys)
     found = grouping.fetch(query if query.args.get("limit") else query.limit(MAX_GROUPS + 1))
@@ -94,7 +93,7 @@ def read_result(
     type_ = found.schema.types[width]
     precision = 10.0**-type_.scale if pa.types.is_decimal(type_) and type_.scale else 0.0
     columns = [column.to_pylist() for column in found.columns]
-    results, sizes, rows, every, *ends = columns[width : width + len(values)]
+    results, sizes, rows, *ends = columns[width : width + len(values)]
     groups = [
         Group(tuple(key), _number(value), _whole(size or 0), count, precision)
         for *key, value, size, count in zip(*columns[:width], results, sizes, rows, strict=True)
@@ -104,10 +103,7 @@ def read_result(
     date, periods = _periods(
         grouping, groups, dict(zip(dates, zip(ends[::2], ends[1::2], strict=True), strict=True))
     )
-    return QueryResult(_by_key(groups), every[0] - len(groups), ranking, periods, date)
-
-
-_ENDS = (exp.Min, exp.Max)
+    return QueryResult(_by_key(groups), ranking, periods, date)
 
 
 def _check(grouping: Grouping, found: pa.Table) -> None:

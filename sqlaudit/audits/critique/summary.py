@@ -85,10 +85,13 @@ def _comparison(pair: Comparison, findings: Checked) -> dict[str, Any]:
     by_unit, parts = pair.by_unit, pair.subject.aggregate.parts
     adds_rows = pair.is_total and all(part.is_additive for part in parts)
     only_larger = bool(adds_rows and gap.value > 0 and lower_per_row)
+    query = pair.evidence.plain(per_row=only_larger)
+    if pair.subject.claim.periods:  # a trend's evidence is the whole series
+        query = pair.subject.grouping.text(pair.subject.grouping.user.written)
     return {
         "higher": pair.groups[0].label,
         "lower": pair.groups[1].label,
-        **_conclusion(findings, pair.evidence.plain(per_row=only_larger)),
+        **_conclusion(findings, query),
         "gap": gap.value,
         "low": gap.low if np.isfinite(gap.error) else None,
         "high": gap.high if np.isfinite(gap.error) else None,

@@ -206,7 +206,7 @@ def _units(wording: Wording) -> str:
     column = unit["column"].rpartition(".")[2]
     thing = "day" if unit["kind"] == "day" else _THING.sub("", column).replace("_", " ").lower()
     counted = words.counted(unit["count"], thing)
-    if not re.fullmatch(r"[a-z ]{2,}[^sxyh ]|day", thing):
+    if not re.fullmatch(r"[a-z ]{2,}[^sxyh ]|day", thing) or f"{thing}s" == wording.row_noun:
         thing, counted = column, f"{words.counted(unit['count'], 'value')} of {column}"
     named = "" if thing == column else f" ({unit['column']})"
     return (

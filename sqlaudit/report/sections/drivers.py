@@ -24,6 +24,9 @@ def say_drivers(wording: Wording, outcome: str) -> Said:
         clear = "" if facts["without"][0] < facts["without"][1] else ", which is within chance"
         whole = f"{wording.aggregate} {_change(wording, *wording.values, named=True)}"
         return Said(f"{whole}, and only in {where}.", f"{others}{clear}.", reasons)
+    # Groups that are simply unlike differ everywhere, which holding fixed says better.
+    if not wording.is_change and (found["attribute"] or any(map(_is_by_size, rows))):
+        return Said()
     if found["verdict"] in ("noise", "false"):
         first = max(rows, key=lambda row: abs(row["contribution"]))
         return Said(reasons=reasons, aside=f"There is a clear gap in {_segment(wording, first)}.")
@@ -31,6 +34,10 @@ def say_drivers(wording: Wording, outcome: str) -> Said:
     return Said(
         reasons=reasons, reservation=f"Most of that lies in {where}." if share > 0.5 else ""
     )
+
+
+def _is_by_size(row: dict[str, Any]) -> bool:
+    return abs(row["by_size"]) > abs(row["by_rate"])
 
 
 def _figures(wording: Wording, *values: float | None) -> list[str]:
@@ -64,11 +71,7 @@ def _name(row: dict[str, Any]) -> str:
 def _segment(wording: Wording, row: dict[str, Any]) -> str:
     share = row["size"] / sum(wording.sizes)
     text = f"{_name(row)} ({words.percent(share, 0 if share >= 0.01 else 2)} of {wording.row_noun})"
-    if (
-        abs(row["by_size"]) > abs(row["by_rate"])
-        and wording.found["per_row"] is None
-        and row["by_rate"]
-    ):
+    if _is_by_size(row) and not wording.found["drivers"]["is_total"]:
         shares = [
             row[f"{s}_size"] / n for s, n in zip(("higher", "lower"), wording.sizes, strict=True)
         ]
@@ -97,7 +100,9 @@ def _accounts(wording: Wording, rows: list[dict[str, Any]]) -> list[Block]:
     adds = "adds (points)" if scale == 100 else "adds"
     start, end = zip(names, values, strict=True)
     return [
-        Paragraph("These segments account for the gap, through their own values or their size:"),
+        Paragraph(
+            "These segments stand out. Each adds to the gap through its own value and its size:"
+        ),
         Table(["segment", *names, "rows", adds, "by size"], cells, sql=[r["query"] for r in rows]),
         Waterfall(start, steps, end, wording.aggregate, percent=scale == 100),
     ]

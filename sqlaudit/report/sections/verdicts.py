@@ -13,6 +13,7 @@ _T = TypeVar("_T")
 
 # A group such as "women" needs no introduction, unlike "Yes", "R" or 3.
 _WORD = re.compile(r"(?!(yes|true|false|null|none)$)[^\W\d].{2,}", re.IGNORECASE)
+_YEAR = re.compile(r"\d{4}")
 _CODE = re.compile(r"[A-Z\d][A-Z\d.:-]*")
 
 
@@ -79,7 +80,10 @@ class Wording:
         self.values = pair[0]["value"], pair[1]["value"]
         self.sizes = pair[0]["size"], pair[1]["size"]
         self.higher, self.lower = (_named(self.summary["keys"], side["key"]) for side in pair)
-        if self.is_change or all(_WORD.fullmatch(side["group"]) for side in pair):
+        if all(
+            _WORD.fullmatch(s["group"]) or (self.is_change and _YEAR.match(s["group"]))
+            for s in pair
+        ):
             self.higher, self.lower = found["higher"], found["lower"]
         self.shown = self.compared(*self.values)
 

@@ -83,7 +83,7 @@ def _check_better(db, findings, found, keys):
     if found["verdict"] == "mixed":
         _check_strata(db, findings, query, found["attribute"], found, keys)
         return
-    if found["check"] == "trend":
+    if findings.summary["kind"] in ("rising", "falling") and found["check"] in ("trend", None):
         return
     shown = {group: rest for group, *rest in by_group(db, query, keys)}
     assert set(shown) == set(pair)

@@ -23,6 +23,7 @@ class Drivers(Finding):
     """How many of them, from the first, widen the gap."""
     without: np.ndarray | None
     """The sides' aggregates without those, if they hold few of the rows."""
+    is_total: bool
     is_share: bool
     """Whether the aggregate is a share of some cases, which reads best as a percentage."""
 
@@ -37,7 +38,7 @@ def check(pair: Comparison) -> Finding | None:
     # The search asks what the later side would be, had it gone as the earlier one.
     later = pair.later or 0
     rows, is_later = case.estimator.with_shares(pair.rows), subject.on_sides(pair.sides[later])
-    units = [pair.by_unit.unit.grouping_key] if pair.by_unit else []
+    units = [by.unit.grouping_key for by in pair.by_units]
     if not (drivers := find_drivers(rows, attributes, is_later, *sums, units=units)):
         return PASSED
 
@@ -58,6 +59,7 @@ def check(pair: Comparison) -> Finding | None:
         tables={"drivers": _rows(pair, items, drivers, later)},
         leading=len(leading),
         without=without,
+        is_total=pair.is_total,
         is_share=bool(
             not pair.is_total
             and np.allclose(counts, counts.round(), rtol=0, atol=1e-6)

@@ -7,12 +7,11 @@ from sqlaudit.stats.ties import LAST_DIGITS
 
 
 def check(pair: Comparison) -> Finding | None:
-    claim, grouping = pair.subject.claim, pair.subject.grouping
+    claim = pair.subject.claim
     if not (found := trend(claim.periods)):
         return None
     sign = 1 if claim.kind == "rising" else -1
     rounding = LAST_DIGITS * max(abs(period.value or 0) for period in claim.periods)
-    query = grouping.text(grouping.user.written)
     if sign * found["slope"] <= rounding:
-        return Finding("false", query)
-    return Finding("noise" if found["low"] <= 0 <= found["high"] else "passed", query)
+        return Finding("false")
+    return Finding("noise" if found["low"] <= 0 <= found["high"] else "passed")
