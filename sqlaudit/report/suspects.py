@@ -21,7 +21,9 @@ def reason(suspect: Suspect, value: str | None) -> str:
 
 def column_fault(fault: dict[str, Any]) -> str:
     """The sentence for one of `Rules.column_faults`."""
-    examples = words.joined([repr(text) for text in fault["examples"]])
+    examples = words.joined(
+        [repr(text if len(text) < 40 else text[:37] + "...") for text in fault["examples"]]
+    )
     parts = fault | {"share": words.percent(fault["share"], 0), "examples": examples}
     return _THROUGHOUT[fault["kind"]].format(**parts)
 

@@ -54,7 +54,7 @@ class Declared(Rule):
     def blamable(self) -> tuple[str, ...]:
         return self.named if self.kind == "predicate" else self.named[:1]
 
-    def predicate(self, source: Source) -> Expr:
+    def holds(self, source: Source) -> Expr:
         return self.over(source, self.standing)
 
     def violated(self, source: Source) -> Expr:
@@ -144,7 +144,7 @@ def _lookup(text: str, source: Source, keys: list[str], dependent: str) -> Decla
 
 def _reference(text: str, source: Source, name: str, other: Source, key: str) -> Reference:
     numeric = {source.kind(name), other.kind(key)} <= {"integer", "number"}
-    read = terms.cell if numeric or source.kind(name) == other.kind(key) else terms.text
+    read = terms.cell if numeric or source.kind(name) == other.kind(key) != "text" else terms.text
     written = terms.text(source, name)
     ours: Expr = source.select(sql.named(read(source, name), "k"), sql.named(written, "written"))
     theirs: Expr = other.select(sql.named(read(other, key), "k"))

@@ -47,7 +47,7 @@ class Encoding(ValueRule):
         texts = zip(levels.tolist(), column.levels.take(levels).to_pylist(), strict=True)
         return {i: (meant, {}) for i, text in texts if (meant := _decoded(text)) or _LOST in text}
 
-    def predicate(self, source: Source) -> Expr:
+    def holds(self, source: Source) -> Expr:
         return terms.negated(terms.matches(source, self.column, GARBLED))
 
     def repaired(self, source: Source, cell: Expr) -> Expr:

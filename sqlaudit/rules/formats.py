@@ -83,7 +83,7 @@ class Shape(ValueRule):
         cased = (form for text in tries for form in (text, text.upper(), text.lower()))
         return next((form for form in cased if re.fullmatch(self.pattern, form)), None)
 
-    def predicate(self, source: Source) -> Expr:
+    def holds(self, source: Source) -> Expr:
         fits = terms.matches(source, self.column, self.pattern)
         return fits.or_(terms.among(source, self.column, self.also)) if self.also else fits
 

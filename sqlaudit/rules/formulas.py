@@ -170,7 +170,7 @@ class Formula(Rule):
         slip = _slip(found, meant, step, likelihood.mass(model, position, found))
         return likelihood.log_chance(model, values) + np.log(fitting * slip)
 
-    def predicate(self, source: Source) -> Expr:
+    def holds(self, source: Source) -> Expr:
         tolerance = [terms.figure(self.slack)] * bool(self.slack)
         result, formula = terms.number(source, self.result), self.expression(source)
         if self.relative:

@@ -118,7 +118,7 @@ class Lookup(Rule):
     def scans(self) -> bool:
         return self.strict and len(self.keys) > MOST_LISTED
 
-    def predicate(self, source: Source) -> Expr | None:
+    def holds(self, source: Source) -> Expr | None:
         if not self.strict:
             return None
         if self.scans:

@@ -74,7 +74,7 @@ class NullTogether(Rule):
             for name in odd:
                 yield [Suspect(row, name, self.kind, None, rest[:3], {"lost": lost})]
 
-    def predicate(self, source: Source) -> Expr:
+    def holds(self, source: Source) -> Expr:
         nulls = [sql.fill("$x IS NULL", x=sql.column(name)) for name in self.names]
         known = [sql.fill("$x IS NOT NULL", x=sql.column(name)) for name in self.names]
         return exp.or_(sql.all_of(nulls), sql.all_of(known))

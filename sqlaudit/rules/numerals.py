@@ -44,10 +44,10 @@ class Numeral(ValueRule):
             i: (None if self.dates else _bare(text), {"dates": self.dates}) for i, text in texts
         }
 
-    def predicate(self, source: Source) -> Expr | None:
+    def holds(self, source: Source) -> Expr | None:
         if source.kind(self.column) != "text":
             return None
-        read = (terms.date if self.dates else terms.number)(source, self.column)
+        read = terms.measure(source, self.column, self.dates)
         return sql.fill("$x IS NULL OR $read IS NOT NULL", x=sql.column(self.column), read=read)
 
 

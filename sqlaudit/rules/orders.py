@@ -45,7 +45,7 @@ class Order(Rule):
             wrong, right = (a > few).sum(1), (a < few).sum(1)
             by_chance = (np.roll(a, 1) > few).sum(1)
             for i in np.flatnonzero((wrong < 0.1 * right) & (wrong < 0.5 * by_chance)):
-                if sample[low].measures == sample[names[i]].measures and _holds(
+                if sample[low].measures == sample[names[i]].measures and _is_ordered(
                     sample, low, names[i]
                 ):
                     found.add_edge(low, names[i])
@@ -74,12 +74,13 @@ class Order(Rule):
     def _facts(self, batch: Columns, row: int, other: str) -> dict:
         return {"limit": batch[other].text(row), "upper": other == self.high, "dates": self.dates}
 
-    def predicate(self, source: Source) -> Expr:
-        read = terms.date if self.dates else terms.number
-        return sql.fill("$low <= $high", low=read(source, self.low), high=read(source, self.high))
+    def holds(self, source: Source) -> Expr:
+        numbers = (terms.number(source, name) for name in self.columns)
+        low, high = terms.dates(source, *self.columns) if self.dates else numbers
+        return sql.fill("$low <= $high", low=low, high=high)
 
 
-def _holds(sample: Columns, low: str, high: str) -> bool:
+def _is_ordered(sample: Columns, low: str, high: str) -> bool:
     a, b = sample[low].numbers, sample[high].numbers
     broken, known = a > b, np.isfinite(a) & np.isfinite(b)
     a, b = a[known], b[known]

@@ -57,11 +57,13 @@ class Placeholder(ValueRule):
         found = pc.index_in(pa.array(self.values), column.levels).fill_null(MISSING).to_numpy()
         return {int(level): (None, {}) for level in found[found != MISSING]}
 
-    def predicate(self, source: Source) -> Expr:
-        return terms.negated(terms.among(source, self.column, self.values))
+    def holds(self, source: Source) -> Expr:
+        return terms.negated(terms.among(source, self.column, self.values, foreign=True))
 
     def repaired(self, source: Source, cell: Expr) -> Expr:
-        return terms.case([(terms.among(source, self.column, self.values), exp.Null())], cell)
+        return terms.case(
+            [(terms.among(source, self.column, self.values, foreign=True), exp.Null())], cell
+        )
 
 
 def _is_wordy(column: Values) -> bool:

@@ -24,6 +24,7 @@ class Range(Rule):
 
     kind = "range"
     saved_as = ("column", "low", "high", "seen", "dates")
+    routine = True
 
     column: str
     low: float
@@ -59,8 +60,8 @@ class Range(Rule):
             facts = {"seen": self.seen, "finite": np.isfinite(x[row]), "dates": self.dates}
             yield [Suspect(row, self.column, self.kind, None, (), facts)]
 
-    def predicate(self, source: Source) -> Expr | None:
-        x = (terms.date if self.dates else terms.number)(source, self.column)
+    def holds(self, source: Source) -> Expr | None:
+        x = terms.measure(source, self.column, self.dates)
         first, last = CALENDAR if self.dates else (-np.inf, np.inf)
         sides = [
             sql.fill(template, x=x, end=self._literal(source, end, rounded))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sqlglot import exp
 
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
+from sqlaudit.rules import terms
 from sqlaudit.rules.values import Columns, Values
 from sqlaudit.sources.source import Source
 
@@ -60,8 +62,14 @@ class Rule(ABC):
         """For each of these broken rows, the cells that may be at fault, the likeliest first."""
 
     @abstractmethod
-    def predicate(self, source: Source) -> Expr | None:
+    def holds(self, source: Source) -> Expr | None:
         """SQL that is false in the rows that break it, as a CHECK constraint is."""
+
+    def predicate(self, source: Source) -> Expr | None:
+        """That SQL, unless there is nothing to check, or the columns now have other types."""
+        with suppress(terms.OtherType):
+            return self.holds(source)
+        return None
 
     def violated(self, source: Source) -> Expr:
         """True in the rows that break it, and fit to stand inside an aggregate."""
@@ -126,7 +134,6 @@ def spread_of(column: Values, faulty: np.ndarray) -> dict[str, Any] | None:
     cells = int(column.counts[faulty].sum())
     if cells < max(20, WIDESPREAD * column.counts.sum()):
         return None
-    ranked = sorted(
-        zip(-column.counts[faulty], column.levels.filter(faulty).to_pylist(), strict=True)
-    )
-    return {"share": cells / len(column.codes), "examples": [text for _, text in ranked[:3]]}
+    texts = zip(column.levels.filter(faulty).to_pylist(), column.counts[faulty], strict=True)
+    ranked = sorted(texts, key=lambda pair: (-pair[1], len(pair[0]), pair[0]))
+    return {"share": cells / len(column.codes), "examples": [text for text, _ in ranked[:3]]}

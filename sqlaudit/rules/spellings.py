@@ -92,7 +92,7 @@ class Spelling(ValueRule):
             )
         return found
 
-    def predicate(self, source: Source) -> Expr | None:
+    def holds(self, source: Source) -> Expr | None:
         return terms.negated(terms.among(source, self.column, self.slips)) if self.slips else None
 
     def meant(self, texts: pa.Array) -> dict[int, str]:

@@ -40,13 +40,15 @@ class Suffix(ValueRule):
     def faults(self, column: Values) -> dict[int, tuple[str | None, dict[str, Any]]]:
         return {}
 
-    def predicate(self, source: Source) -> Expr:
+    def holds(self, source: Source) -> Expr:
         number = terms.number(source, self.column)
         return sql.fill(
             "$x IS NULL OR $number IS NOT NULL", x=sql.column(self.column), number=number
         )
 
     def repaired(self, source: Source, cell: Expr) -> Expr:
+        if source.kind(self.column) != "text":
+            return cell
         for unit in sorted(filter(None, self.spellings), key=len, reverse=True):
             cell = sql.fill("REPLACE($x, $unit, '')", x=cell, unit=unit)
         return sql.fill(source.engine.traits.try_number, x=cell)

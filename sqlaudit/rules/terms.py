@@ -9,39 +9,50 @@ from sqlglot import exp
 from sqlaudit.counting.attributes import as_type
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
+from sqlaudit.profiles.profile import text_key
 from sqlaudit.sources.source import Source
+
+
+class OtherType(Exception):
+    """A rule was learned from a column of another type."""
 
 
 def cell(source: Source, name: str) -> Expr:
     """A column that compares exactly: text by its characters, whatever the collation."""
-    column = sql.column(name)
-    if source.kind(name) != "text":
-        return column
-    is_plain = source.types[name] in (pa.string(), pa.large_string())
-    return sql.fill(
-        source.engine.traits.exact_text, x=column if is_plain else sql.cast(column, "text")
-    )
+    if source.types[name] in (pa.string(), pa.large_string()):
+        return sql.fill(source.engine.traits.exact_text, x=sql.column(name))
+    return text(source, name) if source.kind(name) == "text" else sql.column(name)
 
 
 def text(source: Source, name: str) -> Expr:
-    """A column of any type as exact text."""
-    if source.kind(name) == "text":
-        return cell(source, name)
-    return sql.fill(source.engine.traits.exact_text, x=sql.cast(sql.column(name), "text"))
+    """A column of any type as exact text. What arrives as text may be stored as a UUID."""
+    return text_key(source, name)
 
 
 def number(source: Source, name: str) -> Expr:
     """A column of numbers, which may be stored as text."""
-    template = source.engine.traits.try_number if source.kind(name) == "text" else "$x"
-    return sql.fill(template, x=sql.column(name))
+    if source.kind(name) == "text":
+        return sql.fill(source.engine.traits.try_number, x=sql.column(name))
+    if source.kind(name) not in ("integer", "number"):
+        raise OtherType
+    return sql.column(name)
 
 
-def date(source: Source, name: str) -> Expr:
-    """A column of dates. ISO text sorts as its dates do, once the stray words are gone."""
-    template = (
-        "CASE WHEN $x LIKE '____-__-__%' THEN $x END" if source.kind(name) == "text" else "$x"
-    )
-    return sql.fill(template, x=sql.column(name))
+def dates(source: Source, *names: str) -> list[Expr]:
+    """Columns of dates, to compare. ISO text sorts as its dates do, once stray words are gone."""
+    kinds = {source.kind(name) for name in names}
+    if not kinds <= {"date", "text"}:
+        raise OtherType
+    if kinds == {"date"}:
+        return [sql.column(name) for name in names]
+    # Written from a date and from text, only the day is sure to look the same.
+    shown = "$x" if len(kinds) == 1 else "SUBSTRING($x, 1, 10)"
+    template = f"CASE WHEN $x LIKE '____-__-__%' THEN {shown} END"
+    return [sql.fill(template, x=text(source, name)) for name in names]
+
+
+def measure(source: Source, name: str, is_date: bool) -> Expr:
+    return dates(source, name)[0] if is_date else number(source, name)
 
 
 def figure(value: float) -> Expr:
@@ -52,14 +63,16 @@ def value(source: Source, name: str, written: str | None) -> Expr | None:
     """A literal of the column's type, or None if the text is no such value."""
     try:
         return sql.literal(None if written is None else as_type(written, source.types[name]))
-    except ValueError:
+    except (ValueError, ArithmeticError):
         return None
 
 
-def among(source: Source, name: str, texts: Iterable[str]) -> Expr:
+def among(source: Source, name: str, texts: Iterable[str], foreign: bool = False) -> Expr:
+    """`foreign` texts were not seen in the column, so its stored type may refuse them."""
+    read = text if foreign and source.kind(name) == "text" else cell
     literals = [x for written in texts if (x := value(source, name, written)) is not None]
     return sql.fill(
-        "$x IN ($values)" if literals else "1 = 0", x=cell(source, name), values=literals
+        "$x IN ($values)" if literals else "1 = 0", x=read(source, name), values=literals
     )
 
 
@@ -96,6 +109,6 @@ def as_named(source: Source) -> Source:
 def wide(source: Source, name: str) -> Expr:
     """A column of numbers in a type whose sums neither overflow nor lose a cent."""
     type_ = source.types[name]
-    if pa.types.is_unsigned_integer(type_) or type_ in (pa.int8(), pa.int16()):
+    if pa.types.is_integer(type_) and type_ != pa.int64():
         return sql.cast(sql.column(name), "bigint")
     return sql.cast(sql.column(name), "double") if type_ == pa.float32() else number(source, name)

@@ -125,3 +125,13 @@ def test_declared_rules(any_warehouse, monkeypatch, most_literals):
     listed = rules.table(source).to_pylist()
     assert sorted(rule["violations"] for rule in listed) == [1, 1, 1, 2, 2, 2]
     assert [counted(source, rule["rule"]) for rule in listed] == [r["violations"] for r in listed]
+
+
+@pytest.mark.parametrize("value", ["NULL", "1", "TRUE", "'x'", "DATE '2024-01-01'", "UUID()"])
+def test_rules_are_counted_whatever_types_a_later_batch_has(db, value):
+    table = sales()[0]
+    source = db._resolver.resolve(
+        f"SELECT {', '.join(f'{value} AS {n}' for n in table.column_names)}"
+    )
+    rules = Rules(rule for rule in learn_rules(table) if value != "UUID()" or rule.kind != "lookup")
+    assert set(rules.table(source)["violations"].to_pylist()) <= {0, 1}
