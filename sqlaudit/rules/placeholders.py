@@ -58,12 +58,10 @@ class Placeholder(ValueRule):
         return {int(level): (None, {}) for level in found[found != MISSING]}
 
     def holds(self, source: Source) -> Expr:
-        return terms.negated(terms.among(source, self.column, self.values, foreign=True))
+        return terms.negated(terms.among(source, self.column, self.values))
 
     def repaired(self, source: Source, cell: Expr) -> Expr:
-        return terms.case(
-            [(terms.among(source, self.column, self.values, foreign=True), exp.Null())], cell
-        )
+        return terms.case([(terms.among(source, self.column, self.values), exp.Null())], cell)
 
 
 def _is_wordy(column: Values) -> bool:

@@ -74,15 +74,17 @@ class Rule(ABC):
     def violated(self, source: Source) -> Expr:
         """True in the rows that break it, and fit to stand inside an aggregate."""
 
-        def without_nan(node: Expr) -> Expr:
-            is_float = isinstance(node, exp.Column) and pa.types.is_floating(
-                source.types[node.name]
-            )
-            return sql.fill(source.engine.traits.nan_to_null, x=node) if is_float else node
+        def safe(node: Expr) -> Expr:
+            """NaN is NULL; and what arrives as text may be a UUID, which refuses other text."""
+            if not isinstance(node, exp.Column):
+                return node
+            if pa.types.is_floating(source.types[node.name]):
+                return sql.fill(source.engine.traits.nan_to_null, x=node)
+            return sql.cast(node, "text") if source.kind(node.name) == "text" else node
 
         if (predicate := self.predicate(source)) is None:
             return sql.fill("1 = 0")
-        return sql.fill("NOT $holds", holds=predicate.transform(without_nan))
+        return sql.fill("NOT $holds", holds=predicate.transform(safe))
 
     @property
     def scans(self) -> bool:

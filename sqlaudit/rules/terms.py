@@ -67,12 +67,10 @@ def value(source: Source, name: str, written: str | None) -> Expr | None:
         return None
 
 
-def among(source: Source, name: str, texts: Iterable[str], foreign: bool = False) -> Expr:
-    """`foreign` texts were not seen in the column, so its stored type may refuse them."""
-    read = text if foreign and source.kind(name) == "text" else cell
+def among(source: Source, name: str, texts: Iterable[str]) -> Expr:
     literals = [x for written in texts if (x := value(source, name, written)) is not None]
     return sql.fill(
-        "$x IN ($values)" if literals else "1 = 0", x=read(source, name), values=literals
+        "$x IN ($values)" if literals else "1 = 0", x=cell(source, name), values=literals
     )
 
 

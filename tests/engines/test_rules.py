@@ -82,9 +82,17 @@ def counted(source, predicate):
     return source.engine.fetch_row(query)[0]
 
 
-def test_learned_rules_and_their_repairs(any_warehouse):
+@pytest.fixture
+def resolve(any_warehouse):
+    shops = {"code": [*(f"s{i}" for i in range(20)), None], "size": [*range(9), *[None] * 12]}
+    resolver = any_warehouse(sales=sales()[0], shops=shops)._resolver
+    with resolver.workspace.home.snapshot():
+        yield resolver.resolve
+
+
+def test_learned_rules_and_their_repairs(resolve):
     table, clean, errors = sales()
-    source = any_warehouse(sales=table)._resolver.resolve("sales")
+    source = resolve("sales")
     rows = source.engine.fetch(source.select(sql.fill("*"))).sort_by("id")
     rules = learn_rules(rows)
     assert {(cell.row, cell.column) for cell in rules.suspects(rows)} == {*errors, (21, "shop")}
@@ -112,12 +120,10 @@ def test_learned_rules_and_their_repairs(any_warehouse):
 
 
 @pytest.mark.parametrize("most_literals", [majority.MOST_LITERALS, 0])
-def test_declared_rules(any_warehouse, monkeypatch, most_literals):
+def test_declared_rules(resolve, monkeypatch, most_literals):
     monkeypatch.setattr(majority, "MOST_LITERALS", most_literals)
     monkeypatch.setattr(lookups, "MOST_LISTED", 0)
-    shops = {"code": [*(f"s{i}" for i in range(20)), None], "size": [*range(9), *[None] * 12]}
     table = sales()[0]
-    resolve = any_warehouse(sales=table, shops=shops)._resolver.resolve
     source = resolve("sales")
     rules = declare_rules(DECLARED, source, resolve)
     assert [ids(source, rule.violated(source)) for rule in rules] == list(DECLARED.values())
@@ -133,5 +139,4 @@ def test_rules_are_counted_whatever_types_a_later_batch_has(db, value):
     source = db._resolver.resolve(
         f"SELECT {', '.join(f'{value} AS {n}' for n in table.column_names)}"
     )
-    rules = Rules(rule for rule in learn_rules(table) if value != "UUID()" or rule.kind != "lookup")
-    assert set(rules.table(source)["violations"].to_pylist()) <= {0, 1}
+    assert set(learn_rules(table).table(source)["violations"].to_pylist()) <= {0, 1}
