@@ -11,6 +11,7 @@ from sqlaudit.counting.columns import Names
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.report.reasons import WORDING
 from sqlaudit.results.findings import Findings
+from sqlaudit.rules import declare_rules
 from sqlaudit.sources.names import one_or_several
 
 if TYPE_CHECKING:
@@ -25,7 +26,9 @@ _FITTED = (
 def fit(db: "Database", table: Any, columns: Names, exclude: Names, **fitting: Any) -> Model:
     settings = audit.Settings(**fitting)
     with db._workspace.run():
-        return Model(audit.fit(db._source(table), settings, columns, exclude), db, table)
+        source = db._source(table)
+        declare_rules(settings.rules, source, db._source)  # a mistake is better found now
+        return Model(audit.fit(source, settings, columns, exclude), db, table)
 
 
 def flag(
@@ -42,7 +45,9 @@ def flag(
 ) -> Result:
     known = audit.Settings.__annotations__
     settings = audit.Settings(**{find_name(k, known, "option"): v for k, v in fitting.items()})
-    if model is not None and (reference is not None or columns is not None or fitting):
+    if model is not None and (
+        reference is not None or columns is not None or fitting.keys() - {"rules"}
+    ):
         raise AuditError(_FITTED)
     fitted = None if model is None else _model(db, model)._fitted
     excluded = list(one_or_several(exclude or ()))
@@ -56,7 +61,9 @@ def flag(
         known = dict.fromkeys([*source.types, *(good.types if good else ())])
         folded = {find_name(name, known).casefold() for name in excluded}
         keys, hidden = source.find_all(key), [n for n in source.types if n.casefold() in folded]
-        request = audit.Request(WORDING, keys, hidden, all_cells, tolerance)
+        request = audit.Request(
+            WORDING, keys, hidden, all_cells, tolerance, settings.rules, db._source
+        )
         check_key(source, keys)
         if good:
             unjudged = [name for name in good.types if name.casefold() in folded]

@@ -19,7 +19,7 @@ def bind_models(
     calls = [call for call in tree.find_all(exp.Anonymous) if _is_model_call(call)]
     if not calls:
         return None
-    from sqlaudit.audits.flags.audit import RETURNED, row_function
+    from sqlaudit.audits.flags.row_function import RETURNED, row_function
     from sqlaudit.report.reasons import WORDING
 
     local = workspace.local

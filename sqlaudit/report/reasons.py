@@ -23,11 +23,16 @@ def sentence(reason: Reason) -> str:
     span = f" ({reason.low} to {reason.high})" if reason.low and reason.high else ""
     if reason.kind in _RULED_OUT:
         return f"{start}, {_RULED_OUT[reason.kind]}{span * (reason.kind == 'beyond')}."
-    given = words.joined([f"{name} = {shown(value)}" for name, value in reason.given])
+    given = words.joined([_given(*driver) for driver in reason.given])
     given = given and f" given {given}"
     if reason.kind == "unusual":
         return f"{start}, which is unusual{given}."
     return f"{start}, where {span and 'about '}{shown(reason.expected)}{span} is expected{given}."
+
+
+def _given(name: str, value: str | None, rows: int | None) -> str:
+    seen = "" if rows is None else f" (the model saw {words.counted(rows, 'such row')})"
+    return f"{name} = {shown(value)}{seen}"
 
 
 WORDING = Wording(sentence, suspects.reason, alerts.sentence)

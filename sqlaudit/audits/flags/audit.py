@@ -1,6 +1,6 @@
 """The verbs `fit` and `flag`: from sources to a model, and to findings."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,25 +10,22 @@ from threadpoolctl import threadpool_limits
 
 from sqlaudit.audits.batches import gate
 from sqlaudit.audits.flags import crossfit
-from sqlaudit.audits.flags.checker import DETAILS, Checker, Wording
-from sqlaudit.audits.flags.choosing import choose_readings, with_strays
+from sqlaudit.audits.flags.checker import Checker, Wording
+from sqlaudit.audits.flags.choosing import candidates, choose_readings, with_strays
 from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.fitted import Fitted, edge_table
 from sqlaudit.audits.flags.fitting import Settings, find_graph, fit_scorer
+from sqlaudit.audits.flags.row_function import find_inputs
 from sqlaudit.audits.flags.scored import Scored
-from sqlaudit.audits.flags.scorer import VERDICTS
 from sqlaudit.counting.columns import Names
-from sqlaudit.engines.base import BatchFunction
-from sqlaudit.errors import AuditError, LimitError, listed
+from sqlaudit.errors import AuditError, listed
 from sqlaudit.profiles.profiling import profile
 from sqlaudit.profiles.readings import summarise_readings
 from sqlaudit.results.findings import Findings
-from sqlaudit.rules import learn_rules
-from sqlaudit.rules.values import Batch
+from sqlaudit.rules import Rules, declare_rules, learn_rules
+from sqlaudit.rules.values import is_text
 from sqlaudit.sources.source import Source
 
-RETURNED = pa.schema([*VERDICTS, *DETAILS])
-MOST_COLUMNS = 1_000
 _FITTED_ROWS = 40_000
 _SUSPECT_ROWS = 200_000
 _GATE_ROWS = 20_000
@@ -46,11 +43,20 @@ class Request:
     """Excluded columns, which are in no output unless they are the key."""
     all_cells: bool
     tolerance: float | None
+    rules: Sequence[str]
+    find_table: Callable[[str], Source]
 
     def __post_init__(self) -> None:
         share = self.tolerance
         if share is not None and not (isinstance(share, Real) and 0 <= float(share) <= 1):
             raise AuditError(f"tolerance is a share of the rows, from 0 to 1; not {share!r}.")
+
+    def declared(self, source: Source, hidden: Sequence[str], saved: Sequence[str] = ()) -> Rules:
+        rules = declare_rules(dict.fromkeys([*saved, *self.rules]), source, self.find_table)
+        named = {name for rule in rules for name in rule.columns}
+        if leaked := named & {*hidden} - {*self.key}:
+            raise AuditError(f"A rule names {listed(sorted(leaked))}, which is excluded.")
+        return rules
 
 
 # The matrices are small, and one thread gives the same sums on every machine.
@@ -58,10 +64,12 @@ class Request:
 def fit(
     source: Source, settings: Settings, columns: Names, exclude: Names, key: Sequence[str] = ()
 ) -> Fitted:
-    names, left_out = _candidates(source, columns, exclude, key)
+    names, left_out = candidates(source, columns, exclude, key)
     size = _sample_size(_FITTED_ROWS, settings, names)
     sample = with_strays(source).sample(names, size, settings.seed)
-    readings, unusable = choose_readings(source, sample, source.find_all(columns), for_later=True)
+    readings, unusable = choose_readings(
+        source, sample, source.find_all(columns), True, settings.time
+    )
     if not readings:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in list(unusable.items())[:4])
         raise AuditError(
@@ -72,12 +80,16 @@ def fit(
             f"{source.name} has {source.rows:,} rows, too few to flag anything at alpha "
             f"{settings.alpha:g}. That takes {needed:,}: give more rows, or a larger alpha."
         )
-    modelled = sample.select(list(readings))
-    rules = learn_rules(modelled, ["lookup"] * (settings.method != "cqr"))
+    # Judges see to a number's own range, and later rows may well lie past this one's.
+    rules = Rules(
+        rule
+        for rule in (learn_rules(sample) if settings.method != "cqr" else ())
+        if len(rule.columns) > 1 or (is_text(sample[rule.columns[0]].type) and rule.kind != "range")
+    )
     training = sample.slice(0, settings.training_rows(len(sample), len(readings)))
     graph = find_graph(training, readings, settings, rules, source.types)
-    suspect_rows = {suspect.row for suspect in rules.suspects(modelled)}
-    scorer = fit_scorer(sample, readings, settings, graph, len(suspect_rows) / len(sample))
+    suspect_rows = {suspect.row for suspect in rules.suspects(sample)}
+    scorer = fit_scorer(sample, readings, settings, graph, rules, len(suspect_rows) / len(sample))
     summary = {
         "table": source.name,
         "rows": source.rows,
@@ -85,6 +97,7 @@ def fit(
         "columns": list(readings),
         **settings.shown(),
         **_about_columns(source, names),
+        "rules": list(settings.rules),
         "left_out": left_out | unusable,
         "notes": source.notes,
     }
@@ -96,21 +109,24 @@ def fit(
 def flag(source: Source, model: Fitted, request: Request) -> Findings:
     """A batch against a reference. It fails if too many rows are flagged, or a column changed."""
     scorer, fitted = model.scorer, model.summary
-    found = find_inputs(scorer.inputs, source.types, source.name)
     excluded = {name.casefold() for name, why in fitted["left_out"].items() if why == "excluded"}
     hidden = [name for name in source.types if name.casefold() in excluded] + [*request.hidden]
-    checker = model.checker(request.wording, request.all_cells)
-    scored = Scored(with_strays(source), checker, found, request.key, hidden)
+    checker = model.checker(request.wording, source.types.keys() - hidden, request.all_cells)
+    found = find_inputs(checker.inputs, source.types, source.name)
+    declared = request.declared(source, hidden, fitted.get("rules", ()))
     offered = {name.casefold(): name for name in source.types if source.kind(name) != "other"}
     present = [name for name in gate.watched(model.gate) if name.casefold() in offered]
     watched = {name: offered[name.casefold()] for name in present} | found
     sample = with_strays(source).sample(list(watched.values()), _GATE_ROWS)
+    sample = sample.rename_columns(list(watched))
+    checker.shift = scorer.clusters and scorer.clusters.shift(Rows.read(scorer.columns, sample))
+    scored = Scored(source, checker, found, declared, request.key, hidden)
     totals = scored.totals()
     entries, verdict = gate.judge(
         model.gate,
         source,
         scorer,
-        sample.rename_columns(list(watched)),
+        sample,
         scored.tallies(),
         totals["flagged_rows"],
         request.tolerance,
@@ -136,21 +152,23 @@ def flag(source: Source, model: Fitted, request: Request) -> Findings:
 @threadpool_limits.wrap(limits=1, user_api="blas")
 def flag_itself(source: Source, settings: Settings, columns: Names, request: Request) -> Findings:
     """A table against itself. It fails if more than a share `tolerance` of rows hold a suspect."""
-    names, left_out = _candidates(source, columns, request.hidden, request.key)
+    names, left_out = candidates(source, columns, request.hidden, request.key)
     size = _sample_size(_SUSPECT_ROWS, settings, names)
     sample = with_strays(source).sample(names, size, settings.seed)
+    declared = request.declared(source, request.hidden)
     rules = learn_rules(sample)
     sample = sample.slice(0, _sample_size(2 * _FITTED_ROWS // 3, settings, names) * 2)
     readings, unusable = choose_readings(source, sample, source.find_all(columns), for_later=False)
     scorers = crossfit.cross_fit(sample, readings, settings, rules, source.types)
     checker = Checker(names, scorers, rules, request.wording, request.all_cells)
     found = {name: name for name in names}
-    scored = Scored(with_strays(source), checker, found, request.key, request.hidden)
+    scored = Scored(source, checker, found, declared, request.key, request.hidden)
     totals, tallies = scored.totals(), scored.tallies()
     entries = {name: tallies.get(name, _NO_FLAGS) for name in names}
     if scorers:
         rows = Rows.read(scorers[0].columns, sample)
         entries |= {name: gate.describe(rows, name) | entries[name] for name in readings}
+    widespread = source.rows * max((fault["share"] for fault in rules.column_faults), default=0)
     summary = {
         "reference": None,
         **settings.shown(),
@@ -159,63 +177,13 @@ def flag_itself(source: Source, settings: Settings, columns: Names, request: Req
         "folds": len(scorers),
         "expected_rows": round(settings.alpha * source.rows, 1) if scorers else 0,
         "tolerance": request.tolerance or 0,
-        "passed": totals["suspect_rows"] <= (request.tolerance or 0) * source.rows,
+        "column_faults": rules.column_faults,
+        "passed": totals["suspect_rows"] + widespread <= (request.tolerance or 0) * source.rows,
         "left_out": left_out | unusable,
     }
     if readings and not scorers:
         summary["rows_needed"] = crossfit.rows_needed(settings, len(readings))
     return _findings(source, scored, summary, entries, scorers[0].edges if scorers else [])
-
-
-def row_function(model: Fitted, wording: Wording) -> BatchFunction:
-    """The model for a user's query: from one column of whole rows, as structs, to `RETURNED`."""
-    checker = model.checker(wording)
-
-    def judge(structs: pa.RecordBatch) -> pa.RecordBatch:
-        if not pa.types.is_struct(structs[0].type):
-            raise AuditError("flag takes a model's name and a table's alias: flag('name', t).")
-        row = pick_inputs(checker.inputs, pa.RecordBatch.from_struct_array(structs[0]))
-        parts = [*checker.verdicts(row).columns, *checker.details(row).columns]
-        return pa.record_batch(parts, RETURNED)
-
-    return judge
-
-
-def pick_inputs(inputs: Sequence[str], row: Batch) -> Batch:
-    found = find_inputs(inputs, row.column_names, "the row")
-    return row.select(list(found.values())).rename_columns(list(found))
-
-
-def find_inputs(inputs: Sequence[str], offered: Iterable[str], owner: str) -> dict[str, str]:
-    """The offered name for each column that the model reads, which may differ in case."""
-    names = list(offered)
-    folded = {name.casefold(): name for name in names}
-    if missing := [name for name in inputs if name.casefold() not in folded]:
-        raise AuditError(
-            f"The model needs {listed(missing)}, which {owner} lacks. "
-            "Add what is missing, or fit the model with it in `exclude`."
-        )
-    return {name: name if name in names else folded[name.casefold()] for name in inputs}
-
-
-def _candidates(
-    source: Source, columns: Names, exclude: Names, key: Sequence[str]
-) -> tuple[list[str], dict[str, str]]:
-    """The columns to look at, and the reasons for those that the user ruled out."""
-    named, keys = source.find_all(columns), {name.casefold() for name in key}
-    left_out = dict.fromkeys(source.find_all(exclude), "excluded")
-    left_out |= {n: "the key" for n in source.types if n.casefold() in keys and n not in named}
-    left_out |= {n: "not asked for" for n in source.types if named and n not in [*named, *left_out]}
-    left_out |= {n: "unsupported type" for n in source.types if source.kind(n) == "other"}
-    names = [name for name in source.types if name not in left_out]
-    if not names:
-        raise AuditError(f"No column of {source.name} is left to check. Exclude fewer.")
-    if len(names) > MOST_COLUMNS:
-        raise LimitError(
-            f"{source.name} has {len(names):,} columns, and a model takes at most "
-            f"{MOST_COLUMNS:,}. Choose some with `columns` or `exclude`."
-        )
-    return names, left_out
 
 
 def _sample_size(usual: int, settings: Settings, names: Sequence[str]) -> int:
@@ -243,8 +211,10 @@ def _findings(
         "cells": scored.cells(),
         "columns": pa.Table.from_pylist(columns, gate.COLUMNS),
         "edges": edge_table(edges),
+        "rules": scored.rules(),
     }
     head = {"table": source.name, "rows": source.rows, "key": scored.key}
+    head |= {"repair_query": scored.repair_query(summary["suspect_rows"])}
     head |= {"from": source.from_sql, "dialect": source.engine.traits.dialect}
     return Findings(
         "flag",

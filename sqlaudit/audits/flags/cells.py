@@ -9,11 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlaudit.audits.flags.causes import Expected, expectations, find_causes
+from sqlaudit.audits.flags.causes import (
+    Expected,
+    drivers,
+    expectations,
+    find_causes,
+    fitting_repairs,
+)
 from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.encoding import OTHER, read_numbers, read_text
 from sqlaudit.audits.flags.scorer import CERTAIN, Scorer
-from sqlaudit.rules.values import Batch
+from sqlaudit.rules import Rule
+from sqlaudit.rules.values import Batch, Columns
 
 CELL = pa.schema(
     [
@@ -32,6 +39,7 @@ CELL = pa.schema(
 )
 CELLS = CELL.append(pa.field("row", pa.int64()))  # its position in the batch
 
+_FEW_ROWS = 30
 _NAMED = 3  # columns of a reason's context
 
 
@@ -45,7 +53,8 @@ class Reason(NamedTuple):
     expected: str | None
     low: str | None
     high: str | None
-    given: list[tuple[str, str | None]]
+    given: list[tuple[str, str | None, int | None]]
+    """The values that drove it, each with its reference rows if those are few."""
 
 
 class Texts:
@@ -76,10 +85,14 @@ class Texts:
 
 
 def list_cells(
-    scorer: Scorer, batch: Batch, word: Callable[[Reason], str], everything: bool
+    scorer: Scorer,
+    batch: Batch,
+    rules: Sequence[Rule],
+    word: Callable[[Reason], str],
+    everything: bool,
 ) -> pa.Table:
     """The flagged cells of a batch, or all of them, as `CELLS`."""
-    rows, texts = Rows.read(scorer.columns, batch), Texts(batch)
+    rows, texts = Rows.read(scorer.columns, batch, rules), Texts(batch)
     scores = scorer.cell_scores(rows)
     flagged = scores > scorer.threshold
     repairs = np.full(scores.shape, np.inf)
@@ -88,31 +101,53 @@ def list_cells(
         if len(index := np.flatnonzero(flagged[position] | everything)):
             expected = expectations(scorer, rows.take(index), name)
             repairs[position, index] = expected.value
-            wanted.append((position, name, index, expected))
+            wanted.append((position, scorer.columns[name], index, expected))
     causes = find_causes(scorer, rows, scores, repairs)
+    repairs = fitting_repairs(scorer, rows, flagged, repairs)
     parts = [CELLS.empty_table()]
-    for position, name, index, expected in wanted:
-        reasons = list(
-            _reasons(scorer, rows, texts, name, index, expected, scores[position, index])
+    for position, column, index, expected in wanted:
+        name, marked, values = column.name, flagged[position, index], repairs[position, index]
+        origin = np.zeros(len(index))
+        if column.since:
+            origin = read_numbers(batch, column.since, "date")[index]
+        values[_breaking(rules, batch, index, name, column.typed(values + origin))] = np.inf
+        opinion = Expected(*(x[marked] for x in expected._replace(value=values)))
+        reasons = np.full(len(index), None)
+        found = _reasons(
+            scorer, rows, texts, name, index[marked], opinion, scores[position], origin[marked]
         )
-        marked = flagged[position, index]
-        numeric = scorer.columns[name].kind == "number"
+        reasons[marked] = [word(reason) for reason in found]
         ends = (expected.low, expected.high)
         part = [
             pa.repeat(name, len(index)),
             texts.exact(name).take(index),
-            [reason.expected for reason in reasons],
-            *(pa.array(end, mask=np.isnan(end) | (not numeric)) for end in ends),
+            column.show(values + origin),
+            *(pa.array(end, mask=np.isnan(end) | (column.kind != "number")) for end in ends),
             scores[position, index],
             marked,
             np.zeros(len(index), bool),
             causes[index] == position,
             texts.context(scorer.boundaries[name], index),
-            [word(reason) if mark else None for reason, mark in zip(reasons, marked, strict=True)],
+            pa.array(reasons, pa.string()),
             index,
         ]
         parts.append(pa.table(part, schema=CELLS))
     return pa.concat_tables(parts)
+
+
+def _breaking(
+    rules: Sequence[Rule], batch: Batch, index: np.ndarray, name: str, values: pa.Array
+) -> list[int]:
+    """Which of these rows would break a learned rule, with these values in that column."""
+    involved = [
+        rule
+        for rule in rules
+        if name in rule.columns and len(rule.columns) > 1 and not rule.declared
+    ]
+    if not involved:
+        return []
+    repaired = Columns(batch.take(index).drop_columns(name).append_column(name, values))
+    return [cells[0].row for rule in involved for cells in rule.accuse(repaired)]
 
 
 def _reasons(
@@ -123,6 +158,7 @@ def _reasons(
     index: np.ndarray,
     expected: Expected,
     scores: np.ndarray,
+    origin: np.ndarray,
 ) -> Iterator[Reason]:
     @cache
     def shown(name: str) -> list[str | None]:
@@ -131,9 +167,18 @@ def _reasons(
             text = pc.coalesce(column.show(rows.values[name][index]), text)
         return text.to_pylist()
 
+    @cache
+    def support(name: str) -> list[int | None]:
+        if not (column := scorer.columns.get(name)) or column.continuous:
+            return [None] * len(index)
+        counts = column.counts[rows.codes(name)[index]]
+        return np.where(counts < min(_FEW_ROWS, column.counts.sum() / 20), counts, None).tolist()
+
     column, actual = scorer.columns[name], rows.values[name][index]
     least, most = column.seen
-    ruled_out = (scores == CERTAIN) | (not column.continuous) & (column.codes(actual) == OTHER)
+    ruled_out = (scores[index] == CERTAIN) | (not column.continuous) & (
+        column.codes(actual) == OTHER
+    )
     beyond = ruled_out & (column.kind != "text") & ((actual < least) | (actual > most))
     kinds = {
         "infinite": np.isinf(actual),
@@ -147,12 +192,19 @@ def _reasons(
     if step := column.step * (column.kind == "number"):  # only values that would pass
         low, high = np.ceil(low / step) * step, np.floor(high / step) * step
     low[(low >= high) | (not column.continuous)] = np.nan
-    origin = read_numbers(texts.batch, column.since, "date")[index] if column.since else 0
     figures = expected.value, np.where(beyond, least, low), np.where(beyond, most, high)
     value, low, high = (column.show(x + origin).to_pylist() for x in figures)
+    driven: dict[int, list[str]] = {}
+    for judge in np.unique(expected.judge[expected.judge >= 0]):
+        mine = np.flatnonzero(expected.judge == judge)
+        driven |= zip(
+            mine.tolist(),
+            drivers(scorer.judges[judge], rows.take(index[mine]), scorer.threshold),
+            strict=True,
+        )
     for i, kind in enumerate(np.select(list(kinds.values()), list(kinds), "unexpected").tolist()):
-        context = scorer.judges[expected.judge[i]].context if expected.judge[i] >= 0 else []
-        given = [(other, shown(other)[i]) for other in [*column.sources[1:], *context][:_NAMED]]
+        names = [*column.sources[1:], *driven.get(i, ())][:_NAMED]
+        given = [(other, shown(other)[i], support(other)[i]) for other in names]
         yield Reason(kind, name, shown(name)[i], value[i], low[i], high[i], given)
 
 

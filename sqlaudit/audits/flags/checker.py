@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from sqlaudit.audits.flags.cells import CELL, CELLS, Reason, Texts, list_cells
 from sqlaudit.audits.flags.crossfit import row_hashes
+from sqlaudit.audits.flags.novelty import Shift
 from sqlaudit.audits.flags.scorer import CERTAIN, VERDICTS, Scorer
 from sqlaudit.rules import Rules, Suspect
 from sqlaudit.rules.values import Batch
@@ -37,26 +38,33 @@ class Checker:
     rules: Rules
     wording: Wording
     all_cells: bool = False
+    shift: Shift | None = None
 
     def verdicts(self, batch: Batch) -> pa.RecordBatch:
         """The cheap part, for every row."""
         batch = batch.rename_columns(self.inputs)
-        flagged, suspect = np.zeros((2, len(batch)), bool)
-        scores, p_values = np.full((2, len(batch)), np.nan)
+        found = {
+            field.name: np.zeros(len(batch), field.type.to_pandas_dtype()) for field in VERDICTS
+        }
         for scorer, index, rows in self._folds(batch):
-            part = scorer.verdicts(rows)
-            flagged[index], scores[index] = part["flagged"], part["row_score"]
-            p_values[index] = part["p_value"]
-        suspect[[cell.row for cell in self.rules.suspects(batch)]] = True
-        if len(self.scorers) == 1:
-            scores[suspect], p_values[suspect] = CERTAIN, self.scorers[0].p_values(CERTAIN)
-        numbers = (pa.array(values, from_pandas=True) for values in (scores, p_values))
-        return pa.record_batch([flagged | suspect, suspect, *numbers], VERDICTS)
+            part = scorer.verdicts(rows, self.rules, self.shift)
+            for name, values in found.items():
+                values[index] = part[name]
+        suspects = [cell.row for cell in self.rules.suspects(batch)]
+        found["flagged"][suspects] = found["suspect"][suspects] = True
+        if self._has_reference:
+            found["row_score"][suspects] = CERTAIN
+            found["p_value"][suspects] = self.scorers[0].p_values(CERTAIN)
+        marks = [found.pop("flagged"), found.pop("suspect")]
+        unjudged = None if self.scorers else np.ones(len(batch), bool)
+        return pa.record_batch(
+            marks + [pa.array(x, mask=unjudged) for x in found.values()], VERDICTS
+        )
 
     def cells(self, batch: Batch) -> pa.Table:
         batch, parts = batch.rename_columns(self.inputs), [CELLS.empty_table()]
         for scorer, index, rows in self._folds(batch):
-            part = list_cells(scorer, rows, self.wording.cell, self.all_cells)
+            part = list_cells(scorer, rows, self.rules, self.wording.cell, self.all_cells)
             parts.append(part.drop_columns("row").append_column("row", [index[part["row"]]]))
         return self._overrule(pa.concat_tables(parts), batch)
 
@@ -76,15 +84,19 @@ class Checker:
         ]
         return pa.record_batch(details, DETAILS)
 
+    @property
+    def _has_reference(self) -> bool:
+        return len(self.scorers) == 1
+
     def _folds(self, batch: Batch) -> Iterator[tuple[Scorer, np.ndarray, Batch]]:
         """Each row goes to the scorer that was fitted without its fold."""
-        if len(self.scorers) == 1:
+        if self._has_reference:
             yield self.scorers[0], np.arange(len(batch)), batch
         elif self.scorers:
             folds = row_hashes(batch, self.scorers[0].columns) % len(self.scorers)
             for fold, scorer in enumerate(self.scorers):
                 if len(index := np.flatnonzero(folds == fold)):
-                    yield scorer, index, batch.select(scorer.inputs).take(index)
+                    yield scorer, index, batch.take(index)
 
     def _overrule(self, cells: pa.Table, batch: Batch) -> pa.Table:
         """A suspect takes the place of the model's word on its cell, and is its row's cause."""
@@ -101,18 +113,19 @@ class Checker:
             row, name = suspect.row, suspect.column
             value = texts.exact(name)[row].as_py()
             said = merged.get((row, name), {})
-            new = len(self.scorers) == 1 and said.get("score") == CERTAIN
+            new = self._has_reference and said.get("score") == CERTAIN
             merged[row, name] = said | {
                 "row": row,
                 "column_name": name,
                 "value": value,
                 "flagged": True,
                 "suspect": True,
+                "expected": suspect.expected,
+                "low": None,
+                "high": None,
                 "is_cause": blamed.setdefault(row, name) == name,
                 "context": texts.context(suspect.context, np.array([row]))[0].as_py(),
                 "reason": said["reason"] if new else self.wording.suspect(suspect, value),
             }
-            if suspect.expected is not None:
-                merged[row, name] |= {"expected": suspect.expected, "low": None, "high": None}
         overruled = pa.Table.from_pylist(list(merged.values()), CELLS)
         return pa.concat_tables([cells.filter(pc.invert(touched)), overruled])

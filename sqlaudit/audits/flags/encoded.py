@@ -7,7 +7,8 @@ from functools import wraps
 import numpy as np
 
 from sqlaudit.audits.flags.encoding import FAR, OTHER, Column
-from sqlaudit.rules.values import Batch
+from sqlaudit.rules import Rule
+from sqlaudit.rules.values import Batch, Columns
 
 
 def _cached(encode: "Callable[[Rows, str], np.ndarray]") -> "Callable[[Rows, str], np.ndarray]":
@@ -24,21 +25,38 @@ def _cached(encode: "Callable[[Rows, str], np.ndarray]") -> "Callable[[Rows, str
 class Rows:
     """One array of floats for each column. Feature matrices are features by rows."""
 
-    def __init__(self, columns: Mapping[str, Column], values: dict[str, np.ndarray]) -> None:
+    def __init__(
+        self,
+        columns: Mapping[str, Column],
+        values: dict[str, np.ndarray],
+        confirmed: dict[str, np.ndarray],
+    ) -> None:
         self.columns = columns
         self.values = values
+        self.confirmed = confirmed
+        """For some columns, the rows in which a rule settles the value and it is right."""
         self._size = len(next(iter(values.values())))
         self.cache: dict[tuple[object, str], np.ndarray] = {}
 
     @classmethod
-    def read(cls, columns: Mapping[str, Column], batch: Batch) -> "Rows":
-        return cls(columns, {name: column.read(batch) for name, column in columns.items()})
+    def read(
+        cls, columns: Mapping[str, Column], batch: Batch, rules: Sequence[Rule] = ()
+    ) -> "Rows":
+        confirmed: dict[str, np.ndarray] = {}
+        joint = [rule for rule in rules if len(rule.columns) > 1]
+        cells = Columns(batch if joint else batch.select([]))
+        for rule in joint:
+            for name in columns.keys() & rule.columns:
+                confirmed[name] = rule.confirms(cells, name) | confirmed.get(name, False)
+        values = {name: column.read(batch) for name, column in columns.items()}
+        return cls(columns, values, confirmed)
 
     def __len__(self) -> int:
         return self._size
 
     def take(self, index: np.ndarray | slice) -> "Rows":
-        return Rows(self.columns, {name: values[index] for name, values in self.values.items()})
+        parts = (self.values, self.confirmed)
+        return Rows(self.columns, *({name: x[index] for name, x in part.items()} for part in parts))
 
     @_cached
     def strays(self, name: str) -> np.ndarray:

@@ -27,7 +27,7 @@ _DAY = 86_400_000_000
 class Reading(NamedTuple):
     kind: Kind
     since: str | None = None  # the date column that this one is measured from
-    unit: bool = False  # an id of customers or the like, of which new ones keep coming
+    open: bool = False  # new values keep coming, as customers do, so it is context only
 
 
 @dataclass
@@ -136,8 +136,8 @@ class Column:
     def unwarp(self, warped: np.ndarray) -> np.ndarray:
         return np.sinh(np.clip(warped, -300, 300)) * self.bend
 
-    def show(self, values: np.ndarray) -> pa.Array:
-        """Values as text, no more precise than the column is; a date is in days since 1970."""
+    def typed(self, values: np.ndarray) -> pa.Array:
+        """Values as a table holds them, no more precise than the column is. NULL if not finite."""
         blank = ~np.isfinite(values)
         values = np.where(blank, 0, values)
         if self.kind == "text":
@@ -146,11 +146,13 @@ class Column:
             digits = -np.log10(self.precision)
             with np.errstate(over="ignore"):
                 rounded = np.round(values, int(np.ceil(digits - 1e-9))) + 0.0
-            rounded = np.where(np.isfinite(rounded), rounded, values)
-            return read_text(pa.array(rounded, mask=blank))
+            return pa.array(np.where(np.isfinite(rounded), rounded, values), mask=blank)
         seconds = np.round(values) * 86_400 if self.kind == "date" else np.round(values * 86_400)
         moments = pa.array(seconds.clip(-6e10, 2.5e11).astype("datetime64[s]"), mask=blank)
-        return read_text(moments.cast(pa.date32()) if self.kind == "date" else moments)
+        return moments.cast(pa.date32()) if self.kind == "date" else moments
+
+    def show(self, values: np.ndarray) -> pa.Array:
+        return read_text(self.typed(values))
 
     @cached_property
     def _text_levels(self) -> pa.Array:
@@ -178,24 +180,19 @@ def read_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
         if np.abs(numbers).max(initial=0, where=~np.isnan(numbers)) < 1e9:  # the quick way
             return pa.array(numbers + 0.0, from_pandas=True).cast(pa.string())
         values = pa.array(numbers, from_pandas=True)
-    if values.type in (pa.uuid(), pa.month_day_nano_interval()):
+    if values.type == pa.uuid():
         return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
     return as_text(plain(values))
 
 
 def read_numbers(batch: Batch, name: str, kind: Kind, since: str | None = None) -> np.ndarray:
-    """Numbers as floats, dates as days and durations as seconds. Other text reads as infinite."""
+    """Numbers as floats, and dates as days. Text that is neither reads as infinite."""
     values = batch.column(name)
     if kind != "number":
         days = read_days(values)
         return days - read_days(batch[since]).clip(-1e9, 1e9) if since else days
     if values.type == _DOUBLE:
         return values.to_numpy(zero_copy_only=False)
-    if pa.types.is_interval(values.type):  # from SQL, where a month has 30 days
-        spans = values.to_pylist()
-        return np.array([s and (30 * s[0] + s[1]) * 86_400 + s[2] / 1e9 for s in spans], float)
-    if pa.types.is_duration(values.type):
-        return values.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
     if pa.types.is_decimal(values.type):
         values = values.cast(pa.string())  # the direct cast is not correctly rounded
     elif not _holds_numbers(values):

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlaudit.audits.flags.audit import find_inputs, pick_inputs
 from sqlaudit.audits.flags.checker import Wording
 from sqlaudit.audits.flags.choosing import with_strays
 from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.encoding import read_text
 from sqlaudit.audits.flags.fitted import Fitted
+from sqlaudit.audits.flags.row_function import find_inputs, pick_inputs
 from sqlaudit.audits.flags.scorer import Scorer
 from sqlaudit.engines import sql
 from sqlaudit.errors import AuditError
@@ -23,11 +23,13 @@ _NEIGHBOURS = 5
 
 
 def explain(model: Fitted, row: pa.Table, reference: Source | None, wording: Wording) -> Findings:
-    scorer, checker = model.scorer, model.checker(wording, all_cells=True)
+    scorer, checker = model.scorer, model.checker(wording, row.column_names, all_cells=True)
     row = pick_inputs(checker.inputs, row)
     order = [("is_cause", "descending"), ("score", "descending"), ("column_name", "ascending")]
     cells = checker.cells(row).drop_columns("row").sort_by(order)
-    [verdict] = checker.verdicts(row).drop_columns("suspect").to_pylist()
+    [verdict] = (
+        checker.verdicts(row).select(["flagged", "row_score", "p_value", "novelty"]).to_pylist()
+    )
     focus = cells["column_name"][0].as_py()
     summary = verdict | {
         "table": "one row",

@@ -1,6 +1,6 @@
 """A fitted model with all that it remembers of its reference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,9 +18,16 @@ class Fitted:
     gate: dict[str, Any]  # what batches are compared with, as JSON values
     summary: dict[str, Any]
 
-    def checker(self, wording: Wording, all_cells: bool = False) -> Checker:
-        rules = Rules.load(self.rules)
-        return Checker(self.scorer.inputs, [self.scorer], rules, wording, all_cells)
+    def checker(self, wording: Wording, offered: Iterable[str], all_cells: bool = False) -> Checker:
+        """With those of its rules whose columns are `offered`."""
+        folded = {name.casefold() for name in offered}
+        rules = Rules(
+            rule
+            for rule in Rules.load(self.rules)
+            if all(name.casefold() in folded for name in rule.columns)
+        )
+        inputs = dict.fromkeys([*self.scorer.inputs, *(n for rule in rules for n in rule.columns)])
+        return Checker(list(inputs), [self.scorer], rules, wording, all_cells)
 
     def tables(self) -> dict[str, Any]:
         boundaries = self.scorer.boundaries

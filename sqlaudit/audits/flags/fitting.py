@@ -1,6 +1,6 @@
 """From a sample of reference rows to a calibrated scorer."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Real
@@ -16,17 +16,20 @@ from sqlaudit.audits.flags.encoding import FIRST_LEVEL, Column, Reading
 from sqlaudit.audits.flags.judges import Judge, quantiles
 from sqlaudit.audits.flags.judges.categories import CategoryJudge, NoveltyJudge
 from sqlaudit.audits.flags.judges.numbers import NumberJudge
+from sqlaudit.audits.flags.novelty import Clusters
 from sqlaudit.audits.flags.scorer import CERTAIN, Scorer
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.graphs import Structure, learn_graph, markov_boundary
 from sqlaudit.graphs.constraints import Constraints, Edge
 from sqlaudit.rules import Rule
 from sqlaudit.rules.lookups import Lookup
+from sqlaudit.sources.names import one_or_several
 
 _HELD_OUT_SHARE = 0.2
 _MOST_TRAINING_ROWS = 20_000  # more would add time and little else; the rest calibrate
 _LEAST_TRAINING_ROWS = 30
 _WELL_SEEN = 10
+_SETTLED = 0.99  # a column that rules confirm in this share of rows needs no judge
 
 
 @dataclass
@@ -38,6 +41,9 @@ class Settings:
     forbidden: Iterable[Edge] = ()
     required: Iterable[Edge] = ()
     seed: int = 0
+    time: str | None = None
+    every: str | None = None
+    rules: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not (isinstance(self.alpha, Real) and 1e-5 <= self.alpha < 1):
@@ -48,6 +54,7 @@ class Settings:
         if not (isinstance(self.seed, int | np.integer) and self.seed >= 0):
             raise AuditError(f"seed is a whole number from 0 up, not {self.seed!r}.")
         self.method = find_name(self.method, ("auto", "cqr"), "method")
+        self.rules = list(one_or_several(self.rules or ()))
         for option in ("structure", "tiers", "forbidden", "required"):
             if isinstance(given := getattr(self, option), Iterator):  # each fit reads them anew
                 setattr(self, option, list(given))
@@ -82,13 +89,17 @@ def fit_scorer(
     readings: Mapping[str, Reading],
     settings: Settings,
     graph: nx.DiGraph,
+    rules: Sequence[Rule] = (),
     suspect_share: float = 0,
 ) -> Scorer:
     """The sample is in random order, and has at least `settings.rows_needed` rows."""
-    rows = _encode(sample, readings)
+    rows = _encode(sample, readings, rules)
     columns = dict(rows.columns)
-    watched = [name for name in columns if not readings[name].unit]
-    outright = suspect_share + _close([columns[name] for name in watched], settings.alpha)
+    watched = [name for name in columns if not readings[name].open]
+    strict, outright = _strict([columns[name] for name in watched], settings.alpha)
+    growing = [column.name for column in strict if column.novelty and not column.continuous]
+    for column in strict:
+        column.closed = column.name not in growing
     split = settings.training_rows(len(rows), len(columns))
     training, held_out = rows.take(slice(split)), rows.take(slice(split, None))
     boundaries = {name: markov_boundary(graph, name) for name in columns}
@@ -98,14 +109,15 @@ def fit_scorer(
         boundary = boundaries[name]
         if published:
             judges.append(quantiles.QuantileJudge.fit(training, held_out, name, boundary, level))
-        else:
+        elif np.mean(training.confirmed.get(name, 0)) < _SETTLED:
             judges += _judges(training, name, boundary, list(graph.pred[name]))
     scorer = Scorer(columns, list(graph.edges), boundaries, [judge for judge in judges if judge])
+    scorer.growing, scorer.clusters = growing, Clusters.fit(rows, watched)
     scores = np.sort(scorer.row_scores(held_out, certain=False))
     # The held-out rows cannot show new values, as the levels include theirs. So that the chance of
     # one, or of a suspect, counts towards alpha, it takes the place of some of the lowest scores.
     spare = len(scores) - calibration.rank(len(scores), level)
-    novel = min(round(outright * len(scores)), spare // 2)
+    novel = min(round((outright + suspect_share) * len(scores)), spare // 2)
     scorer.held_out = np.append(scores[novel:], np.full(novel, CERTAIN))
     scorer.threshold = (
         quantiles.THRESHOLD if published else calibration.margin(scorer.held_out, level)
@@ -113,22 +125,22 @@ def fit_scorer(
     return scorer
 
 
-def _close(columns: Iterable[Column], alpha: float) -> float:
-    """Mark the columns in which any new value is to be flagged. Returns the chance of one."""
-    chance = 0.0
+def _strict(columns: Iterable[Column], alpha: float) -> tuple[list[Column], float]:
+    """The columns in which any new value is to be flagged, and the chance of one."""
+    strict, chance = [], 0.0
     for column in sorted(columns, key=lambda column: column.novelty):
         rarest = column.counts[FIRST_LEVEL:].min(initial=_WELL_SEEN)
         if rarest < _WELL_SEEN and column.kind != "text" and not column.continuous:
             continue  # a count that thins out will go on showing new values
         if chance + column.novelty <= max(alpha / 2, 2.5 / column.counts.sum()):
-            column.closed = True
+            strict.append(column)
             chance += column.novelty
-    return chance
+    return strict, chance
 
 
-def _encode(sample: pa.Table, readings: Mapping[str, Reading]) -> Rows:
+def _encode(sample: pa.Table, readings: Mapping[str, Reading], rules: Sequence[Rule] = ()) -> Rows:
     columns = {name: Column.describe(sample, name, *how[:2]) for name, how in readings.items()}
-    return Rows.read(columns, sample)
+    return Rows.read(columns, sample, rules)
 
 
 def find_graph(

@@ -15,6 +15,7 @@ from sqlaudit.audits.flags.judges.numbers import NumberJudge
 from sqlaudit.audits.flags.judges.quantiles import QuantileJudge
 from sqlaudit.audits.flags.judges.residuals import Tail
 from sqlaudit.audits.flags.judges.terms import Term
+from sqlaudit.audits.flags.novelty import Clusters
 from sqlaudit.audits.flags.scorer import Scorer
 from sqlaudit.errors import AuditError
 
@@ -24,7 +25,8 @@ FORMAT = 2
 # name for a key is another, it follows a colon.
 _PARTS: dict[str, tuple[Callable[..., Any], str]] = {
     "Model": (Fitted, "scorer rules gate summary"),
-    "Scorer": (Scorer, "columns edges boundaries judges threshold held_out"),
+    "Scorer": (Scorer, "columns edges boundaries judges threshold held_out growing clusters"),
+    "Clusters": (Clusters, "columns scales centres shares distances mean variances"),
     "Column": (
         Column,
         "name kind levels counts continuous knots centre spread step bend since closed",
@@ -88,4 +90,5 @@ def _decode(value: Any) -> Any:
         return np.array(content)
     if tag == "dict":
         return {key: _decode(item) for key, item in content.items()}
-    return _PARTS[tag][0](**{name: _decode(content[key]) for key, name in _attributes(tag).items()})
+    names = _attributes(tag)  # an earlier format lacks the keys that have defaults
+    return _PARTS[tag][0](**{names[key]: _decode(item) for key, item in content.items()})

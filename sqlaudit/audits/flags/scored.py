@@ -4,6 +4,7 @@ Every row is scored once, into a temporary table. Only the flagged ones are then
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -11,21 +12,33 @@ from sqlglot import exp
 
 from sqlaudit.audits.flags.cells import CELL
 from sqlaudit.audits.flags.checker import DETAILS, Checker
+from sqlaudit.audits.flags.choosing import with_strays
 from sqlaudit.audits.flags.scorer import VERDICTS
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Relation
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError
+from sqlaudit.rules import Rules
 from sqlaudit.sources.names import distinct_names
 from sqlaudit.sources.source import Source
 
 ROW_NUMBER = "row_number"
-_ROW = ("flagged", "flagged_cells", "cause", "p_value", "suspect")
+_REPAIRED_ROWS = 200_000
+_ROW = ("flagged", "flagged_cells", "cause", "p_value", "suspect", "novelty")
 
 
 def check_key(source: Source, key: Sequence[str]) -> None:
+    if repeats := count_repeats(source, key):
+        raise AuditError(
+            f"The key {', '.join(key)} repeats or is NULL in {repeats:,} of the rows. "
+            "Name columns that identify a row, or give no key and rows are numbered."
+        )
+
+
+def count_repeats(source: Source, key: Sequence[str]) -> int:
+    """The rows whose key is NULL or an earlier row's."""
     if not key:
-        return
+        return 0
     exact = source.engine.traits.exact_text
     parts = [
         sql.fill(exact if pa.types.is_string(source.types[name]) else "$x", x=sql.column(name))
@@ -35,11 +48,7 @@ def check_key(source: Source, key: Sequence[str]) -> None:
     keyed = source.select(*map(sql.named, parts, (alias.name for alias in aliases)))
     known = sql.all_of(sql.fill("$x IS NOT NULL", x=alias) for alias in aliases)
     distinct = sql.fill(_COUNT_KEYS, key=aliases, rows=keyed, known=known)
-    if spare := source.rows - source.engine.fetch_row(distinct)[0]:
-        raise AuditError(
-            f"The key {', '.join(key)} repeats or is NULL in {spare:,} of the rows. "
-            "Name columns that identify a row, or give no key and rows are numbered."
-        )
+    return source.rows - source.engine.fetch_row(distinct)[0]
 
 
 _COUNT_KEYS = "SELECT COUNT(*) AS n FROM (SELECT DISTINCT $key FROM $rows AS t WHERE $known) AS t"
@@ -56,15 +65,22 @@ class Scored:
         source: Source,
         checker: Checker,
         found: Mapping[str, str],
+        declared: Rules,
         key: Sequence[str],
         hidden: Collection[str],
     ) -> None:
         carried = list(key or (name for name in source.types if name not in hidden))
-        read = {name: source.as_written(sql.column(found[name])) for name in checker.inputs}
+        self._found, self._source = found, with_strays(source)
+        self._rules = Rules([*declared, *checker.rules])
+        named = {name: name for rule in declared for name in rule.columns}
+        found = {name: found[name] for name in checker.inputs} | named
+        read = {name: self._source.as_written(sql.column(there)) for name, there in found.items()}
+        read |= {name: source.as_written(x) for name, x in declared.computed(source).items()}
+        checker = replace(checker, inputs=list(read), rules=self._rules)
         selected = dict.fromkeys([*map(sql.column, carried), *read.values()])
         alias = {tree: f"c{i}" for i, tree in enumerate(selected)}
         self._inputs = {name: alias[tree] for name, tree in read.items()}
-        self._floats = [n for n in checker.inputs if pa.types.is_floating(source.types[found[n]])]
+        self._floats = [n for n in found if pa.types.is_floating(self._source.types[found[n]])]
         ours = {ROW_NUMBER, *_ROW, *(CELL.names if key else ())}
         self._carried = dict(zip(alias.values(), _step_aside(carried, ours), strict=False))
         self._key = dict(self._carried) if key else {ROW_NUMBER: ROW_NUMBER}
@@ -130,6 +146,24 @@ class Scored:
         flagged, suspect, *counts = self.engine.fetch_row(sql.select(sums, self._all.query.copy()))
         not_finite = {name: n for name, n in zip(self._floats, counts, strict=True) if n}
         return {"flagged_rows": flagged, "suspect_rows": suspect, "not_finite": not_finite}
+
+    def rules(self) -> pa.Table:
+        return self._rules.table(self._named())
+
+    def repair_query(self, suspect_rows: int) -> str | None:
+        inputs = [sql.column(short) for short in self._inputs.values()]
+        query = sql.select(inputs, self._explained.query.copy(), sql.column("suspect"))
+        query = query.order_by(*inputs).limit(min(suspect_rows, _REPAIRED_ROWS))
+        suspects = self.engine.fetch(query).rename_columns(list(self._inputs))
+        return self._rules.repair_query(self._named(), suspects)
+
+    def _named(self) -> Source:
+        """The source under the names that the rules know, where those differ in case."""
+        source, ours = self._source, {there: name for name, there in self._found.items()}
+        if all(name == there for there, name in ours.items()):
+            return source
+        rows = source.select(*(sql.named(sql.column(n), ours.get(n, n)) for n in source.types))
+        return Source.of(source.engine, source.local, rows, source.name)
 
     def tallies(self) -> dict[str, dict[str, int]]:
         """For each column that has any: its flagged cells, its causes and its suspects."""

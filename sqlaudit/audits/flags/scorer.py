@@ -1,5 +1,6 @@
 """A fitted model: a pure function from an Arrow batch to flags."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,8 @@ import pyarrow as pa
 from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.encoding import NULL, OTHER, Column
 from sqlaudit.audits.flags.judges import Judge
+from sqlaudit.audits.flags.novelty import Clusters, Shift
+from sqlaudit.rules import Rule
 from sqlaudit.rules.values import Batch
 
 CERTAIN = 1000.0  # the score of a value that the reference rules out: new, NULL or far off
@@ -19,6 +22,7 @@ VERDICTS = pa.schema(
         ("suspect", pa.bool_()),
         ("row_score", pa.float64()),
         ("p_value", pa.float64()),
+        ("novelty", pa.float64()),
     ]
 )
 
@@ -34,16 +38,25 @@ class Scorer:
     threshold: float = 0.0
     held_out: np.ndarray = field(default_factory=lambda: np.empty(0))
     """The sorted scores of clean rows that no judge was trained on."""
+    growing: list[str] = field(default_factory=list)
+    """Columns that now and then get a new value. It is flagged, but as the least surprise."""
+    clusters: Clusters | None = None
 
     @property
     def inputs(self) -> list[str]:
         return list(dict.fromkeys(name for c in self.columns.values() for name in c.sources))
 
-    def verdicts(self, batch: Batch) -> pa.RecordBatch:
+    def verdicts(
+        self, batch: Batch, rules: Sequence[Rule] = (), shift: Shift | None = None
+    ) -> pa.RecordBatch:
         """The cheap part, for every row. `list_cells` does the rest for the flagged ones."""
-        scores = self.row_scores(Rows.read(self.columns, batch))
-        flagged = scores > self.threshold
-        parts = [flagged, np.zeros_like(flagged), scores, self.p_values(scores)]
+        rows = Rows.read(self.columns, batch, rules)
+        scores = self.row_scores(rows)
+        flagged, p_values = scores > self.threshold, self.p_values(scores)
+        novelty = -np.log(p_values) / 2
+        if self.clusters:
+            novelty += self.clusters.novelty(rows, shift)
+        parts = [flagged, np.zeros_like(flagged), scores, p_values, novelty.round(3) + 0.0]
         return pa.record_batch(parts, VERDICTS)
 
     def p_values(self, scores: np.ndarray | float) -> np.ndarray:
@@ -66,6 +79,11 @@ class Scorer:
         for judge in self.judges:
             np.fmax(lines[judge.column], judge.scores(rows), out=lines[judge.column])
         np.minimum(scores, CERTAIN - 1, out=scores)
+        for name in self.growing if certain else ():
+            new = rows.codes(name) == OTHER
+            np.maximum(lines[name], self.threshold + 0.001, out=lines[name], where=new)
+        for name, confirmed in rows.confirmed.items():
+            lines[name][confirmed] = 0
         for name, column in self.columns.items() if certain else ():
             if len(strays := rows.strays(name)):
                 excused = np.isnan(rows.values[name][strays]) & (column.counts[NULL] > 0)

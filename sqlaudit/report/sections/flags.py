@@ -1,12 +1,11 @@
 """Flagged rows and a fitted model, in plain words."""
 
-from collections import Counter
 from typing import Any
 
-from sqlaudit.audits.flags.scorer import CERTAIN
 from sqlaudit.engines import sql
 from sqlaudit.report import reasons, words
 from sqlaudit.report.blocks import Block, Graph, Heading, Item, Level, Paragraph, Section, Table
+from sqlaudit.report.suspects import column_fault
 from sqlaudit.results.findings import Findings
 
 _TITLE = "Cells that disagree with their row"
@@ -22,7 +21,7 @@ def describe(findings: Findings) -> Section:
     if findings.kind == "fit":
         return _model(findings)
     section = _batch(findings) if findings.summary["reference"] else _itself(findings)
-    section.blocks += _not_finite(findings.summary)
+    section.blocks += _rules(findings) + _not_finite(findings.summary)
     if edges := [(edge["cause"], edge["effect"]) for edge in findings.records("edges")]:
         blamed = [c["column_name"] for c in findings.records("columns", 3) if c["causes"]]
         section.blocks += [Heading(_GRAPH, page_only=True), Graph(edges, blamed, page_only=True)]
@@ -45,6 +44,8 @@ def _batch(findings: Findings) -> Section:
         count = f"{words.joined(list(faults), 4)} changed. {count}"
     elif faults:
         count += f". Look at {words.joined(list(faults), 4)}"
+    if suspects := summary["suspect_rows"]:
+        count += f". Of those, {suspects:,} {'breaks' if suspects == 1 else 'break'} a rule"
     raised = flagged > summary["expected_rows"] * 2 + 5
     [worst] = findings.records("columns", 1)
     if raised and summary["passed"]:
@@ -53,6 +54,7 @@ def _batch(findings: Findings) -> Section:
     if faults:
         blocks += [Heading("Columns that changed")]
         blocks += [Item(f"{name}: {fault}.") for name, fault in faults.items()]
+    blocks += _examples(findings, "Suspect cells", _causes(findings, suspect=True))
     blocks += _by_column(findings)
     blocks += _examples(findings, "The most surprising cells", _causes(findings, suspect=False))
     blocks.append(
@@ -68,7 +70,7 @@ def _batch(findings: Findings) -> Section:
 
 def _itself(findings: Findings) -> Section:
     summary = findings.summary
-    suspects = summary["suspect_rows"]
+    suspects, faults = summary["suspect_rows"], summary.get("column_faults", [])
     unusual = summary["flagged_rows"] - suspects
     if suspects:
         columns = [c["column_name"] for c in findings.records("columns") if c["suspects"]]
@@ -77,7 +79,10 @@ def _itself(findings: Findings) -> Section:
             f"in {words.joined(columns, 4)}."
         )
     else:
-        answer = "No cell breaks a look-up, stands far from its column or looks misspelt."
+        answer = f"No {'other ' * bool(faults)}cell breaks a rule of the table."
+    if faults:
+        whole = words.joined([fault["column"] for fault in faults], 4)
+        answer = f"A fault runs through much of {whole}. {answer}"
     if "rows_needed" in summary:
         answer += (
             f" The table is too small to flag unusual rows: at alpha {summary['alpha']:g} that "
@@ -87,7 +92,8 @@ def _itself(findings: Findings) -> Section:
         answer += " No column can be modelled, so no row was checked for unusual combinations."
     elif unusual:
         answer += f" Also flagged: the {words.counted(unusual, 'most unusual row')}."
-    blocks = _examples(findings, "Suspect cells", _causes(findings, suspect=True))
+    blocks: list[Block] = [Item(column_fault(fault), row_level=True) for fault in faults]
+    blocks += _examples(findings, "Suspect cells", _causes(findings, suspect=True))
     if unusual:
         caveat = Paragraph(
             "Each row was judged by a model fitted on other rows. With no clean table to compare "
@@ -99,7 +105,10 @@ def _itself(findings: Findings) -> Section:
         blocks.append(caveat)
     level = Level.FINE if summary["folds"] else Level.NOTE
     return Section(
-        _TITLE, answer, Level.WARNING if suspects else level, blocks + _by_column(findings)
+        _TITLE,
+        answer,
+        Level.WARNING if suspects or faults else level,
+        blocks + _by_column(findings),
     )
 
 
@@ -107,24 +116,13 @@ def _causes(findings: Findings, suspect: bool) -> list[dict[str, Any]]:
     """The leading causes, but only a few from any one column."""
     suspects = sum(column["suspects"] for column in findings.records("columns"))
     cells = findings.records("cells", _READ if suspect else min(suspects, 50_000) + _READ)
-    distinct: dict[tuple, dict[str, Any]] = {}
-    for cell in cells:
-        if cell["is_cause"] and cell["suspect"] == suspect:
-            distinct.setdefault((cell["column_name"], cell["value"]), cell)
-    shown: Counter[str] = Counter()
-    chosen = []
     worst = findings.records("columns", 1)[0]["column_name"]
-    typical = [cell for cell in distinct.values() if cell["column_name"] == worst][:1]
-    ordered = [*typical, *(cell for cell in distinct.values() if cell not in typical)]
-    if not findings.summary["reference"]:  # there, a value that a model never saw is merely rare
-        ordered.sort(key=lambda cell: not suspect and cell["score"] == CERTAIN)
-    for cell in ordered:
-        # Values that the model never saw top the scores, and would crowd out the rest.
-        kinds = [cell["column_name"]] + [""] * (not suspect and cell["score"] == CERTAIN)
-        if all(shown[kind] < _PER_COLUMN for kind in kinds):
-            shown.update(kinds)
-            chosen.append(cell)
-    return chosen[:_EXAMPLES]
+    chosen: dict[str, dict[str | None, dict[str, Any]]] = {worst: {}}
+    for cell in cells:
+        values = chosen.setdefault(cell["column_name"], {})
+        if cell["is_cause"] and cell["suspect"] == suspect and len(values) < _PER_COLUMN:
+            values.setdefault(cell["value"], cell)
+    return [cell for values in chosen.values() for cell in values.values()][:_EXAMPLES]
 
 
 def _examples(findings: Findings, title: str, cells: list[dict[str, Any]]) -> list[Block]:
@@ -172,6 +170,20 @@ def _by_column(findings: Findings) -> list[Block]:
         )
         for column in new[:3]
     ]
+    return blocks
+
+
+def _rules(findings: Findings) -> list[Block]:
+    """The user's own rules, and the learned ones that tie columns together."""
+    rules = findings.records("rules") if "rules" in findings.tables else []
+    shown = [r for r in rules if r["declared"] or r["kind"] in ("sum", "product", "order")]
+    lines = [[rule["rule"], words.number(rule["violations"])] for rule in shown[:_COLUMNS]]
+    blocks: list[Block] = []
+    if lines:
+        blocks += [Heading("Rules"), Table(["rule", "rows that break it"], lines)]
+    if query := findings.summary.get("repair_query"):
+        text = "The summary's repair_query selects the table with the clear faults put right."
+        blocks.append(Item(text, sql=query, row_level=True))
     return blocks
 
 

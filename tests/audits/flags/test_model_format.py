@@ -68,6 +68,9 @@ def test_an_old_model_can_be_saved_again(db, folder, saved):
 
 def test_the_fixtures_hold_every_part(fixtures):
     texts = "".join(text_of(f, name) for f in fixtures.glob("models-v*") for name in NAMES)
-    assert set(model_format._PARTS) - set(re.findall(r'\{"(\w+)":\{', texts)) <= {"Model"}
+    assert set(model_format._PARTS) - set(re.findall(r'\{"(\w+)":\{', texts)) <= {
+        "Model",
+        "Clusters",
+    }
     kinds = {*get_args(terms.Kind), "text", "number", "date", "timestamp"}
     assert kinds <= set(re.findall(r'"kind":"(\w+)"', texts))
