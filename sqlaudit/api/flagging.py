@@ -6,13 +6,14 @@ from sqlaudit.api.model import Model
 from sqlaudit.api.result import Result
 from sqlaudit.audits.flags import audit
 from sqlaudit.audits.flags.explain import pick_row
-from sqlaudit.audits.flags.scored import check_key
 from sqlaudit.counting.columns import Names
 from sqlaudit.errors import AuditError, find_name
+from sqlaudit.profiles.readings import interpret
 from sqlaudit.report.reasons import WORDING
 from sqlaudit.results.findings import Findings
 from sqlaudit.rules import declare_rules
 from sqlaudit.sources.names import one_or_several
+from sqlaudit.sources.source import Source
 
 if TYPE_CHECKING:
     from sqlaudit.api.database import Database
@@ -51,12 +52,16 @@ def flag(
         raise AuditError(_FITTED)
     fitted = None if model is None else _model(db, model)._fitted
     excluded = list(one_or_several(exclude or ()))
-    judged = {name.casefold() for name in fitted.scorer.inputs} if fitted else set()
+    judged = (
+        {name.casefold() for name in [*fitted.scorer.inputs, *fitted.gate["profiles"]]}
+        if fitted
+        else set()
+    )
     if judged & {str(name).casefold() for name in excluded}:
         raise AuditError(_FITTED)
 
     def run() -> Findings:
-        source = db._source(table)
+        source = table if isinstance(table, Source) else interpret(db._resolver.resolve(table))
         good = None if reference is None else db._source(reference)
         known = dict.fromkeys([*source.types, *(good.types if good else ())])
         folded = {find_name(name, known).casefold() for name in excluded}
@@ -64,7 +69,6 @@ def flag(
         request = audit.Request(
             WORDING, keys, hidden, all_cells, tolerance, settings.rules, db._source
         )
-        check_key(source, keys)
         if good:
             unjudged = [name for name in good.types if name.casefold() in folded]
             return audit.flag(source, audit.fit(good, settings, columns, unjudged, keys), request)

@@ -4,7 +4,7 @@ import re
 
 from sqlaudit.audits.flags.cells import Reason
 from sqlaudit.audits.flags.checker import Wording
-from sqlaudit.report import alerts, suspects, words
+from sqlaudit.report import incidents, suspects, words
 
 _BARE = re.compile(r"-?(inf|\d[\d.e+-]*([ T][\d:.]+Z?)?)")  # numbers and dates need no quotes
 _RULED_OUT = {
@@ -30,9 +30,9 @@ def sentence(reason: Reason) -> str:
     return f"{start}, where {span and 'about '}{shown(reason.expected)}{span} is expected{given}."
 
 
-def _given(name: str, value: str | None, rows: int | None) -> str:
-    seen = "" if rows is None else f" (the model saw {words.counted(rows, 'such row')})"
+def _given(name: str, value: str | None, rows: int) -> str:
+    seen = "" if rows < 0 else f" (the model saw {words.counted(rows, 'such row')})"
     return f"{name} = {shown(value)}{seen}"
 
 
-WORDING = Wording(sentence, suspects.reason, alerts.sentence)
+WORDING = Wording(sentence, suspects.reason, incidents.sentence)

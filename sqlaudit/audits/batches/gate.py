@@ -48,7 +48,8 @@ class Batch:
         self.faults += [Alert(n, "missing_column") for n, there in found.items() if there is None]
         self.names = {name: there for name, there in found.items() if there is not None}
         plain = [there for there in self.names.values() if source.kind(there) != "other"]
-        sample = source.sample(plain, SAMPLED_ROWS) if plain and source.rows else pa.table({})
+        plain = plain if source.rows else []
+        sample = source.sample(plain, SAMPLED_ROWS) if plain else pa.table({})
         self.source, self.local = source, local_source(source, sample) if len(sample) else source
         self.sample = sample.rename_columns(
             [n for n, there in self.names.items() if there in plain]

@@ -8,16 +8,15 @@ from typing import Any
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from sqlaudit.audits.batches import gate
-from sqlaudit.audits.flags import crossfit
+from sqlaudit.audits.flags import column_table, crossfit, gating
 from sqlaudit.audits.flags.checker import Checker, Wording
 from sqlaudit.audits.flags.choosing import candidates, choose_readings, with_strays
 from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.fitted import Fitted, edge_table
 from sqlaudit.audits.flags.fitting import Settings, find_graph, fit_scorer
-from sqlaudit.audits.flags.row_function import find_inputs
-from sqlaudit.audits.flags.scored import Scored
+from sqlaudit.audits.flags.scored import Scored, check_key, count_repeats
 from sqlaudit.counting.columns import Names
+from sqlaudit.engines import sql
 from sqlaudit.errors import AuditError, listed
 from sqlaudit.profiles.profiling import profile
 from sqlaudit.profiles.readings import summarise_readings
@@ -28,9 +27,7 @@ from sqlaudit.sources.source import Source
 
 _FITTED_ROWS = 40_000
 _SUSPECT_ROWS = 200_000
-_GATE_ROWS = 20_000
 _SAMPLED_CELLS = 4_000_000  # wide tables are sampled more thinly
-_NO_FLAGS = {"flagged_cells": 0, "causes": 0, "suspects": 0}
 
 
 @dataclass
@@ -88,8 +85,7 @@ def fit(
     )
     training = sample.slice(0, settings.training_rows(len(sample), len(readings)))
     graph = find_graph(training, readings, settings, rules, source.types)
-    suspect_rows = {suspect.row for suspect in rules.suspects(sample)}
-    scorer = fit_scorer(sample, readings, settings, graph, rules, len(suspect_rows) / len(sample))
+    scorer = fit_scorer(sample, readings, settings, graph, rules, rules.suspect_rows(sample).mean())
     summary = {
         "table": source.name,
         "rows": source.rows,
@@ -101,7 +97,7 @@ def fit(
         "left_out": left_out | unusable,
         "notes": source.notes,
     }
-    usual = gate.remember(source, sample, Rows.read(scorer.columns, sample))
+    usual = gating.remember(source, sample, scorer, rules, settings.time, settings.every)
     return Fitted(scorer, rules.saved(), usual, summary)
 
 
@@ -111,27 +107,22 @@ def flag(source: Source, model: Fitted, request: Request) -> Findings:
     scorer, fitted = model.scorer, model.summary
     excluded = {name.casefold() for name, why in fitted["left_out"].items() if why == "excluded"}
     hidden = [name for name in source.types if name.casefold() in excluded] + [*request.hidden]
-    checker = model.checker(request.wording, source.types.keys() - hidden, request.all_cells)
-    found = find_inputs(checker.inputs, source.types, source.name)
-    declared = request.declared(source, hidden, fitted.get("rules", ()))
-    offered = {name.casefold(): name for name in source.types if source.kind(name) != "other"}
-    present = [name for name in gate.watched(model.gate) if name.casefold() in offered]
-    watched = {name: offered[name.casefold()] for name in present} | found
-    sample = with_strays(source).sample(list(watched.values()), _GATE_ROWS)
-    sample = sample.rename_columns(list(watched))
-    checker.shift = scorer.clusters and scorer.clusters.shift(Rows.read(scorer.columns, sample))
-    scored = Scored(source, checker, found, declared, request.key, hidden)
-    totals = scored.totals()
-    entries, verdict = gate.judge(
-        model.gate,
-        source,
-        scorer,
-        sample,
-        scored.tallies(),
-        totals["flagged_rows"],
-        request.tolerance,
-        fitted["alpha"],
-        request.wording.fault,
+    batch = gating.receive(model, source)
+    found = {name: batch.names[name] for name in batch.sample.column_names}
+    if found.keys() >= {*scorer.inputs}:
+        checker = model.checker(request.wording, found, request.all_cells)
+        declared = request.declared(source, hidden, fitted.get("rules", ()))
+        if scorer.clusters:
+            checker.shift = scorer.clusters.shift(Rows.read(scorer.columns, batch.sample))
+        judged = source
+    else:  # it has no rows or lacks a column, which the gate will say
+        checker, declared = Checker([], [], Rules(), request.wording), Rules()
+        judged = source.filter(sql.fill("1 = 0"))
+    repeats = count_repeats(source, request.key)
+    shown_key = [] if repeats else request.key
+    scored = Scored(judged, checker, found, declared, shown_key, {*hidden} - {*request.key})
+    entries, verdict = gating.judge(
+        model, batch, scored, request.tolerance, request.wording.fault, request.key, repeats
     )
     known = {name.casefold() for name in [*scorer.inputs, *fitted["left_out"], *request.key]}
     unknown = [name for name in source.types if name.casefold() not in known]
@@ -139,7 +130,7 @@ def flag(source: Source, model: Fitted, request: Request) -> Findings:
         "reference": fitted["table"],
         "reference_rows": fitted["rows"],
         **{name: fitted[name] for name in ("alpha", "method", "structure", "seed")},
-        **totals,
+        **scored.totals,
         "expected_rows": round(fitted["alpha"] * source.rows, 1),
         **verdict,
         "roles": fitted.get("roles", {}),
@@ -152,6 +143,7 @@ def flag(source: Source, model: Fitted, request: Request) -> Findings:
 @threadpool_limits.wrap(limits=1, user_api="blas")
 def flag_itself(source: Source, settings: Settings, columns: Names, request: Request) -> Findings:
     """A table against itself. It fails if more than a share `tolerance` of rows hold a suspect."""
+    check_key(source.require_rows(), request.key)
     names, left_out = candidates(source, columns, request.hidden, request.key)
     size = _sample_size(_SUSPECT_ROWS, settings, names)
     sample = with_strays(source).sample(names, size, settings.seed)
@@ -163,11 +155,11 @@ def flag_itself(source: Source, settings: Settings, columns: Names, request: Req
     checker = Checker(names, scorers, rules, request.wording, request.all_cells)
     found = {name: name for name in names}
     scored = Scored(source, checker, found, declared, request.key, request.hidden)
-    totals, tallies = scored.totals(), scored.tallies()
-    entries = {name: tallies.get(name, _NO_FLAGS) for name in names}
+    totals, tallies = scored.totals, scored.tallies()
+    entries = {name: tallies.get(name, gating.NO_FLAGS) for name in names}
     if scorers:
-        rows = Rows.read(scorers[0].columns, sample)
-        entries |= {name: gate.describe(rows, name) | entries[name] for name in readings}
+        figures = column_table.describe(scorers[0].columns, sample)
+        entries |= {name: figures[name] | entries[name] for name in readings}
     widespread = source.rows * max((fault["share"] for fault in rules.column_faults), default=0)
     summary = {
         "reference": None,
@@ -209,12 +201,12 @@ def _findings(
     tables: dict[str, Any] = {
         "rows": scored.rows(),
         "cells": scored.cells(),
-        "columns": pa.Table.from_pylist(columns, gate.COLUMNS),
+        "columns": pa.Table.from_pylist(columns, column_table.COLUMNS),
         "edges": edge_table(edges),
-        "rules": scored.rules(),
+        "rules": scored.rule_table(),
     }
     head = {"table": source.name, "rows": source.rows, "key": scored.key}
-    head |= {"repair_query": scored.repair_query(summary["suspect_rows"])}
+    head |= {"repair_query": scored.repair_query()}
     head |= {"from": source.from_sql, "dialect": source.engine.traits.dialect}
     return Findings(
         "flag",

@@ -53,8 +53,8 @@ class Reason(NamedTuple):
     expected: str | None
     low: str | None
     high: str | None
-    given: list[tuple[str, str | None, int | None]]
-    """The values that drove it, each with its reference rows if those are few."""
+    given: list[tuple[str, str | None, int]]
+    """The values that drove it, each with its reference rows if those are few, or else -1."""
 
 
 class Texts:
@@ -137,7 +137,7 @@ def list_cells(
 
 def _breaking(
     rules: Sequence[Rule], batch: Batch, index: np.ndarray, name: str, values: pa.Array
-) -> list[int]:
+) -> np.ndarray:
     """Which of these rows would break a learned rule, with these values in that column."""
     involved = [
         rule
@@ -145,9 +145,9 @@ def _breaking(
         if name in rule.columns and len(rule.columns) > 1 and not rule.declared
     ]
     if not involved:
-        return []
+        return np.zeros(len(index), bool)
     repaired = Columns(batch.take(index).drop_columns(name).append_column(name, values))
-    return [cells[0].row for rule in involved for cells in rule.accuse(repaired)]
+    return np.any([rule.broken(repaired) for rule in involved], axis=0)
 
 
 def _reasons(
@@ -168,11 +168,11 @@ def _reasons(
         return text.to_pylist()
 
     @cache
-    def support(name: str) -> list[int | None]:
+    def support(name: str) -> list[int]:
         if not (column := scorer.columns.get(name)) or column.continuous:
-            return [None] * len(index)
+            return [-1] * len(index)
         counts = column.counts[rows.codes(name)[index]]
-        return np.where(counts < min(_FEW_ROWS, column.counts.sum() / 20), counts, None).tolist()
+        return np.where(counts < min(_FEW_ROWS, column.counts.sum() / 20), counts, -1).tolist()
 
     column, actual = scorer.columns[name], rows.values[name][index]
     least, most = column.seen

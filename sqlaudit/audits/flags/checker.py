@@ -50,7 +50,7 @@ class Checker:
             part = scorer.verdicts(rows, self.rules, self.shift)
             for name, values in found.items():
                 values[index] = part[name]
-        suspects = [cell.row for cell in self.rules.suspects(batch)]
+        suspects = self.rules.suspect_rows(batch)
         found["flagged"][suspects] = found["suspect"][suspects] = True
         if self._has_reference:
             found["row_score"][suspects] = CERTAIN

@@ -5,6 +5,7 @@ Every row is scored once, into a temporary table. Only the flagged ones are then
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -71,12 +72,13 @@ class Scored:
     ) -> None:
         carried = list(key or (name for name in source.types if name not in hidden))
         self._found, self._source = found, with_strays(source)
-        self._rules = Rules([*declared, *checker.rules])
+        self.rules = Rules([*declared, *checker.rules])
         named = {name: name for rule in declared for name in rule.columns}
         found = {name: found[name] for name in checker.inputs} | named
         read = {name: self._source.as_written(sql.column(there)) for name, there in found.items()}
         read |= {name: source.as_written(x) for name, x in declared.computed(source).items()}
-        checker = replace(checker, inputs=list(read), rules=self._rules)
+        read = read or {"nothing": sql.literal(0)}
+        checker = replace(checker, inputs=list(read), rules=self.rules)
         selected = dict.fromkeys([*map(sql.column, carried), *read.values()])
         alias = {tree: f"c{i}" for i, tree in enumerate(selected)}
         self._inputs = {name: alias[tree] for name, tree in read.items()}
@@ -136,26 +138,36 @@ class Scored:
         members = [sql.named(exp.column(n, "cell", quoted=True), n) for n in CELL.names]
         return sql.select([exp.Star()], sql.select([*_renamed(self._key), *members], spread))
 
+    @cached_property
     def totals(self) -> dict[str, Any]:
         """How many rows are flagged and suspect, and each column's NaN and infinite values."""
         odd = [
             sql.fill("NOT $finite", finite=sql.is_finite(sql.column(self._inputs[name])))
             for name in self._floats
         ]
-        sums = _counts([sql.column("flagged"), sql.column("suspect"), *odd])
-        flagged, suspect, *counts = self.engine.fetch_row(sql.select(sums, self._all.query.copy()))
+        sums = _counts([sql.fill("1 = 1"), sql.column("flagged"), sql.column("suspect"), *odd])
+        rows, flagged, suspect, *counts = self.engine.fetch_row(
+            sql.select(sums, self._all.query.copy())
+        )
         not_finite = {name: n for name, n in zip(self._floats, counts, strict=True) if n}
-        return {"flagged_rows": flagged, "suspect_rows": suspect, "not_finite": not_finite}
+        return {
+            "scored_rows": rows,
+            "flagged_rows": flagged,
+            "suspect_rows": suspect,
+            "not_finite": not_finite,
+        }
 
-    def rules(self) -> pa.Table:
-        return self._rules.table(self._named())
+    def rule_table(self) -> pa.Table:
+        return self.rules.table(self._named())
 
-    def repair_query(self, suspect_rows: int) -> str | None:
+    def repair_query(self) -> str | None:
+        if not (self.totals["suspect_rows"] or self.rules.column_faults):
+            return None
         inputs = [sql.column(short) for short in self._inputs.values()]
         query = sql.select(inputs, self._explained.query.copy(), sql.column("suspect"))
-        query = query.order_by(*inputs).limit(min(suspect_rows, _REPAIRED_ROWS))
+        query = query.order_by(*inputs).limit(_REPAIRED_ROWS)
         suspects = self.engine.fetch(query).rename_columns(list(self._inputs))
-        return self._rules.repair_query(self._named(), suspects)
+        return self.rules.repair_query(self._named(), suspects)
 
     def _named(self) -> Source:
         """The source under the names that the rules know, where those differ in case."""
@@ -180,7 +192,9 @@ def _renamed(names: Mapping[str, str]) -> list[Expr]:
 
 def _counts(conditions: Sequence[Expr]) -> list[Expr]:
     return [
-        sql.named(sql.fill("CAST(SUM($x) AS BIGINT)", x=sql.indicator(condition)), f"n{i}")
+        sql.named(
+            sql.fill("CAST(COALESCE(SUM($x), 0) AS BIGINT)", x=sql.indicator(condition)), f"n{i}"
+        )
         for i, condition in enumerate(conditions)
     ]
 

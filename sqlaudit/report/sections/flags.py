@@ -3,7 +3,7 @@
 from typing import Any
 
 from sqlaudit.engines import sql
-from sqlaudit.report import reasons, words
+from sqlaudit.report import incidents, reasons, words
 from sqlaudit.report.blocks import Block, Graph, Heading, Item, Level, Paragraph, Section, Table
 from sqlaudit.report.suspects import column_fault
 from sqlaudit.results.findings import Findings
@@ -30,42 +30,42 @@ def describe(findings: Findings) -> Section:
 
 def _batch(findings: Findings) -> Section:
     summary = findings.summary
-    flagged, faults = summary["flagged_rows"], summary["faults"]
-    too_many = flagged / summary["rows"] > summary["tolerance"]
-    count = (
-        f"{_share_of_rows(flagged, summary)} flagged, where a batch like the reference would have "
-        f"about {words.number(round(summary['expected_rows']))}"
-    )
-    reference = summary["reference"]
+    flagged, faults, changes = summary["flagged_rows"], summary["faults"], summary.get("incidents")
     table = "The batch" if summary["table"].startswith("the ") else summary["table"]
-    verdict = f"{table} {'passes' if summary['passed'] else 'fails'} against"
-    verdict += " its reference" if reference.startswith("the ") else f" {reference}"
-    if faults and not too_many:
-        count = f"{words.joined(list(faults), 4)} changed. {count}"
-    elif faults:
-        count += f". Look at {words.joined(list(faults), 4)}"
-    if suspects := summary["suspect_rows"]:
-        count += f". Of those, {suspects:,} {'breaks' if suspects == 1 else 'break'} a rule"
-    raised = flagged > summary["expected_rows"] * 2 + 5
-    [worst] = findings.records("columns", 1)
-    if raised and summary["passed"]:
-        count += f". That is within the tolerance, but look at {worst['column_name']}"
-    blocks: list[Block] = []
-    if faults:
-        blocks += [Heading("Columns that changed")]
+    reference = "its reference" if summary["reference"].startswith("the ") else summary["reference"]
+    answer = f"{table} {'passes' if summary['passed'] else 'fails'} against {reference}"
+    said = [incidents.title(change).rstrip(".") for change in changes or () if not change["column"]]
+    said += [f"Look at {words.joined(list(faults), 4)}"] if faults else []
+    blocks: list[Block] = [Heading("What changed")] if changes or faults else []
+    if changes is None:  # saved by the first release
         blocks += [Item(f"{name}: {fault}.") for name, fault in faults.items()]
+    blocks += [
+        item for change in changes or () for item in incidents.items(change, summary["rows"])
+    ]
+    if summary.get("scored_rows") == 0:
+        answer = ". ".join([answer, *said, "No row was checked."])
+        return Section(_TITLE, answer, Level.PROBLEM, blocks)
+    if not any(change["metric"] == "flagged" for change in changes or ()):
+        said.append(
+            f"{_share_of_rows(flagged, summary)} flagged, where a batch like the reference would "
+            f"have about {words.number(round(summary['expected_rows']))}"
+        )
+    if suspects := summary["suspect_rows"]:
+        said.append(f"{words.counted(suspects, 'row breaks', 'rows break')} a rule")
+    raised = flagged > summary["expected_rows"] * 2 + 5
+    if raised and summary["passed"]:
+        [worst] = findings.records("columns", 1)
+        said.append(f"That is within the tolerance, but look at {worst['column_name']}")
     blocks += _examples(findings, "Suspect cells", _causes(findings, suspect=True))
     blocks += _by_column(findings)
     blocks += _examples(findings, "The most surprising cells", _causes(findings, suspect=False))
-    blocks.append(
-        Paragraph(
-            f"A batch fails when over {_percent(summary['tolerance'])} of its rows are flagged, or "
-            f"a column changes. About {_percent(summary['alpha'])} of good rows are flagged too.",
-            quiet=True,
-        )
+    terms = (
+        f"A batch fails when over {words.percent(summary['tolerance'])} of its rows are flagged, "
+        f"or a column changes. About {_percent(summary['alpha'])} of good rows are flagged too."
     )
+    blocks.append(Paragraph(terms, quiet=True))
     level = Level.PROBLEM if not summary["passed"] else Level.WARNING if raised else Level.FINE
-    return Section(_TITLE, f"{verdict}: {count}.", level, blocks)
+    return Section(_TITLE, ". ".join([answer, *said]) + ".", level, blocks)
 
 
 def _itself(findings: Findings) -> Section:

@@ -61,13 +61,22 @@ def test_keys_keep_their_values_and_types(db, model, batch):
 
 @pytest.mark.parametrize("second", [0, None])
 def test_a_key_that_repeats_or_is_null_is_refused(db, model, batch, second):
+    batch = batch.assign(k=pd.array([0, second, *range(2, len(batch))]))
     with pytest.raises(AuditError, match="repeats or is NULL in 1 of"):
-        db.flag(batch.assign(k=pd.array([0, second, *range(2, len(batch))])), model, key="k")
+        db.flag(batch, key="k")
+    summary = db.flag(batch, model, key="k").summary
+    assert (summary["passed"], list(summary["faults"]), summary["key"]) == (
+        False,
+        ["k"],
+        ["row_number"],
+    )
 
 
 def test_a_missing_column_is_named(db, model, batch):
-    with pytest.raises(AuditError, match="needs 'volume'"):
-        db.flag(batch.drop(columns="volume"), model)
+    result = db.flag(batch.drop(columns="volume"), model)
+    assert not result.summary["passed"] and list(result.summary["faults"]) == ["volume"]
+    assert result["rows"].empty and "No row was checked" in str(result)
+    assert "no rows" in str(db.flag(batch[:0], model))
     assert db.flag(batch.rename(columns=str.upper), model).summary["passed"]
 
 

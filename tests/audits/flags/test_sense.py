@@ -93,9 +93,7 @@ def test_new_values_of_a_column_that_keeps_getting_them_are_not_first(db, refere
 def test_a_column_whose_values_come_and_go_with_time_flags_nothing(db, reference, batch):
     def versioned(frame):
         weeks = (frame.placed - reference.placed.min()).dt.days // 7 + frame.id % 2
-        return frame.assign(
-            version=["alpha beta gamma delta eta iota mu nu xi pi rho".split()[w] for w in weeks]
-        )
+        return frame.assign(version=[f"{chr(97 + week)}-series" for week in weeks])
 
     rows = db.flag(versioned(batch), reference=versioned(reference))["rows"]
     assert 0 < rows.flagged.mean() < 0.03
