@@ -215,18 +215,23 @@ class Database:
         forbidden: Iterable[tuple[str, str]] = (),
         required: Iterable[tuple[str, str]] = (),
         seed: int = 0,
+        time: str | None = None,
+        every: str | None = None,
+        rules: str | Sequence[str] = (),
     ) -> Model:
         """Learn what a reference table's rows look like, so as to flag a share `alpha` of them.
 
         `structure` is "auto", "pc", "notears", "dagma", "autoregressive", edges, a DiGraph, or a
         function from a frame to one. No edge runs from a later one of `tiers` to an earlier.
-        `method="cqr"` is DAGnosis as published.
+        `method="cqr"` is DAGnosis as published. The periods of `time` are the history that batches
+        are compared with, and `every` is what one batch covers. Batches must meet the `rules`.
         """
         from sqlaudit.api import flagging
 
         return flagging.fit(
             self, table, columns, exclude, alpha=alpha, structure=structure, method=method,
             tiers=tiers, forbidden=forbidden, required=required, seed=seed,
+            time=time, every=every, rules=rules,
         )  # fmt: skip
 
     def load_model(self, name: str, *, schema: str | None = None) -> Model:
@@ -244,6 +249,7 @@ class Database:
         tolerance: float | None = None,
         columns: Names = None,
         exclude: Names = None,
+        rules: str | Sequence[str] = (),
         **fitting: Any,
     ) -> Result:
         """Flag the cells that disagree with the rest of their row.
@@ -255,6 +261,7 @@ class Database:
         """
         from sqlaudit.api import flagging
 
+        fitting["rules"] = rules
         return flagging.flag(
             self, table, model, reference, key, all_cells, tolerance, columns, exclude, fitting
         )
@@ -357,7 +364,8 @@ class Database:
             source = self._source(table)
             other = None if reference is None else self._source(reference)
             parts = Combined(source.weighted(weight), other, key, exclude, bins)
-            check_key(source.weighted(weight), parts.keys)
+            if other is None:  # against a reference, a repeated key is a failed batch
+                check_key(source.weighted(weight), parts.keys)
             counted: dict[str, Any] = {"table": source, "bins": bins, "weight": weight}
             if any(given is not None for given in model.values()):
                 parts.groups(partial(self.groups, **counted, **model, positive=positive))
