@@ -25,7 +25,7 @@ REPEATING = {
     True: {"plm::Males": ("nr", "wage"), "ggplot2::txhousing": ("city", "median")},
     False: {
         "AER::PSID7682": ("id", "wage"),
-        "Lahman::Salaries": ("playerID", "salary"),
+        "wooldridge::airfare": ("id", "passen"),
         "mlmRev::Chem97": ("school", "score"),
         "lme4::InstEval": ("d", "y"),
     },
@@ -35,7 +35,7 @@ SEGMENTED = {
     True: {"ggplot2::diamonds": ("price > 2400", ["cut", "color", "clarity"])},
     False: {
         "AER::CPS1988": ("wage > 500", ["ethnicity", "smsa", "region", "parttime"]),
-        "forcats::gss_cat": ("age > 45", ["marital", "race", "partyid", "relig"]),
+        "AER::Fertility2": ("morekids == 'yes'", ["gender1", "gender2", "afam", "hispanic"]),
         "stevedata::TV16": ("votetrump == 1", ["racef", "female", "collegeed", "bornagain"]),
     },
 }
