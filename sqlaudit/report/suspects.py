@@ -8,12 +8,17 @@ from sqlaudit.report import words
 from sqlaudit.rules import Suspect
 
 _OF_NUMBERS = ("range", "order", "sum", "product")
+_LONGEST = 60
 
 
 def reason(suspect: Suspect, value: str | None) -> str:
     """The sentence for a suspect whose cell holds `value`."""
     shown = (
-        "NULL" if value is None else _figure(value) if suspect.kind in _OF_NUMBERS else f"'{value}'"
+        "NULL"
+        if value is None
+        else _figure(value)
+        if suspect.kind in _OF_NUMBERS
+        else _quoted(value)
     )
     because = _BECAUSE[suspect.kind](suspect, suspect.facts)
     return f"{suspect.column} is {shown}{', ' if because.startswith('but ') else ': '}{because}."
@@ -21,11 +26,14 @@ def reason(suspect: Suspect, value: str | None) -> str:
 
 def column_fault(fault: dict[str, Any]) -> str:
     """The sentence for one of `Rules.column_faults`."""
-    examples = words.joined(
-        [repr(text if len(text) < 40 else text[:37] + "...") for text in fault["examples"]]
-    )
+    examples = words.joined([_quoted(text) for text in fault["examples"]])
     parts = fault | {"share": words.percent(fault["share"], 0), "examples": examples}
     return _THROUGHOUT[fault["kind"]].format(**parts)
+
+
+def _quoted(text: str) -> str:
+    """Cut short, so that a long value leaves room for what is said of it."""
+    return f"'{text}'" if len(text) <= _LONGEST else f"'{text[: _LONGEST - 3]}...'"
 
 
 def _figure(text: str) -> str:
@@ -38,8 +46,8 @@ def _lookup(suspect: Suspect, facts: dict[str, Any]) -> str:
     others, names = words.counted(facts["rows"], "other row"), " and ".join(suspect.context)
     have = "has" if facts["rows"] == 1 else "have"
     if facts.get("is_key"):
-        return f"but {others} with that {have} {names} {facts['usual']!r}, and this row has not"
-    return f"but {others} with {names} {facts['key']!r} {have} {facts['usual']!r}"
+        return f"but {others} with it {have} {names} {_quoted(facts['usual'])}, unlike this one"
+    return f"but {others} with {names} {_quoted(facts['key'])} {have} {_quoted(facts['usual'])}"
 
 
 def _range(_: Suspect, facts: dict[str, Any]) -> str:
@@ -49,9 +57,10 @@ def _range(_: Suspect, facts: dict[str, Any]) -> str:
 
 
 def _spelling(suspect: Suspect, facts: dict[str, Any]) -> str:
+    example, rows = _quoted(facts["example"]), facts["rows"]
     if suspect.expected is None:
-        return "it just misses a form that {rows:,} rows have, as in {example!r}".format(**facts)
-    return "it looks like a misspelling of {example!r}, which {rows:,} rows have".format(**facts)
+        return f"it just misses a form that {rows:,} rows have, as in {example}"
+    return f"it looks like a misspelling of {example}, which {rows:,} rows have"
 
 
 def _order(suspect: Suspect, facts: dict[str, Any]) -> str:
@@ -88,7 +97,7 @@ def _nulls(suspect: Suspect, facts: dict[str, Any]) -> str:
 def _encoding(suspect: Suspect, _: dict[str, Any]) -> str:
     if suspect.expected is None:
         return "a character was lost to the wrong encoding"
-    return f"that is {suspect.expected!r} in the wrong encoding"
+    return f"that is {_quoted(suspect.expected)} in the wrong encoding"
 
 
 _BECAUSE: dict[str, Callable[[Suspect, dict[str, Any]], str]] = {
@@ -99,12 +108,12 @@ _BECAUSE: dict[str, Callable[[Suspect, dict[str, Any]], str]] = {
         f"but the other values are {'dates' if facts['dates'] else 'numbers'}"
     ),
     "order": _order,
-    "placeholder": lambda *_: "it looks like a placeholder for a missing value",
+    "placeholder": lambda *_: "it looks like a placeholder, not a real value",
     "predicate": lambda _, facts: f"the row breaks the rule {facts['rule']}",
     "product": _formula,
     "range": _range,
     "reference": lambda _, facts: f"but no row of {facts['table']} has that {facts['key']}",
-    "shape": lambda _, facts: f"but the other values are shaped like {facts['example']!r}",
+    "shape": lambda _, facts: f"but the other values are shaped like {_quoted(facts['example'])}",
     "spelling": _spelling,
     "sum": _formula,
 }

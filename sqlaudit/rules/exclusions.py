@@ -35,7 +35,7 @@ def bound_pairs(counter: Counter) -> np.ndarray:
     if len(ordered) > 1:
         sample = counter.source.sample(list(ordered), _SAMPLED_ROWS)
         for rule in learn_rules(sample, ["order", "sum", "product"]):
-            *parts, whole = (ordered[name] for name in rule.columns)
+            *parts, whole = (ordered[name] for name in rule.blamable)
             bound[np.minimum(parts, whole), np.maximum(parts, whole)] = True
     return bound
 

@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import softmax
+from sqlglot import exp
 
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
@@ -23,9 +24,12 @@ CLEAR = 0.95  # the chance that the blame is right, for a repair to be offered
 
 @dataclass(frozen=True)
 class Formula(Rule):
-    """`result` is off its formula by at most `slack`, and a share `relative` of its size."""
+    """`result` is off its formula by at most `slack`, and a share `relative` of its size.
 
-    saved_as = ("result", "terms", "constant", "slack", "relative", "model")
+    A row is exempt if it has one of the columns in `unless`, such as a discount.
+    """
+
+    saved_as = ("result", "terms", "constant", "slack", "relative", "model", "unless")
     neutral: ClassVar[float]
     """The constant that changes nothing."""
     heaviest: ClassVar[int]
@@ -36,11 +40,16 @@ class Formula(Rule):
     weights: dict[str, int]
     constant: float
     slack: float
-    relative: float
-    model: likelihood.Model
+    relative: float = 0.0
+    model: likelihood.Model = field(default_factory=dict)
+    unless: list[str] = field(default_factory=list)
 
     @property
     def columns(self) -> tuple[str, ...]:
+        return *self.blamable, *self.unless
+
+    @property
+    def blamable(self) -> tuple[str, ...]:
         return *self.weights, self.result
 
     @staticmethod
@@ -70,7 +79,9 @@ class Formula(Rule):
             if len(weights) < 2 or _follows(kept, sample, weights):
                 continue
             fitted = (
-                rule for draft in cls.drafts(sample, weights) if (rule := draft._fitted(sample))
+                rule
+                for draft in cls.drafts(sample, weights)
+                if (rule := draft._excusing(sample)._fitted(sample))
             )
             if rule := min(fitted, key=lambda rule: rule.relative, default=None):
                 weights = rule.weights | {rule.result: -1}
@@ -80,15 +91,30 @@ class Formula(Rule):
                     own = likelihood.fit(sample, [rule.result], sample.measured)
                     yield replace(rule, model={"terms": model, "result": own})
 
+    def _excusing(self, sample: Columns) -> Self:
+        """Exempt the rows that have some seldom used column, if they are the ones that are off."""
+        off = replace(self, relative=self.loosest)._off(sample)
+        unless = []
+        for name, column in sample.items() if np.any(off > 0) else ():
+            theirs = off[column.is_set & ~np.isnan(off)]
+            if name not in self.blamable and np.sum(theirs > 0) >= max(2, 0.8 * len(theirs)):
+                unless.append(name)
+                off[column.is_set] = np.nan
+        return replace(self, unless=unless)
+
+    def _applies(self, batch: Columns) -> np.ndarray:
+        return ~sum((batch[name].is_set for name in self.unless), np.zeros(batch.rows, bool))
+
     def _fitted(self, sample: Columns) -> Self | None:
         """With the tolerance that its rounding needs, if few rows stand clear of that."""
         result = sample[self.result].numbers
         off = abs(result - self.solve(sample, self.result))
-        result, off = result[np.isfinite(off)], off[np.isfinite(off)]
+        known = np.isfinite(off) & self._applies(sample)
+        result, off = result[known], off[known]
         telling = np.count_nonzero(result)
         if telling < LEAST_ROWS or sample[self.result].variety < VARIED:
             return None
-        excess = (off - self.slack).clip(0) / np.maximum(abs(result), self.slack + 1e-300)
+        excess = (off - self.slack).clip(0) / np.maximum(abs(result), off + 1e-300)
         excess = np.sort(excess)[-1 - int(MOST_BROKEN * telling) :]
         ends = np.flatnonzero(np.append(excess[1:], np.inf) > np.maximum(3 * excess, 1e-6))
         relative = _rounded_up(2 * excess[ends[0]])
@@ -114,13 +140,15 @@ class Formula(Rule):
         result = batch[self.result].numbers
         with np.errstate(invalid="ignore"):
             off = abs(result - self.solve(batch, self.result))
-            return off - self.slack - self.relative * abs(result)
+            off -= self.slack + self.relative * abs(result)
+        return np.where(self._applies(batch), off, np.nan)
 
     def confirms(self, batch: Columns, column: str) -> np.ndarray:
         return (self._off(batch) <= 0) & np.isfinite(self.solve(batch, column))
 
     def expects(self, batch: Columns, column: str) -> pa.Array:
-        return self._written(column, self.solve(batch, column))
+        solved = np.where(self._applies(batch), self.solve(batch, column), np.nan)
+        return as_text(pa.array(self._on_grid(column, solved), mask=~np.isfinite(solved)))
 
     def _step(self, column: str) -> float:
         model = self.model["result" if column == self.result else "terms"]
@@ -129,25 +157,22 @@ class Formula(Rule):
     def _on_grid(self, column: str, numbers: np.ndarray) -> np.ndarray:
         return np.round(numbers, int(np.ceil(-np.log10(self._step(column)) - 1e-9))) + 0.0
 
-    def _written(self, column: str, numbers: np.ndarray) -> pa.Array:
-        return as_text(pa.array(self._on_grid(column, numbers), mask=~np.isfinite(numbers)))
-
     def broken(self, batch: Columns) -> np.ndarray:
         return self._off(batch) > 0
 
     def accuse(self, batch: Columns, rows: np.ndarray) -> Iterator[list[Suspect]]:
         broken = batch.take(rows)
         with np.errstate(all="ignore"):
-            scores = np.array([self._blame(broken, name) for name in self.columns])
+            scores = np.array([self._blame(broken, name) for name in self.blamable])
         chances = softmax(np.nan_to_num(scores, nan=-1e9, neginf=-1e9), axis=0)
-        solved = {name: self.expects(broken, name).to_pylist() for name in self.columns}
+        solved = {name: self.expects(broken, name).to_pylist() for name in self.blamable}
         formula = {"result": self.result, "terms": self.weights, "constant": self.constant}
         for i, row in enumerate(rows.tolist()):
             facts = formula | {"is": broken[self.result].text(i), "gives": solved[self.result][i]}
             cells = []
             for j in np.argsort(-chances[:, i], kind="stable"):
-                name = self.columns[j]
-                others, guess = tuple(n for n in self.columns if n != name), solved[name][i]
+                name = self.blamable[j]
+                others, guess = tuple(n for n in self.blamable if n != name), solved[name][i]
                 expected = guess if chances[j, i] >= CLEAR else None
                 cells.append(Suspect(row, name, self.kind, expected, others, facts, guess))
             yield cells
@@ -176,7 +201,8 @@ class Formula(Rule):
         if self.relative:
             tolerance.append(sql.fill("$share * ABS($x)", share=self.relative, x=result))
         template = "ABS($result - $formula) <= $tolerance" if tolerance else "$result = $formula"
-        return sql.fill(template, result=result, formula=formula, tolerance=sql.total(tolerance))
+        fits = sql.fill(template, result=result, formula=formula, tolerance=sql.total(tolerance))
+        return exp.or_(fits, *(terms.is_set(source, name) for name in self.unless))
 
 
 def _slip(found: np.ndarray, meant: np.ndarray, step: float, usual: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ class Product(Formula):
             if not usable.any():
                 continue
             factor = _factor(found[usable], bare[usable])
-            yield cls(result, powers, factor, _slack(sample[result].step), 0.0, {})
+            yield cls(result, powers, factor, _slack(sample[result].step))
 
     def solve(self, batch: Columns, column: str) -> np.ndarray:
         powers = self.weights | {self.result: -1}

@@ -38,14 +38,7 @@ class Sum(Formula):
         constant = (
             float(f"{constant * weights[result]:.6g}") if abs(constant) > max(slack, 1e-6) else 0.0
         )
-        yield cls(
-            result,
-            dict(sorted(others.items(), key=lambda term: -term[1])),
-            constant,
-            slack,
-            0.0,
-            {},
-        )
+        yield cls(result, dict(sorted(others.items(), key=lambda term: -term[1])), constant, slack)
 
     def solve(self, batch: Columns, column: str) -> np.ndarray:
         weights = self.weights | {self.result: -1}
@@ -82,8 +75,8 @@ def _missing_term(sample: Columns, weights: dict[str, int]) -> dict[str, int]:
     slack = sum(sample[name].step % 1 for name in weights) / 2 + 1e-6
     best, found = 0.0, {}
     for name in sample.measured if np.any(abs(off) > slack) else ():
-        if name not in weights and sample[name].is_sparse:
-            x = sample[name].numbers
+        x = sample[name].numbers
+        if name not in weights and 2 * np.sum(x == 0) > len(x):
             rows = np.flatnonzero((abs(x) > slack) & np.isfinite(off))
             for sign in (1, -1):
                 gain = np.sum(abs(off[rows] + sign * x[rows]) <= slack) - len(rows) / 2

@@ -74,6 +74,12 @@ def among(source: Source, name: str, texts: Iterable[str]) -> Expr:
     )
 
 
+def is_set(source: Source, name: str) -> Expr:
+    unset = {"boolean": False, "integer": 0, "number": 0}.get(source.kind(name))
+    template = "$x IS NOT NULL" if unset is None else "COALESCE($x, $unset) <> $unset"
+    return sql.fill(template, x=sql.column(name), unset=unset)
+
+
 def negated(condition: Expr) -> Expr:
     if isinstance(condition, exp.In):
         return exp.Not(this=condition)

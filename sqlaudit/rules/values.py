@@ -141,9 +141,11 @@ class Values:
         return self.measures == "number" and self.step == 1 and is_named_id(name)
 
     @cached_property
-    def is_sparse(self) -> bool:
-        """Whether most of its numbers are zero."""
-        return self.measures == "number" and 2 * np.sum(self.numbers == 0) > len(self.numbers)
+    def is_set(self) -> np.ndarray:
+        """Whether each value is other than NULL, zero and false."""
+        if pa.types.is_boolean(self.array.type):
+            return self.array.fill_null(False).to_numpy(zero_copy_only=False)
+        return ~self.nulls & (self.is_text or self.is_date or self.numbers != 0)
 
 
 class Columns(dict[str, Values]):

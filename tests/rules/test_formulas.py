@@ -96,3 +96,16 @@ def test_columns_that_are_only_close_or_mostly_equal_have_no_formula():
     a, b = random.uniform(50, 99, (2, ROWS)).round(2)
     assert learned({"a": a, "b": b, "c": (a + b + random.normal(size=ROWS)).round(2)}) == ([], [])
     assert learned({"asked": a, "granted": np.where(np.arange(ROWS) < 8, a - 20, a)}) == ([], [])
+
+
+@pytest.mark.parametrize("marked", [(0.2, 0.0), (0.2, None), ("SALE", None), (True, False)])
+def test_rows_with_a_discount_are_exempt(db, marked):
+    columns = lines()
+    reduced = np.arange(ROWS) % 50 == 49
+    columns["amount"][reduced] *= 0.8
+    columns["amount"][0] = 9876.54
+    columns["discount"] = [marked[0] if mark else marked[1] for mark in reduced]
+    rules, suspects = learned(columns)
+    assert [(cell.row, cell.column) for cell in suspects] == [(0, "amount")]
+    source = db._resolver.resolve(pa.table(columns))
+    assert rules.table(source)["violations"].to_pylist() == [1]
