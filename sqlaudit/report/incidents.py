@@ -33,6 +33,7 @@ _SENTENCES = {
     "p05": "its 5th percentile{size} is {value}",
     "p95": "its 95th percentile{size} is {value}",
     "out_of_range": "{value} of its values are far outside the usual range{size}",
+    "decimals": "{value} of its values have more decimals than usual",
     "new_ids": "{value} of its values were never seen before",
     "share": "{value} of its values are {of}",
 }

@@ -20,8 +20,9 @@ from sqlaudit.sources.source import Source
 
 FacetKind: TypeAlias = Literal[
     "presence", "category", "level", "number", "lag", "date", "length", "shape", "rule",
-    "learned_rule", "row", "key", "unit",
+    "decimals", "learned_rule", "row", "key", "unit",
 ]  # fmt: skip
+SIZES = ("number", "lag", "length")
 REPEATS = ("row", "key", "unit")
 """These count how often each value occurs. The other kinds count the values themselves."""
 
@@ -30,6 +31,7 @@ _RULE_KINDS = ("sum", "product", "order")
 _RULE_ROWS = 5_000
 _MOST_RULES = 20
 
+_OFF_STEP = "ABS($x) < 1e6 AND ABS($x - FLOOR($x + 0.5)) > 1e-4 + 2e-7 * ABS($x)"
 _MARKS = {"space": " ", "dash": "-", "underscore": "_", "dot": ".", "at": "@", "slash": "/"}
 _MARKS |= {"colon": ":", "comma": ",", "question": "?", "garbled": "Ã"}
 TRAITS = {
@@ -58,7 +60,7 @@ class Facet:
     scatter: float = 1.0
     """That of single values, on the same scale."""
     step: float = 0.0
-    """1 for whole numbers."""
+    """The precision that it is recorded to, if that is 1, 0.1 or 0.01."""
     declared: str = ""
     """The rule or the key as its owner wrote it, if it must hold whatever the history."""
     learned: str = ""
@@ -105,6 +107,9 @@ class Facet:
         if self.kind == "lag":
             end, start = (Periods(name, "hour").number(source) for name in self.columns)
             return sql.fill("($end - $start) / 24e0", end=end, start=start)
+        if self.kind == "decimals":
+            steps = sql.fill("CAST($x AS DOUBLE) / $step", x=comparable(source, name), step=self.step)
+            return sql.indicator(sql.fill(_OFF_STEP, x=steps))
         if self.kind == "presence":
             return sql.fill("CASE WHEN $x IS NOT NULL THEN 1 END", x=comparable(source, name))
         is_boolean = source.kind(name) == "boolean"
@@ -120,9 +125,18 @@ def choose_facets(
     dated = time is not None and local.kind(time) == "date"
     calendar = _calendar(sample, columns, time, dated)
     facets = [
-        _scaled(facet, local)
+        facet
         for column in columns
         for facet in _facets(column, column.name in calendar, time if dated else None)
+    ]
+    if sized := [i for i, facet in enumerate(facets) if facet.kind in SIZES]:
+        numbers = local.select(*(sql.cast(facets[i].expression(local), "double") for i in sized))
+        for i, values in zip(sized, local.engine.fetch(numbers).columns, strict=True):
+            facets[i] = _scaled(facets[i], values.to_numpy())
+    facets += [
+        Facet("decimals", facet.columns, step=facet.step)
+        for facet in facets
+        if facet.kind == "number" and facet.step
     ]
     # A load that is sent again may get new ids, so rows are compared without them.
     content = tuple(column.name for column in columns if column.role != "key")
@@ -168,7 +182,7 @@ def _facets(column: Profile, calendar: bool, clock: str | None) -> Iterator[Face
     if calendar or not column.present:
         yield Facet("presence", name)
     elif column.kind == "date":
-        yield Facet("date", name)
+        yield Facet("date", name, centre=np.log(370_000), width=0.01)  # a decade, in days
         if clock not in (None, column.name):
             yield Facet("lag", (column.name, str(clock)))
     elif column.kind == "text":
@@ -181,13 +195,7 @@ def _facets(column: Profile, calendar: bool, clock: str | None) -> Iterator[Face
         yield Facet("number" if role == "number" else "level", name)
 
 
-def _scaled(facet: Facet, sample: Source) -> Facet:
-    if facet.kind == "date":
-        return replace(facet, centre=np.log(370_000), width=0.01)  # days, a decade either way
-    if facet.kind not in ("number", "lag", "length"):
-        return facet
-    number = sql.named(sql.cast(facet.expression(sample), "double"), "x")
-    values = sample.engine.fetch(sample.select(number))[0].to_numpy()
+def _scaled(facet: Facet, values: np.ndarray) -> Facet:
     values = values[np.isfinite(values)]
     sizes = np.abs(values[values != 0])
     if not len(sizes):
@@ -200,8 +208,13 @@ def _scaled(facet: Facet, sample: Source) -> Facet:
         width=_scatter(np.log(sizes)) or 0.1,
         bend=bend,
         scatter=_scatter(np.arcsinh(values / bend)),
-        step=float((values % 1 == 0).all()),
+        step=next((step for step in (1, 0.1, 0.01) if _are_multiples(values, step)), 0),
     )
+
+
+def _are_multiples(values: np.ndarray, step: float) -> bool:
+    steps = values.clip(-1e9, 1e9) / step
+    return np.isclose(steps, steps.round(), rtol=2e-7, atol=1e-4).mean() > 0.99
 
 
 def _scatter(values: np.ndarray) -> float:

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from sqlaudit.audits.batches.facets import TRAITS, Facet
+from sqlaudit.audits.batches.facets import SIZES, TRAITS, Facet
 from sqlaudit.audits.batches.histograms import Histogram
 
 _ERRORS = 3.5  # standard errors that sampling may move a figure by
-_RARE_MEANS = (0, 0.045, 0.19, 0.43)  # Poisson means that give 1, 2, 3 and 4 once in 1,000 times
+# The Poisson means at which 1, 2, 3 and 4 rows are telling: once in 1,000 times; and for a value
+# that a settled list has never had, once in 30.
+_RARE, _UNLISTED = (0, 0.045, 0.19, 0.43), (0.03, 0.27, 0.66, 1.15)
 _FOLLOWED_VALUES = 12
 _DECADE = 3653  # days
 
@@ -49,15 +51,15 @@ class Series:
         }
 
 
-def share(count: np.ndarray, total: np.ndarray, **facts: Any) -> Series:
+def share(count: np.ndarray, total: np.ndarray, means: tuple = _RARE, **facts: Any) -> Series:
     total = np.where(total > 0, total, np.nan)
     noise = _ERRORS / 2 / np.sqrt(total)
     # Of what has hardly ever been seen, fewer rows are telling than the normal curve allows.
     count_before, total_before = (np.nancumsum(x) - np.nan_to_num(x) for x in (count, total))
     mean = total * (count_before + 0.5) / np.maximum(total_before, 1)
-    telling = 1 + np.searchsorted(_RARE_MEANS, mean)
+    telling = 1 + np.searchsorted(means, mean)
     few = np.where(
-        telling > len(_RARE_MEANS), np.inf, SHARE.warp(np.fmin((telling - 0.5) / total, 1))
+        telling > len(means), np.inf, SHARE.warp(np.fmin((telling - 0.5) / total, 1))
     )
     return Series((count / total).clip(0, 1), SHARE, (noise, np.fmin(noise, few)), facts=facts)
 
@@ -117,7 +119,7 @@ def _new(h: Histogram) -> Iterator[Series]:
             _value(h, i) for i in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         ]
 
-    yield share(h.known - (h.counts * ~is_new).sum(axis=1), h.known, values=values)
+    yield share(h.known - (h.counts * ~is_new).sum(axis=1), h.known, _UNLISTED, values=values)
 
 
 def _spike(h: Histogram) -> Iterator[Series]:
@@ -149,7 +151,7 @@ def _quantile(level: float, h: Histogram) -> Iterator[Series]:
     below = np.where(angle > reach, h.quantile(SHARE.unwarp(angle - reach)), -np.inf)
     y = scale.warp(values)
     noise = scale.warp(above + facet.step) - y, y - scale.warp(below - facet.step)
-    yield Series(values, scale, noise, max(facet.scatter, 0.1 * (facet.kind == "length"), 1e-9))
+    yield Series(values, scale, noise, np.clip(facet.scatter, 0.1 if facet.kind == "length" else 1e-9, 1))
 
 
 def _record(values: np.ndarray) -> np.ndarray:
@@ -237,11 +239,10 @@ class Metric:
     """How many times its usual error is too far."""
 
 
-_SIZES = ("number", "lag", "length")
 _VALUES = ("category", "level")
 _COPIES = "$x IN (SELECT $x FROM $rows AS t GROUP BY $x HAVING COUNT(*) >= $copies)"
 _EARLIER = "(SELECT $x FROM $earlier AS t WHERE $x IS NOT NULL)"
-_quantiles = partial(Metric, facets=_SIZES, falls=True, mix=True)
+_quantiles = partial(Metric, facets=SIZES, falls=True, mix=True)
 
 # Of a column's alerts, the first in this order is the one that is told.
 METRICS = [
@@ -266,13 +267,14 @@ METRICS = [
         "$x IS NULL",
         scales=2.5,
     ),
-    Metric("spike", ("number", "lag"), _spike, 0.15, "$x BETWEEN $least AND $most"),
+    Metric("spike", ("number", "lag"), _spike, 0.2, "$x BETWEEN $least AND $most"),
     Metric("commonest", ("unit",), _commonest, 0.15, _COPIES),
     Metric("new_values", _VALUES, _new, 0.1, "$x IN ($values)"),
     Metric("rare_value", _VALUES, _rare, 0.2, "$x = $rare"),
     Metric("shape", ("shape",), _traits, 0.15, falls=True),
     _quantiles("median", measure=partial(_quantile, 0.5), floor=0.25),
-    Metric("out_of_range", (*_SIZES, "date"), _far, 0.03, "$x < $below OR $x > $above"),
+    Metric("out_of_range", (*SIZES, "date"), _far, 0.03, "$x < $below OR $x > $above"),
+    Metric("decimals", ("decimals",), _broken, 0.15, "$x = 1"),
     Metric("learned_rule", ("learned_rule",), _broken, 0.2, "$x = 1"),
     Metric("new_ids", ("unit",), partial(_labelled, "new"), 0.2, f"NOT $x IN {_EARLIER}"),
     Metric("share", _VALUES, _shares, 0.15, "$x = $of", falls=True, mix=True),
