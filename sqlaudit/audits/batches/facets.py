@@ -108,7 +108,9 @@ class Facet:
             end, start = (Periods(name, "hour").number(source) for name in self.columns)
             return sql.fill("($end - $start) / 24e0", end=end, start=start)
         if self.kind == "decimals":
-            steps = sql.fill("CAST($x AS DOUBLE) / $step", x=comparable(source, name), step=self.step)
+            steps = sql.fill(
+                "CAST($x AS DOUBLE) / $step", x=comparable(source, name), step=self.step
+            )
             return sql.indicator(sql.fill(_OFF_STEP, x=steps))
         if self.kind == "presence":
             return sql.fill("CASE WHEN $x IS NOT NULL THEN 1 END", x=comparable(source, name))

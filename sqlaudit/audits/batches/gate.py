@@ -39,32 +39,38 @@ class Flags:
 
 
 class Batch:
-    """A source under the reference's names. A column of nothing but NULL may have any type."""
+    """A source beside its reference. `names` gives its own name for each column that it has."""
 
     def __init__(self, history: History, source: Source) -> None:
-        self.history, self.faults = history, list[Alert]()
+        self.history, self.source = history, source
         offered = {name.casefold(): name for name in source.types}
         found = {n: n if n in source.types else offered.get(n.casefold()) for n in history.holds}
-        self.faults += [Alert(n, "missing_column") for n, there in found.items() if there is None]
-        self.names = {name: there for name, there in found.items() if there is not None}
-        plain = [there for there in self.names.values() if source.kind(there) != "other"]
-        plain = plain if source.rows else []
-        sample = source.sample(plain, SAMPLED_ROWS) if plain else pa.table({})
-        self.source, self.local = source, local_source(source, sample) if len(sample) else source
-        self.sample = sample.rename_columns(
-            [n for n, there in self.names.items() if there in plain]
-        )
-        self.blank = {
-            n for n in self.sample.column_names if self.sample[n].null_count == len(sample)
-        }
-        self._recast: set[str] = set()
-        for name in [n for n in self.names if n not in self.blank and len(sample)]:
-            before, now = history.holds[name], holding(source, self.names[name])
-            if before != now and (before, now) != ("digits", "text"):
-                self._recast.add(name)
-                if before not in ("digits", "nothing") or now == "nested values":
-                    facts = {"before": before, "now": now}
-                    self.faults.append(Alert(name, "retyped", facts=facts))
+        self.names = {name: own for name, own in found.items() if own is not None}
+        self.faults = [Alert(name, "missing_column") for name in found if name not in self.names]
+        self.sample, self.local = pa.table({}), source
+        self._unreadable: set[str] = set()
+        plain = {name: own for name, own in self.names.items() if source.kind(own) != "other"}
+        if plain and source.rows:
+            sample = source.sample(list(plain.values()), SAMPLED_ROWS)
+            self.sample, self.local = (
+                sample.rename_columns(list(plain)),
+                local_source(source, sample),
+            )
+            for name in self.names:
+                self._check_type(name)
+
+    def _check_type(self, name: str) -> None:
+        """A column of NULLs may have any type, and one day's text may look like numbers."""
+        values = self.sample[name] if name in self.sample.column_names else None
+        before, now = self.history.holds[name], holding(self.source, self.names[name], values)
+        if before != now and {before, now} != {"text", "digits"}:
+            self._unreadable.add(name)
+            if "nothing" not in (before, now) and (before, now) != ("digits", "numbers"):
+                facts = {
+                    "before": before.replace("digits", "text"),
+                    "now": now.replace("digits", "text"),
+                }
+                self.faults.append(Alert(name, "retyped", facts=facts))
 
     def named(self, column: str) -> str:
         """The reference's name for a column."""
@@ -74,19 +80,18 @@ class Batch:
         """Those of the reference's that can be counted here, under this source's names."""
         facets = {}
         for i, facet in enumerate(self.history.facets):
-            usable = [name for name in facet.columns if name in self.sample.column_names]
-            columns = tuple(self.names[name] for name in usable)
-            if facet.kind in ("row", "presence") or not {*usable} & (self.blank | self._recast):
-                if len(columns) == len(facet.columns):
+            if {*facet.columns} <= {*self.sample.column_names}:
+                columns = tuple(self.names[name] for name in facet.columns)
+                if facet.kind == "row" or not self._unreadable & {*facet.columns}:
                     facets[i] = replace(facet, columns=columns)
-            elif len(facet.columns) == 1 and facet.column in self.blank:
-                facets[i] = Facet("presence", columns)
+                elif facet.kind in NAMED["nulls"].facets:
+                    facets[i] = Facet("presence", columns)
         return facets
 
     def period(self) -> int | None:
         """The number of the period that its middle row lies in."""
         time = self.history.time
-        if time not in self.sample.column_names or time in self.blank | self._recast:
+        if time not in self.sample.column_names or time in self._unreadable:
             return None
         number = Periods(self.names[time], self.history.every).number(self.local)
         numbers = self.local.engine.fetch(self.local.select(number))[0].drop_null()
@@ -144,9 +149,7 @@ def _measure(batch: Batch, facets: Mapping[int, Facet], flags: Flags | None) -> 
     numbers = np.array([*history.periods, number])
     found = histograms(pa.concat_tables([history.cells, cells]), history.facets, numbers)
     tracks = metrics.measure(
-        replace(histogram, facet=replace(histogram.facet, columns=facets[i].columns))
-        for i, histogram in enumerate(found)
-        if i in facets
+        replace(histogram, facet=facets[i]) for i, histogram in enumerate(found) if i in facets
     )
     tracks = [track for track in tracks if track.metric.name not in history.unknown]
     whole = Facet("row", ())

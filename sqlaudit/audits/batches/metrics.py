@@ -58,9 +58,7 @@ def share(count: np.ndarray, total: np.ndarray, means: tuple = _RARE, **facts: A
     count_before, total_before = (np.nancumsum(x) - np.nan_to_num(x) for x in (count, total))
     mean = total * (count_before + 0.5) / np.maximum(total_before, 1)
     telling = 1 + np.searchsorted(means, mean)
-    few = np.where(
-        telling > len(means), np.inf, SHARE.warp(np.fmin((telling - 0.5) / total, 1))
-    )
+    few = np.where(telling > len(means), np.inf, SHARE.warp(np.fmin((telling - 0.5) / total, 1)))
     return Series((count / total).clip(0, 1), SHARE, (noise, np.fmin(noise, few)), facts=facts)
 
 
@@ -151,7 +149,9 @@ def _quantile(level: float, h: Histogram) -> Iterator[Series]:
     below = np.where(angle > reach, h.quantile(SHARE.unwarp(angle - reach)), -np.inf)
     y = scale.warp(values)
     noise = scale.warp(above + facet.step) - y, y - scale.warp(below - facet.step)
-    yield Series(values, scale, noise, np.clip(facet.scatter, 0.1 if facet.kind == "length" else 1e-9, 1))
+    yield Series(
+        values, scale, noise, np.clip(facet.scatter, 0.1 if facet.kind == "length" else 1e-9, 1)
+    )
 
 
 def _record(values: np.ndarray) -> np.ndarray:
@@ -280,7 +280,7 @@ METRICS = [
     Metric("share", _VALUES, _shares, 0.15, "$x = $of", falls=True, mix=True),
     _quantiles("p95", measure=partial(_quantile, 0.95), floor=0.4),
     _quantiles("p05", measure=partial(_quantile, 0.05), floor=0.4),
-    Metric("flagged", (), None, 0.08, mix=True),
+    Metric("flagged", (), None, 0.04, mix=True),
 ]
 NAMED = {metric.name: metric for metric in METRICS}
 

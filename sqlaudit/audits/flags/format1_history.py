@@ -41,7 +41,8 @@ def _modelled(column: Column) -> pa.Array:
         between = np.interp(places, np.arange(len(column.knots)), column.knots)
         values += (between.round() if column.step == 1 else between).tolist()
     values += [None] * (counts.sum() - len(values))
-    return pa.array(values, pa.string() if column.kind == "text" else pa.float64())
+    made = pa.array(values, pa.string() if column.kind == "text" else pa.float64())
+    return made.cast(pa.bool_()) if {*column.levels} == {"true", "false"} else made
 
 
 def _unmodelled(usual: Mapping[str, Any], rows: int, dated: bool) -> pa.Array:

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import sqlaudit
 from benchmarks.flags.real import FAULTS
+from tests.audits.batches.shop import shop
 
 SPOILT = {
     "postage": lambda batch: batch.assign(postage=batch.postage * 1.6),
@@ -135,3 +137,60 @@ def test_a_word_among_numbers_does_not_blind_the_gate(db, tmp_path):
     model = db.fit(tmp_path / "reference.csv")
     assert db.flag(tmp_path / "good.csv", model).summary["passed"]
     assert "pay" in db.flag(tmp_path / "cents.csv", model).summary["faults"]
+
+
+@pytest.fixture(scope="module")
+def daily():
+    """A model of six weeks of a shop, and the next Thursday and Saturday."""
+    orders = shop(45, end="2024-03-16")
+    with sqlaudit.connect() as db:
+        model = db.fit(orders[orders.day < "2024-03-14"], every="day")
+        yield model, orders[orders.day == "2024-03-14"], orders[orders.day == "2024-03-16"]
+
+
+def test_volume_is_judged_among_the_same_weekdays(db, daily):
+    model, thursday, saturday = daily
+    assert db.flag(thursday, model).summary["passed"] and db.flag(saturday, model).summary["passed"]
+    [alert] = db.flag(thursday[: len(saturday)], model).summary["incidents"]
+    assert alert["metric"] == "rows"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "options", "column", "metric"),
+    [
+        (lambda x: pd.concat([x, x[:40]]), {}, None, "repeated_rows"),
+        (lambda x: x[:0], {}, None, "empty"),
+        (lambda x: x.drop(columns="amount"), {}, "amount", "missing_column"),
+        (lambda x: x.assign(amount="EUR " + x.amount.astype(str)), {}, "amount", "retyped"),
+        (
+            lambda x: x.assign(id=x.id.clip(lower=x.id.min() + 1)),
+            {"key": "id"},
+            "id",
+            "repeated_key",
+        ),
+        (lambda x: x.assign(customer=x.customer.str[1:] + "-C"), {}, "customer", "shape"),
+        (lambda x: x, {"rules": "amount > 20"}, "amount", "rule"),
+    ],
+)
+def test_a_fault_of_the_whole_batch_is_a_finding(db, daily, spoil, options, column, metric):
+    model, thursday, _ = daily
+    result = db.flag(spoil(thursday), model, **options)
+    first = result.summary["incidents"][0]
+    assert not result.summary["passed"] and (first["column"], first["metric"]) == (column, metric)
+    assert "fails" in str(result)
+
+
+def test_a_new_column_alone_passes(db, daily):
+    model, thursday, _ = daily
+    assert db.flag(thursday.assign(note="new"), model).summary["passed"]
+
+
+def test_flags_that_gather_in_a_segment_fail_and_name_it(db, reference, batch):
+    """Each column looks as ever, and the reference has no time."""
+    model = db.fit(reference.drop(columns=["placed", "shipped"]))
+    exeter = batch.city == "Exeter"
+    batch.loc[exeter, "volume"] = batch.volume[exeter].to_numpy()[::-1]
+    result = db.flag(batch, model)
+    [alert] = result.summary["incidents"]
+    assert alert["metric"] == "flagged" and alert["segment"]["description"] == "city = Exeter"
+    assert "volume" in result.summary["faults"] and "city = Exeter" in str(result)
