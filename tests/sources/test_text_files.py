@@ -180,3 +180,7 @@ def test_a_stray_byte_is_refused_with_its_line_and_an_encoding_that_works(read):
     with pytest.raises(AuditError, match=r"Line 200002 of t\.csv .* latin-1"):
         read(content)
     assert read(content, encoding="latin-1").columns["x"][-1] == "a\x81b"
+
+
+def test_plain_ascii_needs_no_note(db, fixtures):
+    assert db.label(fixtures / "berkeley.csv").summary["notes"] == []

@@ -12,7 +12,7 @@ from sqlaudit.errors import AuditError
 from sqlaudit.sources.files.paths import COMPRESSIONS
 
 # Given more to choose from, the library takes short Spanish text for Polish or Russian.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 # No Western text has four accented letters in a row, as Cyrillic would, or UTF-8's pairs of bytes.
 _GARBLED = re.compile(rb"[\xc0-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2\x80")
 
