@@ -80,13 +80,15 @@ class BigQuery(Streaming, Writable):
     def _dataset(self) -> Any:
         return getattr(self.connection.default_query_job_config, "default_dataset", None)
 
-    def find_table(self, name: str) -> exp.Table | None:
-        parts = name.replace("`", "").split(".")
-        near = [self.connection.project, None]
+    def _in_full(self, parts: list[str]) -> list[str]:
+        """Project, dataset and table. The dataset is empty if there is no default."""
         if self._dataset and len(parts) == 1:
-            near = [self._dataset.project, self._dataset.dataset_id]
-        parts = near[: 3 - len(parts)] + parts
-        if len(parts) != 3 or not all(parts) or not sql.name_parts(name):
+            return [self._dataset.project, self._dataset.dataset_id, *parts]
+        return [self.connection.project, ""][: 3 - len(parts)] + parts
+
+    def find_table(self, name: str) -> exp.Table | None:
+        given = sql.name_parts(name.replace("`", ""))
+        if not given or not all(parts := self._in_full(given)):
             return None
         with self.errors(), suppress(NotFound, BadRequest):
             self.connection.get_table(".".join(parts))
@@ -125,7 +127,7 @@ class BigQuery(Streaming, Writable):
         with pq.ParquetWriter(file, storage.flatten(empty, self.traits.types).schema) as writer:
             for batch in rows:
                 writer.write(storage.flatten(batch, self.traits.types))
-        place = ".".join(part.name for part in table.parts)
+        place = ".".join(self._in_full([part.name for part in table.parts]))
         with self.errors():
             columns = self.connection.get_table(place).schema
             how = bigquery.LoadJobConfig(source_format="PARQUET", schema=columns)

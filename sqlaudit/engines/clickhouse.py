@@ -43,6 +43,8 @@ class ClickHouse(Streaming, Writable):
         )
 
     def _explain(self, error: Exception) -> str:
+        if reason := re.search(r"\[Errno -?\d+\] ([\w ]+)", str(error)):
+            return f"ClickHouse cannot be reached ({reason[1]})."
         message = re.sub(r"^.*?DB::Exception: ", "", " ".join(str(error).split()))
         return re.split(r" In scope | \(version ", message)[0]
 

@@ -1,6 +1,7 @@
 """The SQL of ClickHouse, Snowflake, BigQuery and Redshift, as data."""
 
 import datetime
+from contextlib import suppress
 
 from sqlglot import exp
 
@@ -41,6 +42,17 @@ _CLICKHOUSE_CALLS = {
 }
 
 
+def _parsed_time(text: str) -> datetime.datetime | None:
+    with suppress(ValueError):
+        return datetime.datetime.fromisoformat(text)
+    return None
+
+
+def _day_in(node: Expr) -> datetime.date | None:
+    is_literal = isinstance(node, exp.Cast) and node.this.is_string and node.is_type("date")
+    return moment.date() if is_literal and (moment := _parsed_time(node.name)) else None
+
+
 def _for_clickhouse(node: Expr) -> Expr:
     if name := _CLICKHOUSE_CALLS.get(type(node)):
         given = filter(None, map(node.args.get, node.arg_types))
@@ -53,8 +65,19 @@ def _for_clickhouse(node: Expr) -> Expr:
         outer = [join.find(exp.Identifier) for join in node.args.get("joins") or () if join.side]
         if not all(map(sql.is_users, outer)):  # else a row with no match gets 0 and '', not NULL
             node.set("settings", [exp.var("join_use_nulls").eq(1)])
-    if sql.is_timestamp_literal(node):
-        moment = datetime.datetime.fromisoformat(node.name)
+    if (
+        isinstance(node, exp.DateDiff)
+        and node.text("unit").upper() == "DAY"
+        and (origin := _day_in(node.expression))
+    ):
+        days = (datetime.date(1970, 1, 1) - origin).days
+        return sql.fill(
+            "(toInt32(toDate32($x)) + $days)", x=node.this.transform(_for_clickhouse), days=days
+        )
+    if day := _day_in(node):  # its DATE holds only the years 1970 to 2149, and Date32 these
+        nearest = min(max(day, datetime.date(1900, 1, 1)), datetime.date(2299, 12, 31))
+        return sql.fill("toDate32($text)", text=nearest.isoformat())
+    if sql.is_timestamp_literal(node) and (moment := _parsed_time(node.name)):
         in_utc = moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())
         return sql.fill("toDateTime64($text, 6, 'UTC')", text=in_utc.isoformat(" "))
     return node
@@ -72,6 +95,7 @@ CLICKHOUSE = Traits(
     name_length=128,
     exact_text="CAST($x AS TEXT)",  # an enum compares with no text but its own values
     nan_to_null="CASE WHEN $x = $x THEN $x END",
+    day="toDate32($x)",
     try_number="toFloat64OrNull(TRIM(CAST($x AS TEXT)))",
     row_hash='CAST("bitShiftRight"("sipHash64"($text), 1) AS BIGINT)',
     read_as={"local time": "toDateTime64($x, 6, 'UTC')"},

@@ -16,8 +16,10 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlglot
+import wasmtime
 from sqlglot import exp
 from zetasql import api, types
+from zetasql.core import wasm_client
 
 PROJECT = "project"
 BILLED = 10 * 2**20  # the least that a query of a table costs
@@ -36,6 +38,18 @@ KINDS = {  # for DuckDB's types: the API's name, and the analyser's
 
 def kind(type_):
     return next(names for pattern, names in KINDS.items() if re.match(pattern, str(type_)))
+
+
+class Cached(wasmtime.Config):
+    """Compiling the analyser takes a minute, so it is done once on a machine."""
+
+    def __init__(self):
+        super().__init__()
+        self.cache = True
+        self.cranelift_opt_level = "none"
+
+
+wasm_client.Config = Cached
 
 
 @cache
