@@ -116,12 +116,15 @@ def splits(quick, trials):
     for name, (unit, outcome) in REPEATING[quick].items():
         table = rdataset(name).rename(columns={outcome: "y"}).dropna(subset="y")
         cases[name] = MEAN, lambda rng, z, t=table, u=unit: {"t": split(t, u, rng, z)}
+    meaningless = []
     for number, (name, (query, make)) in enumerate(cases.items()):
         rng, fine = np.random.default_rng([quick, number]), JOIN_VERDICTS[1:] * (query == REPEATED)
         found = [verdict(query, **make(rng, 0)) for _ in range(trials)]
         yield share(f"A/A, {name}: not noise", found, ("noise", *fine), among=False, at_most=0.08)
+        meaningless += [name not in ("noise", *fine) for name in found]
         found = [verdict(query, "A > B", **make(rng, 4)) for _ in range(trials // 2)]
         yield share(f"4 standard errors, {name}: holds", found, ("holds", *fine), at_least=0.9)
+    yield Rate.of("A/A, all of these: not noise", meaningless, at_most=0.08)
 
 
 def business(rng, first, days, shocks=0.1, growth=0.0):
@@ -228,7 +231,7 @@ def known(quick):
 
 def rows(quick):
     trials = 4 if quick else 40
+    yield from drops(quick, trials)
     yield from splits(quick, trials)
     yield from periods(quick, trials)
-    yield from drops(quick, trials)
     yield from known(quick)

@@ -1,14 +1,22 @@
 """A critique in plain words: the verdict, why, the counterexamples and a better statement."""
 
-import json
 import re
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from sqlaudit.report import words
-from sqlaudit.report.blocks import Block, Code, Heading, Item, Level, Paragraph, Section, Table
-from sqlaudit.report.sections import series
+from sqlaudit.report.blocks import (
+    SMALL_GROUP,
+    Block,
+    Code,
+    Heading,
+    Level,
+    Paragraph,
+    Section,
+    Table,
+)
+from sqlaudit.report.sections import series, slices
 from sqlaudit.report.sections.checks import WORDING
 from sqlaudit.report.sections.verdicts import Said, Wording, against, apart, interval
 from sqlaudit.results.findings import Findings
@@ -24,9 +32,6 @@ _LEVELS = {
 }
 _CHECKS = {"mix": "a different mix", "chance": "chance", "outliers": "extreme rows"}
 _THING = re.compile(r"^[a-z]{1,2}_|_?(?i:id|key|sk|no|code|name)$")
-_NOTABLE_SHARE = 0.01
-_FEW_ROWS = 30
-_MOST_SLICES = 3
 _MOST_SIDES = 10
 _TRENDS, _EXTREMES = ("rising", "falling"), ("highest", "lowest")
 
@@ -35,8 +40,13 @@ def describe(findings: Findings) -> Section:
     summary = findings.summary
     wording = Wording(findings, _with_checks(summary))
     said, level = _said(wording), _LEVELS.get(summary["verdict"], Level.PROBLEM)
+    sizes = [summary.get("smallest", side["size"]) for side in summary["sides"] if summary["keys"]]
+    if summary.get("withheld") and any(size < SMALL_GROUP for size in sizes):
+        hidden = f"A group of under {SMALL_GROUP} rows is not named here."
+        return Section(summary["aggregate"], f"{summary['verdict'].capitalize()}. {hidden}", level)
     blocks: list[Block] = [Code(summary["query"], page_only=True), *_result(wording)]
-    reasons = [block for check in said.values() for block in check.reasons]
+    deciding_first = sorted(said, key=lambda check: check != wording.found["check"])
+    reasons = [block for check in deciding_first for block in said[check].reasons]
     better = [Paragraph(said[wording.found["check"]].better), Code(summary["better_query"])]
     if summary["claim"] is None:
         blocks += [Heading("Why"), *reasons] if reasons else []
@@ -46,9 +56,9 @@ def describe(findings: Findings) -> Section:
     blocks += [Heading("Why"), *_other_links(wording)]
     if summary.get("kind") not in _TRENDS:
         blocks.append(Paragraph(_gap(wording)))
-    blocks += [*series.context(wording), *reasons, *_counterexamples(findings)]
+    blocks += [*series.context(wording), *reasons, *slices.counterexamples(findings)]
     blocks += [Heading("What to say" if summary["passed"] else "A better statement"), *better]
-    blocks += [*_alternative(findings), Paragraph(_score(summary), quiet=True)]
+    blocks += [*slices.alternative(findings), Paragraph(_score(summary), quiet=True)]
     if skipped := [text for check, text in _CHECKS.items() if check in wording.found["not_run"]]:
         text = (
             f"Checks for {words.joined(skipped)} do not apply to this aggregate, and were not run."
@@ -57,10 +67,19 @@ def describe(findings: Findings) -> Section:
     answer = _over_links(wording, said) if len(summary["comparisons"]) > 1 else _answer(wording)
     if summary["ignores_weight"]:
         answer += f" Note that the query counts each row once, whatever its {summary['weight']}."
-    title = f"Does {summary['claim']} hold for {summary['aggregate']}?"
+    return Section(_title(wording), answer, level, blocks)
+
+
+def _title(wording: Wording) -> str:
+    summary, name = wording.summary, wording.aggregate
     if summary.get("kind") in _TRENDS:
-        title = f"Is {summary['aggregate']} {summary['claim']}?"
-    return Section(title, answer, level, blocks)
+        return f"Is {name} {summary['claim']}?"
+    if summary.get("kind") in _EXTREMES:
+        return f"Does it hold that {summary['claim']} in {name}?"
+    if wording.is_change and len(summary["comparisons"]) == 1:
+        start, end = wording.in_time(wording.higher, wording.lower)
+        return f"Did {name} {wording.in_time('rise', 'fall')[1]} from {start} to {end}?"
+    return f"Does {summary['claim']} hold for {name}?"
 
 
 def _result(wording: Wording) -> list[Block]:
@@ -119,7 +138,7 @@ def _over_links(wording: Wording, said: dict[str | None, Said]) -> str:
             + _reservation(said)
         )
     end = "lower" if summary["kind"] == "highest" else "higher"
-    unclear = [link[end] for link in links if "noise" in link["applies"]]
+    unclear = [link[end] for link in links if "noise" in link["applies"] and link["gap"] > 0]
     also = f" It cannot be told from {words.joined(unclear, 5, 'or')}." if unclear else ""
     name = links[0]["higher" if end == "lower" else "lower"]
     return _answer(wording) + also.replace("It", name, 1)
@@ -237,62 +256,6 @@ def notes(summary: dict[str, Any]) -> list[str]:
             f"{summary['depth']} at a time. Exclude some to go deeper; the verdict needs no more."
         )
     return found
-
-
-def _slices(findings: Findings, name: str) -> list[dict[str, Any]]:
-    """The largest that say something: not tiny, and not cut by the outcome under another name."""
-    outcomes = {row["attribute"] for row in findings.records("adjustments") if row["restates"]}
-    return [
-        row
-        for row in findings.records(name, 1000)
-        if row["weight"] >= _NOTABLE_SHARE and not outcomes & set(json.loads(row["pattern"]))
-    ]
-
-
-def _slice(row: dict[str, Any], lead: str = "") -> Item:
-    high, low = apart(row["higher_value"], row["lower_value"])
-    size = f"{words.counted(row['size'], 'row')} ({words.percent(row['weight'])})"
-    line = f"{row['higher']} {high}, {row['lower']} {low}; {size}"
-    return Item(f"{lead}{row['description']}", [line], row["query"])
-
-
-def _fails_widely(row: dict[str, Any], summary: dict[str, Any]) -> bool:
-    """By a quarter of the gap, and by more than the gap's interval scaled to the slice's size."""
-    against = (row["lower_value"] or 0) - (row["higher_value"] or 0)
-    margin = 0 if summary["low"] is None else summary["gap"] - summary["low"]
-    return against >= max(summary["gap"] / 4, margin / row["weight"] ** 0.5)
-
-
-def _counterexamples(findings: Findings) -> list[Block]:
-    summary = findings.summary
-    told = summary["partial"] or summary["verdict"] in ("false", "local", "miscounted")
-    if told or summary.get("kind") in _TRENDS or not summary["filter_by"]:
-        return []
-    rows = _slices(findings, "counterexamples")
-    if summary["verdict"] == "holds":
-        rows = [row for row in rows if row["size"] >= _FEW_ROWS and _fails_widely(row, summary)]
-    if not (rows := rows[:_MOST_SLICES]):
-        return [Paragraph("No sizeable slice of the rows goes far the other way.")]
-    blocks: list[Block] = [Heading("Largest counterexamples")]
-    blocks += [_slice(row, f"{i}. ") for i, row in enumerate(rows, start=1)]
-    if summary["verdict"] not in ("reversed", "mixed"):
-        blocks.append(
-            Paragraph(
-                "Slices are not tested for chance, and among many some fail by luck.", quiet=True
-            )
-        )
-    return blocks
-
-
-def _alternative(findings: Findings) -> list[Block]:
-    rows = [
-        row
-        for row in _slices(findings, "alternatives")
-        if (row["higher_value"] or 0) > (row["lower_value"] or 0) and row["weight"] >= 0.05
-    ]
-    if findings.summary["verdict"] != "mixed" or not rows:
-        return []
-    return [_slice(rows[0], "The largest slice in which sub-groups agree with the claim: ")]
 
 
 def _score(summary: dict[str, Any]) -> str:

@@ -9,7 +9,6 @@ from sqlaudit.report.blocks import Block, Paragraph, Table, Waterfall
 from sqlaudit.report.sections.verdicts import Said, Wording, apart, moved
 
 _NAME = re.compile(r"(?!(yes|no|true|false|null|none|other|unknown)$)[^\W\d]{2}[\w /-]*", re.I)
-_MOST_NAMED = 3
 
 
 def say_drivers(wording: Wording, outcome: str) -> Said:
@@ -18,9 +17,10 @@ def say_drivers(wording: Wording, outcome: str) -> Said:
     facts, found = wording.found["drivers"], wording.found
     leading = rows[: facts["leading"]]
     reasons = _accounts(wording, rows)
-    where = words.joined([_segment(wording, row) for row in leading], _MOST_NAMED, "and in")
+    where = "; and in ".join(_segment(wording, row) for row in leading)
     if outcome == "local":
-        others = f"Elsewhere, it {_change(wording, *facts['without'])}"
+        others = f"Outside {words.joined([*map(_name, leading)])}, {wording.aggregate} "
+        others += _change(wording, *facts["without"], named=True)
         clear = "" if facts["without"][0] < facts["without"][1] else ", which is within chance"
         whole = f"{wording.aggregate} {_change(wording, *wording.values, named=True)}"
         return Said(f"{whole}, and only in {where}.", f"{others}{clear}.", reasons)
@@ -104,5 +104,5 @@ def _accounts(wording: Wording, rows: list[dict[str, Any]]) -> list[Block]:
             "These segments stand out. Each adds to the gap through its own value and its size:"
         ),
         Table(["segment", *names, "rows", adds, "by size"], cells, sql=[r["query"] for r in rows]),
-        Waterfall(start, steps, end, wording.aggregate, percent=scale == 100),
+        Waterfall(start, steps, end, f"What moved {wording.aggregate}", percent=scale == 100),
     ]

@@ -158,3 +158,10 @@ def test_one_day_against_another_is_judged_by_earlier_swings(critique, factor, v
     frame.loc[frame.day == frame.day.max(), "amount"] *= factor
     summary = critique(frame.reset_index(drop=True), BY_PERIOD.format("day")).summary
     assert (summary["verdict"], summary["by_history"]) == (verdict, True)
+
+
+def test_a_page_for_sharing_names_no_small_group(critique, tmp_path):
+    frame = five_groups(range(5)).iloc[195:400].replace({"A": "Alice"}).reset_index(drop=True)
+    result = critique(frame)
+    result.to_html(tmp_path / "page.html", row_values=False)
+    assert "Alice" in text(result) and "Alice" not in (tmp_path / "page.html").read_text()

@@ -16,13 +16,15 @@ from sqlaudit.search.drivers import Driver, find_drivers
 
 LOCAL_SHARE = 1 / 3
 
+_MOST_OF_GAP = 2 / 3
+
 
 @dataclass(frozen=True, kw_only=True)
 class Drivers(Finding):
     leading: int
-    """How many of them, from the first, widen the gap."""
+    """How many of them, from the first, widen the gap, or make it local."""
     without: np.ndarray | None
-    """The sides' aggregates without those, if they hold few of the rows."""
+    """The sides' aggregates without those, if the gap is local."""
     is_total: bool
     is_share: bool
     """Whether the aggregate is a share of some cases, which reads best as a percentage."""
@@ -45,16 +47,13 @@ def check(pair: Comparison) -> Finding | None:
     sign = np.sign(pair.gap.value) * (1 - 2 * later)
     drivers.sort(key=lambda driver: driver.contribution * sign <= 0)
     leading = [driver for driver in drivers if driver.contribution * sign > 0]
-    items, outcome, query, without = Items(attributes, pair.rows.engine), "passed", None, None
-    if leading and sum(sum(d.size) for d in leading) < LOCAL_SHARE * pair.overall.size.sum():
-        rest, left = pair.among(_outside([_coded(items, d.pattern) for d in leading]))
-        without = rest.value[0]
-        if pair.gap.low > 0 and not left.low > 0:
-            outcome = "local"
-            query = pair.evidence.plain(_outside([items.condition(d.pattern) for d in leading]))
+    items, query, without = Items(attributes, pair.rows.engine), None, None
+    if local := _local(pair, items, leading):
+        leading, without = local
+        query = pair.evidence.plain(_outside([items.condition(d.pattern) for d in leading]))
     counts = np.array([driver.numerator for driver in drivers])
     return Drivers(
-        outcome,
+        "local" if local else "passed",
         query,
         tables={"drivers": _rows(pair, items, drivers, later)},
         leading=len(leading),
@@ -67,6 +66,21 @@ def check(pair: Comparison) -> Finding | None:
             and ((pair.overall.value >= 0) & (pair.overall.value <= 1)).all()
         ),
     )
+
+
+def _local(
+    pair: Comparison, items: Items, leading: list[Driver]
+) -> tuple[list[Driver], np.ndarray] | None:
+    """The fewest drivers that hold few rows and leave no clear gap, and the sides without them."""
+    for count in range(1, len(leading) + 1) if pair.gap.low > 0 else ():
+        some = leading[:count]
+        if sum(sum(driver.size) for driver in some) >= LOCAL_SHARE * pair.overall.size.sum():
+            break
+        if count == len(leading) or sum(driver.share for driver in some) >= _MOST_OF_GAP:
+            rest, left = pair.among(_outside([_coded(items, driver.pattern) for driver in some]))
+            if not left.low > 0:
+                return some, rest.value[0]
+    return None
 
 
 def _attributes(pair: Comparison) -> list[Attribute]:
