@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.audits.critique.clusters import Candidate
@@ -27,55 +26,59 @@ def find_candidates(
     subject: Subject, columns: Sequence[Profile], chosen: str | bool | None
 ) -> tuple[list[Candidate], Candidate | None]:
     """The candidate units, and the time that the rows are filed by."""
-    source, grouping, parts = subject.source, subject.grouping, subject.aggregate.parts
-    whole = {c.name: c for c in columns if c.whole and c.highs[-1] < 2**62}
-    complete = {
-        c.name for c in columns if not c.null[0] and not (c.name in whole and c.lows[0] < 0)
-    }
-
-    def candidate(unit: Unit, required: bool) -> Candidate:
-        by_hour = source.kind(unit.name) == "date"
-        key = (
-            Periods(unit.name, "hour").number(source)
-            if by_hour
-            else _numbered(source, unit, unit.name in whole)
-        )
-        has_nulls = unit.name not in complete or unit.kind == "day"
-        return Candidate(unit.name, unit.kind, key, required, has_nulls, by_hour)
-
-    # A number that is added up is a measurement, whatever it looks like.
-    added = [unfiltered(p.argument) for p in parts if p.how not in ("count", "distinct")]
-    measured = [subject.weight, *(x.name for x in added if isinstance(x, exp.Column))]
-    times = [subject.result.date, *grouping.behind(*(key.expression for key in grouping.keys))]
-    dates = [c for name in times for c in columns if c.name == name and c.kind == "date"]
+    source, grouping = subject.source, subject.grouping
+    known = {column.name: column for column in columns}
+    measured = _measured(subject, known)
+    columns = [column for column in columns if column.name not in measured]
+    keyed = grouping.behind(*(key.expression for key in grouping.keys))
+    times = [source.find(chosen) if isinstance(chosen, str) else None, subject.result.date, *keyed]
+    dates = [known[name] for name in times if name in known and known[name].kind == "date"]
     clock = dates[0] if dates else find_clock(columns)
-    rest = [c for c in columns if c.name not in measured and (c.kind != "date" or c is clock)]
+    columns = [column for column in columns if column.kind != "date" or column is clock]
 
-    units = [candidate(u, isinstance(chosen, str)) for u in find_units(source, rest, chosen)]
-    if not isinstance(chosen, str) and chosen is not False:
+    def candidate(unit: Unit, required: bool = False) -> Candidate:
+        return _candidate(source, unit, known.get(unit.name), required)
+
+    by_time = candidate(unit_of(source, clock.name)) if clock else None
+    if isinstance(chosen, str):
+        return [candidate(unit_of(source, source.find(chosen)), True)], by_time
+    units = find_units(source, columns, chosen)
+    if chosen is not False:
         outcome = grouping.behind(subject.outcome)
-        others = [column for column in rest if column.name not in outcome]
-        units += [candidate(unit, False) for unit in nested_units(source, others)]
-    for thing in dict.fromkeys(unfiltered(p.argument) for p in parts if p.how == "distinct"):
-        [name] = grouping.behind(thing)[-1:] if isinstance(thing, exp.Column) else [title(thing)]
-        column = subject.values[thing].name
-        if source.kind(column) in ("text", "integer", "number", "date") and not isinstance(
-            chosen, str
-        ):
-            counted = replace(candidate(unit_of(source, column), True), name=name)
-            units = [*(unit for unit in units if unit.name != name), counted]
-    days = [unit for unit in units if unit.by_hour and unit.name in grouping.columns]
-    return units, days[0] if days else clock and candidate(unit_of(source, clock.name), False)
+        units += nested_units(source, [c for c in columns if c.name not in outcome])
+    found = {unit.name: candidate(unit) for unit in units}
+    for thing in (unfiltered(p.argument) for p in subject.aggregate.parts if p.how == "distinct"):
+        own = grouping.behind(thing) if isinstance(thing, exp.Column) else []
+        name = own[0] if len(own) == 1 else subject.values[thing].name
+        if source.kind(name) not in ("boolean", "other"):
+            counted = candidate(unit_of(source, name), True)
+            found[name] = counted if name in known else replace(counted, name=title(thing))
+    return list(found.values()), by_time
 
 
-def _numbered(source: Source, unit: Unit, is_whole: bool) -> Expr:
-    """Ids come back from a warehouse as whole numbers. A negative one is a placeholder."""
-    if is_whole or unit.kind == "day" or pa.types.is_signed_integer(source.types[unit.name]):
-        return sql.fill("CASE WHEN $x >= 0 THEN CAST($x AS BIGINT) END", x=unit.key)
-    code = source.engine.row_hash([unit.key], 0)
-    return sql.fill(
-        "CASE WHEN $x IS NOT NULL THEN CAST($code AS BIGINT) END", x=unit.key, code=code
-    )
+def _measured(subject: Subject, known: dict[str, Profile]) -> set[str | None]:
+    """A number or a time that is added up is a measurement, whatever it looks like."""
+    names = {subject.weight}
+    for part in subject.aggregate.parts:
+        value = unfiltered(part.argument)
+        own = [name for name in subject.grouping.behind(value) if name in known]
+        is_alone = len(own) == 1 and (isinstance(value, exp.Column) or known[own[0]].role == "time")
+        if is_alone and part.how not in ("count", "distinct"):
+            names.add(own[0])
+    return names
+
+
+def _candidate(source: Source, unit: Unit, column: Profile | None, required: bool) -> Candidate:
+    """Its key becomes a whole number, so that no text leaves a warehouse."""
+    if by_hour := source.kind(unit.name) == "date":
+        key = Periods(unit.name, "hour").number(source)
+    elif column and column.whole and 0 <= column.lows[0] <= column.highs[-1] < 2**62:
+        key = sql.cast(unit.key, "bigint")
+    else:
+        code = sql.cast(source.engine.row_hash([unit.key], 0), "bigint")
+        key = sql.fill("CASE WHEN $x IS NOT NULL THEN $code END", x=unit.key, code=code)
+    has_nulls = by_hour or not column or bool(column.null[0])
+    return Candidate(unit.name, unit.kind, key, required, has_nulls, by_hour)
 
 
 def month_of(

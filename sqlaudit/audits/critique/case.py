@@ -30,17 +30,12 @@ class Case:
         named = [*source.find_all(settings.filter_by), *source.find_all(settings.split_by), *adjust]
         every = profile(source, [n for n in subject.grouping.columns if source.kind(n) != "other"])
         self.columns = _columns(subject, settings, list(dict.fromkeys(named)))
-        free = (
-            []
-            if self.columns.named
-            else [p.name for p in self.columns.profiles if p.name not in named]
-        )
+        # What the user named stays, whatever it is.
+        free = set() if self.columns.named else {p.name for p in self.columns.profiles} - {*named}
         units, clock = find_candidates(subject, every, settings.unit)
-        for name in free:
-            if self.columns.roles[name] == "unit" or any(
-                u.name == name and u.required for u in units
-            ):
-                self.columns.leave_out(name, "a unit")
+        ids = {p.name for p in every if p.role == "unit"} | {u.name for u in units if u.required}
+        for name in sorted(free & ids):
+            self.columns.leave_out(name, "a unit")
         self._code(every, units, clock)
 
         fine = self.attributes

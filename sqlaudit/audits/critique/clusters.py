@@ -117,7 +117,7 @@ def gap_by_unit(
     present = sizes > 0 if shape == "total" else bases != 0
     if not (unit.required or _is_unit(unit, sizes[keys >= 0], present[keys >= 0], calendar)):
         return None
-    seasons = calendar and calendar.seasons(keys)
+    seasons = calendar.seasons(keys) if calendar else None
     if shape == "total":
         even = present * overall.size[0] / present.sum(axis=0)
         deviations = pulls + (sizes - even) * overall.value[0] / overall.size[0]

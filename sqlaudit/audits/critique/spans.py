@@ -57,7 +57,7 @@ class Calendar:
     def seasons(self, days: np.ndarray) -> np.ndarray:
         """For numbered days: the weekday, and the month too if both sides have the same ones."""
         months = [np.unique(_month(self.dates(side)[0])) for side in (0, 1)]
-        by_month = len(months[0]) > 1 and np.array_equal(*months)
+        by_month = len(months[0]) > 1 and np.array_equal(months[0], months[1])
         is_daily = np.median(np.diff(np.unique(days[days >= 0]))) < 7
         seasons = days % 7 * is_daily + 7 * _month(np.maximum(days, 0) * 24) * by_month
         return np.where(days >= 0, seasons, -1)

@@ -165,3 +165,9 @@ def test_a_page_for_sharing_names_no_small_group(critique, tmp_path):
     result = critique(frame)
     result.to_html(tmp_path / "page.html", row_values=False)
     assert "Alice" in text(result) and "Alice" not in (tmp_path / "page.html").read_text()
+
+
+def test_adding_a_constant_moves_no_driver(critique):
+    frame, broken = visits(0.38)
+    result = critique(frame, "SELECT month, avg(bought + 1.7e9) FROM t GROUP BY 1")
+    assert (result.summary["verdict"], list(result["drivers"]["size"])) == ("local", [broken.sum()])

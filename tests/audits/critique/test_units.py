@@ -33,6 +33,7 @@ def welch_by_unit(frame):
         (300, "user_id", int),
         (300, "visitor", "v{}".format),
         (24, "shop_id", lambda number: 1000 + 37 * number),
+        (40, "store_id", lambda number: (number - 20) * 10**15),
         (24, "site", lambda number: 1000 + number**2),
         (12, "town", lambda number: "abcdefghijkl"[number] + "ville"),
     ],

@@ -116,10 +116,11 @@ def _rows(
     texts = pair.case.written(items.attributes).spell(patterns, pair.evidence.among)
     order, sign, rows = [1 - later, later], 1 - 2 * later, []
     for i, driver in enumerate(drivers):
-        sizes, values = np.array(driver.size)[order], np.array(driver.numerator, float)[order]
+        sizes = np.array(driver.size)[order]
+        values: list = [driver.numerator[side] for side in order]
         if not pair.is_total:
-            bases = np.array(driver.denominator)[order]
-            values = np.where(bases > 0, values / np.where(bases > 0, bases, 1), None)
+            bases = [driver.denominator[side] for side in order]
+            values = [n / base if base else None for n, base in zip(values, bases, strict=True)]
         rows.append(
             {name: text[i].as_py() for name, text in texts.items()}
             | {
