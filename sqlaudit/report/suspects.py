@@ -1,5 +1,6 @@
 """Why a cell is a suspect, or a whole column at fault, in words."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -7,19 +8,16 @@ from typing import Any
 from sqlaudit.report import words
 from sqlaudit.rules import Suspect
 
-_OF_NUMBERS = ("range", "order", "sum", "product")
+_OF_TEXT = ("lookup", "number", "shape", "spelling")
 _LONGEST = 60
 
 
 def reason(suspect: Suspect, value: str | None) -> str:
     """The sentence for a suspect whose cell holds `value`."""
-    shown = (
-        "NULL"
-        if value is None
-        else _figure(value)
-        if suspect.kind in _OF_NUMBERS
-        else _quoted(value)
+    is_figure = suspect.kind not in _OF_TEXT and re.fullmatch(
+        r"-?(inf|\d[\d.:eTZ +-]*)", value or ""
     )
+    shown = "NULL" if value is None else _figure(value) if is_figure else _quoted(value)
     because = _BECAUSE[suspect.kind](suspect, suspect.facts)
     return f"{suspect.column} is {shown}{', ' if because.startswith('but ') else ': '}{because}."
 

@@ -8,13 +8,12 @@ from typing import ClassVar, Self
 import numpy as np
 import pyarrow as pa
 from scipy.special import softmax
-from sqlglot import exp
 
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.rules import likelihood, relations, terms
 from sqlaudit.rules.rule import MOST_BROKEN, Rule, Suspect
-from sqlaudit.rules.values import Columns, as_text
+from sqlaudit.rules.values import MISSING, Columns, as_text
 from sqlaudit.sources.source import Source
 
 LEAST_ROWS = 40
@@ -26,7 +25,8 @@ CLEAR = 0.95  # the chance that the blame is right, for a repair to be offered
 class Formula(Rule):
     """`result` is off its formula by at most `slack`, and a share `relative` of its size.
 
-    A row is exempt if it has one of the columns in `unless`, such as a discount.
+    A row is exempt if it has one of the values in `unless`, by column: a status, say. Where none
+    is listed it is any value but NULL, zero and false: a discount, say.
     """
 
     saved_as = ("result", "terms", "constant", "slack", "relative", "model", "unless")
@@ -42,7 +42,7 @@ class Formula(Rule):
     slack: float
     relative: float = 0.0
     model: likelihood.Model = field(default_factory=dict)
-    unless: list[str] = field(default_factory=list)
+    unless: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -92,18 +92,30 @@ class Formula(Rule):
                     yield replace(rule, model={"terms": model, "result": own})
 
     def _excusing(self, sample: Columns) -> Self:
-        """Exempt the rows that have some seldom used column, if they are the ones that are off."""
+        """Exempt a group of rows that are nearly all off, since it follows a rule of its own."""
         off = replace(self, relative=self.loosest)._off(sample)
-        unless = []
-        for name, column in sample.items() if np.any(off > 0) else ():
-            theirs = off[column.is_set & ~np.isnan(off)]
-            if name not in self.blamable and np.sum(theirs > 0) >= max(2, 0.8 * len(theirs)):
-                unless.append(name)
-                off[column.is_set] = np.nan
+        is_nearly_true = 0 < np.sum(off > 0) < np.sum(off <= 0) / 4
+        unless: dict[str, list[str]] = {}
+        for name in (name for name in sample if is_nearly_true and name not in self.blamable):
+            column, known = sample[name], ~np.isnan(off)
+            if np.sum(off[column.is_set] > 0) >= max(2, 0.8 * np.sum(known & column.is_set)):
+                unless[name] = []
+            elif column.is_text:
+                sizes, broken = (
+                    np.bincount(column.codes + 1, rows)[1:] for rows in (known, off > 0)
+                )
+                if len(apart := np.flatnonzero(broken >= np.maximum(5, 0.8 * sizes))):
+                    unless[name] = sorted(column.levels.take(apart).to_pylist())
+            if name in unless:
+                off[~replace(self, unless=unless)._applies(sample)] = np.nan
         return replace(self, unless=unless)
 
     def _applies(self, batch: Columns) -> np.ndarray:
-        return ~sum((batch[name].is_set for name in self.unless), np.zeros(batch.rows, bool))
+        exempt = (
+            batch[name].positions(values) != MISSING if values else batch[name].is_set
+            for name, values in self.unless.items()
+        )
+        return ~sum(exempt, np.zeros(batch.rows, bool))
 
     def _fitted(self, sample: Columns) -> Self | None:
         """With the tolerance that its rounding needs, if few rows stand clear of that."""
@@ -202,7 +214,11 @@ class Formula(Rule):
             tolerance.append(sql.fill("$share * ABS($x)", share=self.relative, x=result))
         template = "ABS($result - $formula) <= $tolerance" if tolerance else "$result = $formula"
         fits = sql.fill(template, result=result, formula=formula, tolerance=sql.total(tolerance))
-        return exp.or_(fits, *(terms.is_set(source, name) for name in self.unless))
+        exempt = [
+            terms.among(source, name, values) if values else terms.is_set(source, name)
+            for name, values in self.unless.items()
+        ]
+        return terms.unless(exempt, fits)
 
 
 def _slip(found: np.ndarray, meant: np.ndarray, step: float, usual: np.ndarray) -> np.ndarray:

@@ -148,7 +148,7 @@ class Lookup(Rule):
 
     def _excusing(self, source: Source, holds: Expr) -> Expr:
         exempt = [terms.among(source, name, values) for name, values in self.unless.items()]
-        return terms.case([(exp.or_(*exempt), exp.true())] if exempt else [], holds)
+        return terms.unless(exempt, holds)
 
 
 def _is_key(column: Values) -> bool:

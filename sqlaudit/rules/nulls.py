@@ -60,7 +60,7 @@ class NullTogether(Rule):
 
     def broken(self, batch: Columns) -> np.ndarray:
         nulls = np.array([batch[name].nulls for name in self.names])
-        return nulls.any(0) & ~nulls.all(0)
+        return nulls.sum(0) % len(nulls) > 0
 
     def accuse(self, batch: Columns, rows: np.ndarray) -> Iterator[list[Suspect]]:
         nulls = np.array([batch[name].nulls for name in self.names])

@@ -106,7 +106,7 @@ def _is_limit(a: np.ndarray, b: np.ndarray, interleaved: float) -> bool:
         return False
     width = gaps[EDGE_ROWS] * (1 + 1e-9)
     edge, behind = np.diff(gaps.searchsorted([0, width, 2 * width]))
-    return bool(interleaved >= INTERLEAVED or behind <= 2 * edge)
+    return bool(interleaved >= (INTERLEAVED if behind > 2 * edge else INTERLEAVED / 5))
 
 
 def _are_ends(low: str, high: str) -> bool:

@@ -35,8 +35,10 @@ class Product(Formula):
             usable = np.isfinite(found) & np.isfinite(bare) & (found != 0) & (bare != 0)
             if not usable.any():
                 continue
-            factor = _factor(found[usable], bare[usable])
-            yield cls(result, powers, factor, _slack(sample[result].step))
+            factor, slack = _factor(found[usable], bare[usable]), _slack(sample[result].step)
+            # With a constant to choose, coarse rounding lets what is merely close pass for exact.
+            if np.log10(abs(factor)) % 1 == 0 or np.quantile(abs(found[usable]), 0.9) > 50 * slack:
+                yield cls(result, powers, factor, slack)
 
     def solve(self, batch: Columns, column: str) -> np.ndarray:
         powers = self.weights | {self.result: -1}

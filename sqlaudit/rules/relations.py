@@ -29,7 +29,7 @@ def candidates(values: np.ndarray, heaviest: int) -> list[dict[int, int]]:
                 complete = fewer
                 columns.append(column)
         rows = random.permutation(np.flatnonzero(complete))[: len(columns) + SPARE_ROWS]
-        for weights in _settled(values[np.ix_(columns, rows)].T):
+        for weights in _settled(values[:, rows][columns].T):
             if len(weights) <= MOST_TERMS and max(map(abs, weights.values())) <= heaviest:
                 ordered = sorted((int(columns[i]), weight) for i, weight in weights.items())
                 found.add(tuple((i, w if ordered[-1][1] > 0 else -w) for i, w in ordered))

@@ -32,7 +32,7 @@ class Sum(Formula):
         others = {n: -w * weights[result] for n, w in weights.items() if n != result}
         constant, off = _residuals(sample, weights)
         steps = [sample[name].step for name in weights]
-        slack = round(sum(steps) / 2 + min(steps) / 10, 9)
+        slack = float(f"{0.55 * sum(steps):.2g}")
         if min(steps) == 1 and np.mean((abs(off) > 0) & (abs(off) <= slack)) < MOST_BROKEN / 3:
             slack = 0.0  # counts, which nobody rounded
         constant = (

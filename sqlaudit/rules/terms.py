@@ -1,6 +1,6 @@
 """The pieces of SQL that rules are written in, for a table whatever its columns' types."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -93,6 +93,11 @@ def matches(source: Source, name: str, pattern: str) -> Expr:
 def case(branches: Iterable[tuple[Expr, Expr]], otherwise: Expr | None, of: Expr = None) -> Expr:
     ifs = [exp.If(this=when, true=then) for when, then in branches]
     return exp.Case(this=of, ifs=ifs, default=otherwise) if ifs else otherwise
+
+
+def unless(exempt: Sequence[Expr], holds: Expr) -> Expr:
+    """With OR, a NULL among the exemptions would excuse a row too."""
+    return case([(exp.or_(*exempt), exp.true())] if exempt else [], holds)
 
 
 def written(tree: Expr, readings: Mapping[str, Expr]) -> Expr:

@@ -98,7 +98,9 @@ def test_columns_that_are_only_close_or_mostly_equal_have_no_formula():
     assert learned({"asked": a, "granted": np.where(np.arange(ROWS) < 8, a - 20, a)}) == ([], [])
 
 
-@pytest.mark.parametrize("marked", [(0.2, 0.0), (0.2, None), ("SALE", None), (True, False)])
+@pytest.mark.parametrize(
+    "marked", [(0.2, 0.0), (0.2, None), ("SALE", None), (True, False), ("sale", "usual")]
+)
 def test_rows_with_a_discount_are_exempt(db, marked):
     columns = lines()
     reduced = np.arange(ROWS) % 50 == 49

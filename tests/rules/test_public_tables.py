@@ -1,6 +1,7 @@
 import pyarrow as pa
 import pytest
 
+from benchmarks.trust.suspects import RAHA, against_known_errors
 from sqlaudit.rules import learn_rules
 
 
@@ -8,6 +9,12 @@ def suspects(db, path):
     db.register("t", path)
     table = pa.Table.from_pandas(db.sql("SELECT * FROM t"))
     return learn_rules(table).suspects(table), table
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["hospital", "flights"])
+def test_known_errors_are_found(data, name):
+    assert against_known_errors(data, name)[2] >= RAHA[name]
 
 
 @pytest.mark.parametrize("name", ["hospital", "beers", "flights", "rayyan"])
