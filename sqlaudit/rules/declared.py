@@ -154,10 +154,12 @@ def _reference(text: str, source: Source, name: str, other: Source, key: str) ->
         ours = engine.attach(source.engine.fetch(ours.distinct()))
         theirs = engine.attach(other.engine.fetch(theirs.distinct()))
     orphans = sql.fill(_ORPHANS, ours=ours, theirs=theirs)
-    found = engine.fetch(orphans).column(0).to_pylist()
     if other.engine is source.engine:
+        first = orphans.order_by(sql.column("written")).limit(majority.MOST_OFFENDERS)
+        found = engine.fetch(first).column(0).to_pylist()
         among = exp.In(this=sql.operand(written.copy()), query=exp.Subquery(this=orphans))
     else:
+        found = engine.fetch(orphans).column(0).to_pylist()
         among = sql.fill("$x IN ($all)", x=written, all=[sql.literal(x) for x in sorted(found)])
     keys = terms.as_named(other).filter(sql.fill("$key IS NOT NULL", key=sql.column(key)))
     listing = exp.Subquery(this=keys.select(read(other, key)))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import groupby
+from operator import itemgetter
 
 from sqlglot import exp
 
@@ -11,6 +13,7 @@ from sqlaudit.rules import terms
 from sqlaudit.sources.source import Source
 
 MOST_LITERALS = 5_000  # past this many, the offending values are found by a subquery
+MOST_OFFENDERS = 1_000_000  # values that are fetched, to make suspects of their cells
 
 # A tie goes to the first value in order, so that a key with two values always has violations.
 _RANKED = """
@@ -21,7 +24,7 @@ FROM (SELECT k, pair, blank, v, COUNT(*) AS n FROM $rows AS t WHERE k IS NOT NUL
 _CONTESTED = """
 SELECT k, pair, v, n FROM (
   SELECT k, pair, v, n, place, COUNT(*) OVER (PARTITION BY k) AS rivals FROM $ranked AS t
-) AS t WHERE rivals > 1 ORDER BY place
+) AS t WHERE rivals > 1 ORDER BY k, place
 """
 
 
@@ -43,15 +46,14 @@ def outvoted(source: Source, keys: Sequence[str], dependent: str) -> Expr:
 
 def minorities(source: Source, keys: Sequence[str], dependent: str) -> dict[str, dict]:
     """For each outvoted `pair`: its key's `usual` value, its `rows`, and whether it leads alone."""
-    groups: dict[str, list[dict]] = {}
-    ranked = _ranked(source, keys, dependent)
-    for row in source.engine.fetch(sql.fill(_CONTESTED, ranked=ranked)).to_pylist():
-        groups.setdefault(row["k"], []).append(row)
-    found: dict[str, dict] = {}
-    for key, (first, *others) in groups.items():
-        clear = others[0]["v"] is None or others[0]["n"] < first["n"]
-        facts = {"key": key, "usual": first["v"], "rows": first["n"], "clear": clear}
-        found |= {other["pair"]: facts for other in others}
+    query = sql.fill(_CONTESTED, ranked=_ranked(source, keys, dependent)).limit(MOST_OFFENDERS)
+    rows = zip(*source.engine.fetch(query).to_pydict().values(), strict=True)
+    found = {}
+    for key, group in groupby(rows, itemgetter(0)):
+        (_, _, usual, most), *others = group
+        for _, outvoted_pair, _, _ in others:
+            clear = others[0][2] is None or others[0][3] < most
+            found[outvoted_pair] = {"key": key, "usual": usual, "rows": most, "clear": clear}
     return found
 
 

@@ -178,7 +178,8 @@ def _blame(breaks: list[list[Suspect]]) -> Iterator[Suspect]:
     """A few cells that account for all of a row's broken rules: first the one that most share."""
     while breaks:
         shared = Counter(cell.column for cells in breaks for cell in cells)
-        likeliest = Counter(cells[0].column for cells in breaks)
+        # A declared predicate names its columns in no order of guilt.
+        likeliest = Counter(cells[0].column for cells in breaks if cells[0].kind != "predicate")
         first = max(shared, key=lambda name: (shared[name], likeliest[name]))
         said = [cell for cells in breaks for cell in cells if cell.column == first]
         own = [{cell.column for cell in cells} for cells in breaks]
