@@ -70,7 +70,7 @@ def _planted(names, tables):
     for number, frame in enumerate(_tables(names)):
         if not (wanting := [plant for plant in tallies if tallies[plant]["tables"] < tables]):
             break
-        frame = frame.head(_PLANTED_ROWS)
+        frame = frame.head(_PLANTED_ROWS).copy()
         before = {row for row, _ in _suspects(frame)}
         for plant in wanting:
             spoiled = frame.copy()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pyarrow.compute as pc
 
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
@@ -43,7 +42,7 @@ class Encoding(ValueRule):
                 yield cls(name, spread_of(column, faulty))
 
     def faults(self, column: Values) -> dict[int, tuple[str | None, dict[str, Any]]]:
-        levels = np.flatnonzero(pc.match_substring_regex(column.levels, GARBLED).to_numpy(False))
+        levels = np.flatnonzero(column.matching(GARBLED))
         texts = zip(levels.tolist(), column.levels.take(levels).to_pylist(), strict=True)
         return {i: (meant, {}) for i, text in texts if (meant := _decoded(text)) or _LOST in text}
 

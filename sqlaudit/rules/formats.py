@@ -1,8 +1,10 @@
 """The shape of text that is a code: 'AB-1234', a phone number, an email address."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, islice
+from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +21,10 @@ VARIED = 20  # distinct values: fewer are a list of names, which spelling looks 
 USUAL = 0.1  # the share of values that makes a shape one of the column's own
 LONGEST = 40
 _CLASSES = {"A": "[A-Z]", "a": "[a-z]", "9": "[0-9]"}
-_RUN = re.compile(r"A+|a+|9+|.", re.S)
+_SIGNS = str.maketrans(ascii_uppercase + ascii_lowercase + digits, "A" * 26 + "a" * 26 + "9" * 10)
+_REPEATS = re.compile(r"([Aa9])\1+")
+_WORD = re.compile("[A-Za-z0-9]+")
+_RUN = re.compile("[A-Z]+|[a-z]+|[0-9]+|.", re.S)
 _KNOWN = [
     "[^@ ]+@[^@ ]+[.][^@ .]+",
     "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}",
@@ -44,32 +49,27 @@ class Shape(ValueRule):
     @classmethod
     def learn(cls, sample: Columns) -> Iterator[Self]:
         for name, column in sample.items():
-            if not column.is_text or len(column.levels) < VARIED or column.measures:
-                continue
-            for pattern in _patterns(column):
-                fits = pc.match_substring_regex(column.levels, pattern).to_numpy(False)
-                # A value with about as many rows as the others have is no accident.
-                usual = np.median(column.counts[fits]) if fits.any() else 0
-                also = ~fits & (column.counts >= max(3, usual / 4)) & (usual > 1)
-                odd = column.counts[~fits & ~also].sum()
-                if (
-                    fits.sum() >= max(VARIED, 10 * also.sum())
-                    and odd <= MOST_BROKEN * column.counts.sum()
-                ):
-                    texts = column.levels.filter(fits)
-                    example = pc.min(texts.filter(column.counts[fits] == column.counts[fits].max()))
-                    fixed = len(_shapes(texts).unique()) == 1
-                    yield cls(
-                        name,
-                        pattern,
-                        sorted(column.levels.filter(also).to_pylist()),
-                        _shapes(example).as_py(),
-                        fixed,
-                    )
-                    break
+            if column.is_text and len(column.levels) >= VARIED and not column.measures:
+                fitted = (cls._fitted(name, column, pattern) for pattern in _patterns(column))
+                yield from islice(filter(None, fitted), 1)
+
+    @classmethod
+    def _fitted(cls, name: str, column: Values, pattern: str) -> Self | None:
+        fits, counts = column.matching(pattern), column.counts
+        if fits.sum() < VARIED:
+            return None
+        # A value with about as many rows as the others have is no accident.
+        usual = np.median(counts[fits])
+        also = ~fits & (counts >= max(3, usual / 4)) & (usual > 1)
+        if 10 * also.sum() > fits.sum() or counts[~fits & ~also].sum() > MOST_BROKEN * counts.sum():
+            return None
+        shapes = _shapes(column.levels.filter(fits)).value_counts().to_pylist()
+        example = min(shapes, key=lambda shape: (-shape["counts"], shape["values"]))["values"]
+        others = sorted(column.levels.filter(also).to_pylist())
+        return cls(name, pattern, others, example, fixed=len(shapes) == 1)
 
     def faults(self, column: Values) -> dict[int, tuple[str | None, dict[str, Any]]]:
-        odd = np.flatnonzero(~pc.match_substring_regex(column.levels, self.pattern).to_numpy(False))
+        odd = np.flatnonzero(~column.matching(self.pattern))
         texts = zip(odd.tolist(), column.levels.take(odd).to_pylist(), strict=True)
         facts = {"example": self.example}
         return {i: (self._meant(text), facts) for i, text in texts if text not in self.also}
@@ -77,9 +77,11 @@ class Shape(ValueRule):
     def _meant(self, text: str) -> str | None:
         """The same letters and digits, with the usual case, spaces and punctuation."""
         tries = [text.strip()]
-        signs = re.findall(r"[^\W_]", text)
-        if self.fixed and len(signs) == len(re.findall(r"[^\W_]", self.example)):
-            tries.append(re.sub(r"[^\W_]", lambda _: signs.pop(0), self.example))
+        ours, theirs = (list(accumulate(map(len, _WORD.findall(x)))) for x in (text, self.example))
+        # Only where the parts end alike: 2020-01-02 is not 20/20/0102.
+        if self.fixed and text.isascii() and ours[-1:] == theirs[-1:] and set(ours) <= set(theirs):
+            signs = iter("".join(_WORD.findall(text)))
+            tries.append(re.sub("[Aa9]", lambda _: next(signs), self.example))
         cased = (form for text in tries for form in (text, text.upper(), text.lower()))
         return next((form for form in cased if re.fullmatch(self.pattern, form)), None)
 
@@ -97,53 +99,44 @@ def _shapes(texts: pa.Array) -> pa.Array:
 def _patterns(column: Values) -> Iterator[str]:
     """What the commonest layouts have in common, and then the layouts that everyone knows."""
     some = pc.sort_indices(column.levels).to_numpy()[:: len(column.levels) // 2000 + 1]
-    texts, weights = column.levels.take(some), column.counts[some] / column.counts[some].sum()
-    layouts: dict[str, list] = {}
-    shapes = _shapes(pc.utf8_slice_codeunits(texts, 0, LONGEST)).to_pylist()
-    outlines = {shape: re.sub(r"([Aa9])\1+", r"\1", shape) for shape in set(shapes)}
-    for text, shape, weight in zip(texts.to_pylist(), shapes, weights, strict=True):
-        if len(text) < LONGEST:
-            layouts.setdefault(outlines[shape], []).append((text, shape, weight))
-    usual = {o: group for o, group in layouts.items() if sum(w for *_, w in group) >= USUAL}
-    parts = [_pattern(outline, usual[outline]) for outline in sorted(usual)]
-    if parts and all(
-        "9" in o or re.fullmatch(r"\[A-Z\]\{\d+\}", p)
-        for o, p in zip(sorted(usual), parts, strict=True)
-    ):
-        yield f"^{parts[0]}$" if len(parts) == 1 else f"^({'|'.join(parts)})$"
-    yield from (
-        f"^{known}$"
-        for known in _KNOWN
-        if re.fullmatch(known, texts[len(texts) // 2].as_py())
-        or re.fullmatch(known, texts[len(texts) // 3].as_py())
+    texts, shares = (
+        column.levels.take(some).to_pylist(),
+        column.counts[some] / column.counts[some].sum(),
     )
+    layouts: dict[str, dict[str, float]] = {}
+    for text, share in zip(texts, shares, strict=True):
+        if len(text) < LONGEST:
+            outline = _REPEATS.sub(r"\1", text.translate(_SIGNS))
+            layouts.setdefault(outline, {})[text] = share
+    usual = sorted(outline for outline in layouts if sum(layouts[outline].values()) >= USUAL)
+    if usual and all("9" in outline or outline == "A" for outline in usual):
+        parts = [_pattern(outline, layouts[outline]) for outline in usual]
+        if "[A-Z]+" not in parts:  # capitals of any length are words
+            yield f"^{parts[0]}$" if len(parts) == 1 else f"^({'|'.join(parts)})$"
+    for known in _KNOWN:
+        if any(re.fullmatch(known, text) for text in texts[:: len(texts) // 5]):
+            yield f"^{known}$"
 
 
-def _pattern(outline: str, group: list[tuple[str, str, float]]) -> str:
-    runs = {shape: [len(run) for run in _RUN.findall(shape)] for shape in {s for _, s, _ in group}}
-    lengths = np.array([runs[shape] for _, shape, _ in group])
-    starts, weights = lengths.cumsum(1) - lengths, [weight for *_, weight in group]
+def _pattern(outline: str, shares: dict[str, float]) -> str:
+    """For texts of one outline, with the length of each run that has only one."""
     parts = []
-    for i, sign in enumerate(outline):
+    for sign, runs in zip(outline, zip(*map(_RUN.findall, shares), strict=True), strict=True):
         if sign not in _CLASSES:
-            parts.append(
-                f"[{sign}]"
-                if sign in ".()+*?|${}"
-                else re.escape(sign)
-                if sign in "[]\\^"
-                else sign
-            )
+            parts.append(re.sub(r"[][\\^.()+*?|${}]", r"\\\g<0>", sign))
             continue
-        shares = np.bincount(lengths[:, i], weights) / sum(weights)
-        length = int(shares.argmax())
-        # A short number that is not padded with zeros may well be a digit shorter or longer.
-        grows = (
-            sign == "9"
-            and length < 3
-            and not any(
-                t[at] == "0" and length > 1 for (t, *_), at in zip(group, starts[:, i], strict=True)
-            )
-        )
-        is_fixed = shares[length] >= 1 - MOST_BROKEN and not grows
-        parts.append(_CLASSES[sign] + (f"{{{length}}}" if is_fixed else "+"))
+        lengths = np.bincount([len(run) for run in runs], list(shares.values()))
+        length = int(lengths.argmax())
+        is_fixed = lengths[length] >= (1 - MOST_BROKEN) * lengths.sum()
+        if not is_fixed or (sign == "9" and _may_grow(runs, length)):
+            parts.append(f"{_CLASSES[sign]}+")
+        else:
+            parts.append(_CLASSES[sign] + f"{{{length}}}" * (length > 1))
     return "".join(parts)
+
+
+def _may_grow(numbers: Sequence[str], length: int) -> bool:
+    """Whether they are not padded with zeros, and either short or just past 999, say."""
+    longer = [int(number) for number in numbers if len(number) > length]
+    counts_on = bool(longer) and max(longer) < 1.2 * 10**length
+    return not any(n[0] == "0" and len(n) > 1 for n in numbers) and (length < 3 or counts_on)

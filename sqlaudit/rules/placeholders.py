@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlaudit.engines.sql import Expr
 from sqlaudit.rules import terms
 from sqlaudit.rules.rule import ValueRule, spread_of
-from sqlaudit.rules.values import MISSING, Columns, Values
+from sqlaudit.rules.values import Columns, Values
 from sqlaudit.sources.source import Source
 
 WORDS = ["N/A", "n/a", "N/a", "#N/A", "NULL", "null", "Null", "NaN", "nan", "undefined", "TBD"]
@@ -38,30 +38,25 @@ class Placeholder(ValueRule):
             values = _standing_clear(column) if column.measures else []
             if column.is_text:
                 values += WORDS + SIGNS * bool(column.measures or _is_wordy(column))
-            if not values:
-                continue
-            held = pc.is_in(column.levels, pa.array(values)).to_numpy(False)
-            widespread = spread_of(column, held)
             # An open end or a blank that many rows have is how the table is meant to be.
-            if widespread and (
-                meant := [v for v in widespread["examples"] if not v or v[:10] in OPEN_ENDS]
-            ):
-                values = [value for value in values if value not in meant]
-                widespread = spread_of(
-                    column, pc.is_in(column.levels, pa.array(values, pa.string())).to_numpy(False)
-                )
+            conventions = [value for value in values if not value or value[:10] in OPEN_ENDS]
+            if conventions and spread_of(column, _held(column, conventions)):
+                values = [value for value in values if value not in conventions]
             if values:
-                yield cls(name, values, widespread)
+                yield cls(name, values, spread_of(column, _held(column, values)))
 
     def faults(self, column: Values) -> dict[int, tuple[str | None, dict[str, Any]]]:
-        found = pc.index_in(pa.array(self.values), column.levels).fill_null(MISSING).to_numpy()
-        return {int(level): (None, {}) for level in found[found != MISSING]}
+        return {level: (None, {}) for level in np.flatnonzero(_held(column, self.values)).tolist()}
 
     def holds(self, source: Source) -> Expr:
         return terms.negated(terms.among(source, self.column, self.values))
 
     def repaired(self, source: Source, cell: Expr) -> Expr:
         return terms.case([(terms.among(source, self.column, self.values), exp.Null())], cell)
+
+
+def _held(column: Values, values: list[str]) -> np.ndarray:
+    return pc.is_in(column.levels, pa.array(values)).to_numpy(False)
 
 
 def _is_wordy(column: Values) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlaudit.engines import sql
@@ -16,7 +15,12 @@ from sqlaudit.rules.values import MISSING, MOST_WORDS, Columns, Values
 from sqlaudit.sources.source import Source
 
 _AMOUNT = r"^(?P<number>-?\d+(?:\.\d+)?)(?P<unit> ?%| ?[A-Za-z]{2}[A-Za-z. -]*| [A-Za-z]|)$"
-ALIKE = 1.5  # the most that the medians of one unit's spellings differ by
+_SYNONYMS = """% percent pct, oz ounce, lb pound, kg kilo kilogram, g gram, mg milligram,
+    l litre liter, ml millilitre milliliter, cm centimetre centimeter, m metre meter,
+    km kilometre kilometer, mi mile, in inch inche, ft foot feet, sec second, min minute,
+    h hr hour, wk week, mo month, yr year, usd dollar, eur euro, pc piece"""
+_UNITS = {word: words.split()[0] for words in _SYNONYMS.split(",") for word in words.split()}
+ALIKE = 3  # the most that medians may differ by, as 0.05 and 5% are not one scale
 
 
 @dataclass(frozen=True)
@@ -49,34 +53,36 @@ class Suffix(ValueRule):
     def repaired(self, source: Source, cell: Expr) -> Expr:
         if source.kind(self.column) != "text":
             return cell
+        bare = cell
         for unit in sorted(filter(None, self.spellings), key=len, reverse=True):
-            cell = sql.fill("REPLACE($x, $unit, '')", x=cell, unit=unit)
-        return sql.fill(source.engine.traits.try_number, x=cell)
+            bare = sql.fill("REPLACE($x, $unit, '')", x=bare, unit=unit)
+        number = sql.fill(source.engine.traits.try_number, x=bare)
+        # It stays text, so that a value in another unit is not lost.
+        return terms.case([(sql.fill("$x IS NULL", x=number), cell)], bare)
+
+
+def _unit(spelling: str) -> str:
+    word = "".join(spelling.lower().replace(".", " ").split()[:1])
+    word = word.removesuffix("s") if len(word) > 2 else word
+    return _UNITS.get(word, word)
 
 
 def _spellings(column: Values) -> dict[str, str]:
     """Each way that the one unit is written, commonest first, with an example."""
-    parts = pc.extract_regex(column.levels, _AMOUNT)
-    matched = parts.is_valid().to_numpy(False)
-    if column.counts[matched].sum() <= (1 - MOST_WORDS) * column.counts.sum():
+    matched = column.matching(_AMOUNT)
+    texts, counts = column.levels.filter(matched), column.counts[matched]
+    if counts.sum() <= (1 - MOST_WORDS) * column.counts.sum():
         return {}
-    parts, counts = parts.filter(matched), column.counts[matched]
-    units, numbers = (
-        Values(parts.field("unit")),
-        parts.field("number").cast(pa.float64()).to_numpy(),
-    )
-    rows, spelt = np.bincount(units.codes, counts), units.levels.to_pylist()
+    parts = pc.extract_regex(texts, _AMOUNT)
+    suffixes, numbers = Values(parts.field("unit")), abs(Values(parts.field("number")).numbers)
+    rows, spelt = np.bincount(suffixes.codes, counts), suffixes.levels.to_pylist()
     order = sorted(range(len(spelt)), key=lambda i: (-rows[i], spelt[i]))
     main = [i for i in order if rows[i] >= WIDESPREAD * rows.sum()]
-    medians = [np.median(np.repeat(abs(numbers), counts * (units.codes == i))) for i in main]
-    initials = {spelt[i].strip()[:1].lower() for i in main} - {""}
-    singular = {spelt[i].removesuffix("s") for i in main}
-    if len(singular) < 2 or len(initials) != 1 or max(medians) > ALIKE * min(medians):
+    units = {_unit(spelt[i]) for i in main} - {""}
+    if len(units) != 1 or len({spelt[i].removesuffix("s") for i in main}) < 2:
         return {}
-    texts = column.levels.filter(matched)
-    return {
-        spelt[i]: min(zip(-counts[own], texts.filter(own).to_pylist(), strict=True))[1]
-        for i in order
-        for own in [units.codes == i]
-        if spelt[i].strip()[:1].lower() in {*initials, ""}
-    }
+    medians = [np.median(np.repeat(numbers, counts * (suffixes.codes == i))) for i in main]
+    if max(medians) > ALIKE * min(medians):
+        return {}
+    own = {spelt[i]: suffixes.codes == i for i in order if _unit(spelt[i]) in {*units, ""}}
+    return {spelling: pc.min(texts.filter(some)).as_py() for spelling, some in own.items()}

@@ -68,6 +68,10 @@ class Values:
         found = pc.index_in(self.levels, value_set=pa.array(known, pa.string()))
         return self.by_row(found.fill_null(MISSING).to_numpy(), MISSING)
 
+    def matching(self, pattern: str) -> np.ndarray:
+        """For each level."""
+        return pc.match_substring_regex(self.levels, pattern).to_numpy(False)
+
     def text(self, row: int) -> str | None:
         return None if self.codes[row] == MISSING else self.levels[self.codes[row]].as_py()
 
@@ -110,8 +114,7 @@ class Values:
             return None if not known else "date" if self.is_date else "number"
 
         def share(pattern: str) -> float:
-            matched = pc.match_substring_regex(self.levels, pattern).to_numpy(False)
-            return self.counts[matched].sum() / max(self.counts.sum(), 1)
+            return self.counts[self.matching(pattern)].sum() / max(self.counts.sum(), 1)
 
         if share(NUMBER) > 1 - MOST_WORDS:  # but a code has zeros in front, or too many digits
             return "number" if share(r"^(0\d|\d{16,}$)") < 0.01 else None

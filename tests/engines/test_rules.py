@@ -116,7 +116,7 @@ def test_learned_rules_and_their_repairs(resolve):
     for name in ("city", "status", "net", "code", "weight", "name"):
         assert repaired[name].to_pylist() == clean[name].to_pylist()
     assert repaired["age"].to_pylist()[7:9] == [None, 4000]
-    assert repaired["volume"].to_pylist() == [12 + i % 3 for i in range(ROWS)]
+    assert repaired["volume"].to_pylist() == [str(12 + i % 3) for i in range(ROWS)]
 
 
 @pytest.mark.parametrize("most_literals", [majority.MOST_LITERALS, 0])

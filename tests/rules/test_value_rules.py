@@ -41,6 +41,7 @@ def checked(values):
         ("M\ufffdller", NAMES, "encoding", None),
         ("555.123.4567", PHONES, "shape", "(555) 123-4567"),
         ("(555) 123-456", PHONES, "shape", None),
+        ("2020-01-02", [f"{day:%m/%d/%Y}" for day in DAYS], "shape", None),
         ("ann.example.org", EMAILS, "shape", None),
     ],
 )
@@ -60,6 +61,9 @@ def test_an_odd_value_is_a_suspect(odd, others, kind, expected):
         [dt.date(9999, 12, 31)] * 300 + DAYS,
         [""] * 200 + NAMES,
         ["3 months", "2 years", "6 months", "1 year"] * 50,
+        ["12 mg", "12 ml", "15 mg", "14 ml"] * 50,
+        ["0.05", "5%", "0.07", "6%"] * 50,
+        [f"C{i}" for i in range(100, 1010)],
         ["1 day", "2 days", "3 days"] * 50,
     ],
 )
