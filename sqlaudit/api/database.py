@@ -12,8 +12,6 @@ from sqlaudit.api.model_calls import bind_models
 from sqlaudit.api.result import LabelResult, Result, to_frame
 from sqlaudit.audits.combined import Combined
 from sqlaudit.audits.count import count
-from sqlaudit.audits.gaps.audit import gaps
-from sqlaudit.audits.groups.audit import Settings, groups
 from sqlaudit.audits.label.audit import label
 from sqlaudit.counting.columns import Bins, ColumnOptions, Names
 from sqlaudit.engines.base import Engine
@@ -120,7 +118,7 @@ class Database:
     ) -> float:
         """The number of rows with these values. None stands for NULL, and a list for any of it."""
         with self._workspace.run():
-            return count(self._read(table).weighted(weight), pattern or {})
+            return count(self._resolver.resolve(table), pattern or {}, weight)
 
     def label(
         self,
@@ -160,6 +158,7 @@ class Database:
 
         With a `reference` table, the groups that are under-represented against it come first.
         """
+        from sqlaudit.audits.gaps.audit import gaps
 
         def audit() -> Findings:
             source = self._source(table, weight)
@@ -195,6 +194,8 @@ class Database:
         `actual`, `predicted`, `score` and `loss` each name a column or are a SQL expression.
         `alpha` is the chance that pure noise yields any group; None turns that test off.
         """
+        from sqlaudit.audits.groups.audit import Settings, groups
+
         settings = Settings(
             actual=actual, predicted=predicted, score=score, loss=loss, positive=positive,
             measure=measure, min_size=min_size, delta=delta, alpha=alpha, max_depth=max_depth,

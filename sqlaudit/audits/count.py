@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
@@ -9,12 +10,16 @@ from sqlglot import exp
 from sqlaudit.counting.attributes import as_type, equals
 from sqlaudit.errors import AuditError
 from sqlaudit.profiles.profile import comparable, text_key
+from sqlaudit.profiles.readings import interpret
 from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.source import Source
 
 
-def count(source: Source, pattern: Mapping[str, Any]) -> float:
+def count(source: Source, pattern: Mapping[str, Any], weight: str | None) -> float:
     """None stands for NULL, and a list for any of its values."""
+    used = source.find_all([*pattern, *filter(None, [weight])])
+    source = interpret(replace(source, types={name: source.types[name] for name in used}))
+    source = source.weighted(weight)
     for given, wanted in pattern.items():
         name = source.find(given)
         column = text_key(source, name) if source.kind(name) == "text" else comparable(source, name)

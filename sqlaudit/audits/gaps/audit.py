@@ -31,13 +31,13 @@ def gaps(
     options: ColumnOptions,
 ) -> Findings:
     min_size = default_min_size(min_size, source.size)
-    chosen = choose_columns(source, options, max_depth=max_depth)
+    chosen = choose_columns(source, options, max_depth=max_depth, guided=True)
     chosen = chosen.without_numeric_ids().require_any()
-    depth = check_depth(len(chosen.profiles), max_depth)
+    depth = check_depth(len(chosen.profiles), max_depth, guided=True)
     counter = Counter(chosen.source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=depth)
     items = counter.items
     singles = counter.singles[:, 0]
-    patterns, sizes, suggested, tried = _uncovered(
+    patterns, sizes, suggested, tried, guided_past = _uncovered(
         counter, np.flatnonzero(singles), min_size, depth
     )
     expected = source.size * np.append(singles / source.size, 1)[patterns].prod(axis=1)
@@ -51,6 +51,7 @@ def gaps(
     found = {**items.spell(patterns[order]), "size": sizes[order], "expected": expected[order]}
     table = _table(source, found, min_size, reasons[order])
     summary = chosen.summary() | {"min_size": min_size, "max_depth": max_depth, "rules": rules}
+    summary["guided_past"] = guided_past
     summary["from"] = source.from_sql
     summary["categories"] = {a.name: len(a.values) for a in items.attributes if a.texts is not None}
     if reference is not None:
@@ -65,7 +66,7 @@ def gaps(
 
 def _uncovered(
     counter: Counter, items: np.ndarray, min_size: float, depth: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, int | None]:
     """The gaps, their sizes, the sizes that their parents suggest, and how many were tried."""
     found, levels = [], [(np.array([counter.source.size]), np.zeros((1, 0), dtype=int))]
 
@@ -86,10 +87,17 @@ def _uncovered(
             )
         return ~small
 
-    walk(items, counter.items.attribute, depth, visit, "Lower max_depth, or name fewer columns.")
+    def promise(level: Level) -> np.ndarray:
+        """By how many deviations a pattern has fewer rows than its values' shares would give."""
+        shares = counter.singles[:, 0] / counter.source.size
+        expected = counter.source.size * shares[level.patterns].prod(axis=1)
+        return (expected - levels[-1][0]) / np.sqrt(expected)
+
+    way_out = "Lower max_depth, or name fewer columns."
+    guided_past = walk(items, counter.items.attribute, depth, visit, way_out, promise, MAX_GAPS)
     patterns, sizes, suggested = zip(*found, strict=True)
     tried = sum(len(counts) for counts, _ in levels)
-    return stack(patterns), np.concatenate(sizes), np.concatenate(suggested), tried
+    return stack(patterns), np.concatenate(sizes), np.concatenate(suggested), tried, guided_past
 
 
 def _is_far_rarer(sizes: np.ndarray, expected: np.ndarray, tried: int) -> np.ndarray:

@@ -49,6 +49,12 @@ def sections(findings: Findings) -> list[Section]:
     summary = findings.summary
     if left_out := words.left_out(summary.get("left_out", {})):
         described.blocks.append(Paragraph(left_out, quiet=True))
+    if depth := summary.get("guided_past"):
+        text = (
+            f"The table is too wide to search in full. All groups of up to {depth} conditions were "
+            "tried, and of longer ones those that extend the most promising."
+        )
+        described.blocks.append(Paragraph(text, quiet=True))
     # A note may quote a cell.
     described.blocks += [
         Paragraph(note, quiet=True, row_level=True) for note in summary.get("notes", [])
