@@ -80,13 +80,13 @@ class Rules(list[Rule]):
     def confirmed(self, batch: Batch | Columns, column: str) -> np.ndarray:
         """The rows in which a rule settles that column's value, and the value is right."""
         columns = Columns.of(batch)
-        found = (rule.confirms(columns, column) for rule in self if column in rule.columns)
+        found = (rule.confirms(columns, column) for rule in self if column in rule.blamable)
         return sum(found, np.zeros(columns.rows, bool))
 
     def expected(self, batch: Batch | Columns, column: str) -> pa.Array:
         """As text, the value that a rule gives for that column in each row, or else NULL."""
         columns = Columns.of(batch)
-        given = (rule.expects(columns, column) for rule in self if column in rule.columns)
+        given = (rule.expects(columns, column) for rule in self if column in rule.blamable)
         return pc.coalesce(
             *(x for x in given if x is not None), pa.nulls(columns.rows, pa.string())
         )

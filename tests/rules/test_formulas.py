@@ -111,3 +111,5 @@ def test_rows_with_a_discount_are_exempt(db, marked):
     assert [(cell.row, cell.column) for cell in suspects] == [(0, "amount")]
     source = db._resolver.resolve(pa.table(columns))
     assert rules.table(source)["violations"].to_pylist() == [1]
+    assert not rules.confirmed(pa.table(columns), "discount").any()
+    assert rules.expected(pa.table(columns), "discount").null_count == ROWS
