@@ -8,6 +8,7 @@ import base64
 import io
 import json
 import re
+from contextlib import suppress
 from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import unquote
@@ -17,11 +18,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlglot
 import wasmtime
+from google.protobuf.message import DecodeError
 from sqlglot import exp
 from zetasql import api, types
 from zetasql.core import wasm_client
 
 PROJECT = "project"
+DOT = "\N{ONE DOT LEADER}"
 BILLED = 10 * 2**20  # the least that a query of a table costs
 KINDS = {  # for DuckDB's types: the API's name, and the analyser's
     "BOOLEAN": ("BOOLEAN", "BOOL"),
@@ -82,7 +85,8 @@ def analyser(tables, dataset):
 
     @cache
     def check(text):
-        return service.analyze(sql_statement=text, options=options, registered_catalog_id=known)
+        with suppress(DecodeError):  # it was accepted, and its tree is too deep to read back
+            service.analyze(sql_statement=text, options=options, registered_catalog_id=known)
 
     return check
 
@@ -134,10 +138,12 @@ class Service(HTTPServer):
 
     def query(self, query):
         text, dataset = query["query"], query.get("defaultDataset", {}).get("datasetId", "main")
-        analyser(self.tables(), dataset)(text)
+        # The public analyser lacks COLLATE, which takes and gives what CONCAT does.
+        analyser(self.tables(), dataset)(text.replace("COLLATE(", "CONCAT("))
         self.duck.execute(f'USE {PROJECT}."{dataset}"')
-        tree = sqlglot.parse_one(text, "bigquery").transform(for_duckdb)
-        found = self.duck.sql(tree.sql("duckdb"))
+        whole = re.sub("`[^`]*`", lambda name: name[0].replace(".", DOT), text)  # sqlglot splits
+        tree = sqlglot.parse_one(whole, "bigquery").transform(for_duckdb)
+        found = self.duck.sql(tree.sql("duckdb").replace(DOT, "."))
         if not isinstance(tree, exp.Query):
             return {"totalRows": "0"}
         table = found.to_arrow_table()
@@ -159,7 +165,10 @@ class Service(HTTPServer):
                 billed = 0 if how["query"]["query"].endswith("LIMIT 0") else BILLED
                 self.jobs[name]["statistics"] = {"query": {"totalBytesBilled": str(billed)}}
         except Exception as error:
-            fault = {"reason": "invalidQuery", "message": f"{error} in {how.get('query')}"}
+            fault = {
+                "reason": "invalidQuery",
+                "message": f"{error} in {how.get('query', {}).get('query')}",
+            }
             self.jobs[name]["status"] |= {"errorResult": fault, "errors": [fault]}
         return self.jobs[name]
 

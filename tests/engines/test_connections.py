@@ -141,6 +141,8 @@ STILL_RUNNING = {
 
 def test_ctrl_c_cancels_the_running_query(any_warehouse):
     db, name = any_warehouse.connect(), any_warehouse.name
+    if name not in ENDLESS:
+        pytest.skip("no server of this engine is here to be stopped")
     db.sql("SELECT 1")
     wait = 3 if name in ("spark", "trino") else 0.3
     timer = threading.Timer(wait, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])

@@ -154,7 +154,7 @@ def test_bigquery_says_what_it_billed(bigquery):
     db = bigquery(people=PEOPLE)
     summary = db.gaps("sales.people").summary
     assert summary["bytes_billed"] == summary["scans"] * 10 * 2**20 > 0
-    with pytest.raises(AuditError, match="No matching signature"):  # the analyser is at work
+    with pytest.raises(AuditError, match="Bitwise operator"):  # the analyser is at work
         db.sql("SELECT 1.5 & 1")
 
 
