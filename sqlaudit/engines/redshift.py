@@ -7,8 +7,9 @@ from typing import Any
 
 import psycopg
 import pyarrow as pa
+from sqlglot import exp
 
-from sqlaudit.engines import cloud_dialects, postgres_text
+from sqlaudit.engines import cloud_dialects, postgres_text, sql
 from sqlaudit.engines.address import Address
 from sqlaudit.engines.base import BATCH_ROWS
 from sqlaudit.engines.dbapi import DbApi
@@ -49,3 +50,18 @@ class Redshift(DbApi, Writable):
         if self.connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
             return nullcontext()
         return self._block("BEGIN" if self.connection.autocommit else "SELECT 1")
+
+    def clear(self, table: exp.Table, schema: pa.Schema) -> None:
+        """In place, because views and grants belong to the table and not to its name."""
+        if not table.db or table.name not in (self.list_tables(table.db) or ()):
+            self.create_table(table, schema)
+            return
+        target = self.render(table)
+        old = self.column_types(self.schema(sql.select([exp.Star()], table.copy())))
+        new = self.column_types(schema)
+        changes = [f"DROP {self._listed([n])}" for n in old if old[n] != new.get(n)]
+        changes += [f"ADD {self._listed([n])} {new[n]}" for n in new if new[n] != old.get(n)]
+        self.execute(f"DELETE FROM {target}")
+        # It takes one change at a time, and a table never loses its last column.
+        for change in changes and ["ADD sqlaudit_spare BOOLEAN", *changes, "DROP sqlaudit_spare"]:
+            self.execute(f"ALTER TABLE {target} {change}")
