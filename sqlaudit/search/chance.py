@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_ONE_SIDED_SHARE = 0.2
+_EXTRA_SHARE = 0.2
 
 
 class Chance:
     """Webb's layered critical values: an equal part of alpha per check and per depth.
 
-    `values` gives each column's number of conditions, and `thresholds` its number of one-sided
-    ones. Patterns that use those are so many that they get a part of alpha of their own.
+    `values` gives each column's number of conditions, and `extras` its number of further ones,
+    such as thresholds. Patterns that use those are so many that they get their own part of alpha.
     """
 
     def __init__(
@@ -20,19 +20,19 @@ class Chance:
         checks: int,
         depth: int,
         values: Sequence[int],
-        thresholds: Sequence[int] = (),
+        extras: Sequence[int] = (),
     ) -> None:
         self.alpha = alpha
         plain = _possible(values, depth)
-        mixed = _possible(np.add(values, thresholds), depth) - plain if any(thresholds) else plain
-        share = _ONE_SIDED_SHARE if any(thresholds) else 0
+        mixed = _possible(np.add(values, extras), depth) - plain if any(extras) else plain
+        share = _EXTRA_SHARE if any(extras) else 0
         tests = checks * depth * np.array([plain / (1 - share), mixed / (share or 1)])
         # A longer pattern is never tested more leniently than a shorter one.
         self._tests = np.maximum.accumulate(np.maximum.accumulate(np.fmax(tests, 1), 1), 0)
 
-    def tests(self, depth: int | np.ndarray, one_sided: bool | np.ndarray = False) -> np.ndarray:
+    def tests(self, depth: int | np.ndarray, extra: bool | np.ndarray = False) -> np.ndarray:
         """What a pattern's p-value is multiplied by."""
-        return self._tests[np.asarray(one_sided, dtype=int), depth]
+        return self._tests[np.asarray(extra, dtype=int), depth]
 
     def critical(self, depth: int) -> float:
         """The largest raw p-value that can count at a depth."""

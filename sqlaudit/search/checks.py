@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,10 +25,20 @@ class Check(ABC):
     delta: float
     relative: bool
 
+    reason: ClassVar[str] = ""
+    """What is wrong with a group, where the name of its value does not say so."""
+
     @property
     def tallies_needed(self) -> int:
-        quantities = [field for field in vars(self).values() if isinstance(field, np.ndarray)]
-        return int(np.flatnonzero(np.any(quantities, axis=0)).max())
+        """How many of a counter's first tallies the check reads."""
+
+        def needed(field: object) -> int:
+            if isinstance(field, list | tuple):
+                return max(map(needed, field))
+            is_quantity = isinstance(field, np.ndarray)
+            return int(np.flatnonzero(field).max()) if is_quantity else 0  # type: ignore[call-overload]
+
+        return needed(list(vars(self).values()))
 
     def value(self, sums: np.ndarray) -> np.ndarray:
         return divided(amount(self.numerator, sums), amount(self.denominator, sums))
@@ -66,6 +77,14 @@ class Check(ABC):
         """False where no part of a group could qualify."""
         return np.ones(len(sums), dtype=bool)
 
+    def gap(self, sums: np.ndarray) -> np.ndarray:
+        """What is tested, with higher being worse."""
+        return self.sign * self.value(sums)
+
+    @abstractmethod
+    def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """Of each group's gap, if its rows are independent."""
+
     @abstractmethod
     def p_value(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         """One-sided, for each group against the rest of the total."""
@@ -78,14 +97,19 @@ class Check(ABC):
     def interval(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The 95% interval of each group's value."""
 
-    @abstractmethod
     def detectable(self, share: float, total: np.ndarray, critical: float) -> float | None:
         """The gap that a group with this share of the rows would show four times in five."""
+        z = _Z_POWER - NORMAL.inv_cdf(min(critical, 0.5))
+        gap = z * np.sqrt(self.variance(total, total) * (1 - share) / share)
+        return float(gap if gap > (margin := self.margin(self.value(total))) else margin)
 
 
 @dataclass(frozen=True, eq=False)
 class Rate(Check):
     """A share of counts."""
+
+    def _hits(self, sums: np.ndarray) -> np.ndarray:
+        return amount(self.numerator, sums)
 
     def _trials(self, sums: np.ndarray) -> np.ndarray:
         return amount(self.denominator, sums)
@@ -94,8 +118,13 @@ class Rate(Check):
         return share
 
     def _bad(self, sums: np.ndarray) -> np.ndarray:
-        hits = amount(self.numerator, sums)
-        return hits if self.sign > 0 else self._trials(sums) - hits
+        return self._hits(sums) if self.sign > 0 else self._trials(sums) - self._hits(sums)
+
+    def gap(self, sums: np.ndarray) -> np.ndarray:
+        return divided(self._bad(sums), self._trials(sums))
+
+    def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return divided(self.gap(sums) * (1 - self.gap(sums)), self._trials(sums))
 
     def _reaches(self, sums: np.ndarray, total: np.ndarray) -> bool:
         value, baseline = (
@@ -130,14 +159,13 @@ class Rate(Check):
 
     def log_ratio(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         def fit(counts: np.ndarray) -> np.ndarray:
-            bad, trials = self._bad(counts), self._trials(counts)
-            return _x_log_x(bad) + _x_log_x(trials - bad) - _x_log_x(trials)
+            return -self._trials(counts) * entropy(np.nan_to_num(self.gap(counts)))
 
         worse = self._bad(sums) * self._trials(total) > self._bad(total) * self._trials(sums)
         return np.where(worse, fit(sums) + fit(total - sums) - fit(total), 0)
 
     def interval(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        low, high = map(self._of_share, wilson(amount(self.numerator, sums), self._trials(sums)))
+        low, high = map(self._of_share, wilson(self._hits(sums), self._trials(sums)))
         return np.fmin(low, self.value(sums)), np.fmax(high, self.value(sums))
 
     def detectable(self, share: float, total: np.ndarray, critical: float) -> float | None:
@@ -173,16 +201,28 @@ class Odds(Rate):
 
 
 @dataclass(frozen=True, eq=False)
+class Dice(Rate):
+    """F1, tested as the share of the rows that are in both sets, of those in either."""
+
+    def _hits(self, sums: np.ndarray) -> np.ndarray:
+        return amount(self.numerator, sums) / 2
+
+    def _trials(self, sums: np.ndarray) -> np.ndarray:
+        return amount(self.denominator, sums) - self._hits(sums)
+
+    def _of_share(self, share: np.ndarray) -> np.ndarray:
+        return 2 * share / (1 + share)
+
+
+@dataclass(frozen=True, eq=False)
 class Mean(Check):
     """The mean of a number that each row has. The good side of zero is never worse."""
 
     centred: Quantity
     squares: Quantity
-    ideal_is_zero: bool = False
 
     def is_worse(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
-        least = max(self.delta, abs(self.value(total))) if self.ideal_is_zero else 0
-        return super().is_worse(sums, total) & (self.sign * self.value(sums) > least)
+        return super().is_worse(sums, total) & (self.gap(sums) > 0)
 
     def stands_out(self, sums: np.ndarray, others: np.ndarray, alpha: float) -> np.ndarray:
         """A relative delta can lie within the noise of a mean, so the gap must be clear too."""
@@ -190,14 +230,15 @@ class Mean(Check):
         return super().stands_out(sums, others, alpha) & clear
 
     def _variance(self, sums: np.ndarray) -> np.ndarray:
-        size, centred = amount(self.denominator, sums), amount(self.centred, sums)
-        squares = amount(self.squares, sums) - divided(centred**2, size)
-        return np.maximum(divided(squares, size - 1), 0)
+        return variance_of(self.denominator, self.centred, self.squares, sums)
+
+    def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return divided(self._variance(sums), amount(self.denominator, sums))
 
     def _z(self, sums: np.ndarray, total: np.ndarray, variance: np.ndarray) -> np.ndarray:
         size, rest = amount(self.denominator, sums), amount(self.denominator, total - sums)
         error = np.sqrt(variance * divided(size + rest, size * rest))
-        gap = self.sign * self.value(sums) - np.maximum(self.sign * self.value(total - sums), 0)
+        gap = self.gap(sums) - np.maximum(self.gap(total - sums), 0)
         rounding = 1e-12 * np.abs(self.value(total))
         return np.nan_to_num(divided(gap, np.maximum(error, rounding)))
 
@@ -210,16 +251,20 @@ class Mean(Check):
         return np.maximum(self._z(sums, total, self._variance(total)), 0) ** 2 / 2
 
     def interval(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        spread = Z_95 * np.sqrt(divided(self._variance(sums), amount(self.denominator, sums)))
+        spread = Z_95 * np.sqrt(self.variance(sums, sums))
         return self.value(sums) - spread, self.value(sums) + spread
 
-    def detectable(self, share: float, total: np.ndarray, critical: float) -> float | None:
-        if not 0 < share < 1:
-            return None
-        z = _Z_POWER - NORMAL.inv_cdf(min(critical, 0.5))
-        gap = z * np.sqrt(self._variance(total) * (1 - share) / (share * total[0]))
-        return float(max(gap, self.margin(self.value(total))))
+
+def variance_of(size: Quantity, first: Quantity, second: Quantity, sums: np.ndarray) -> np.ndarray:
+    """Of one row, from two moments."""
+    rows = amount(size, sums)
+    squares = amount(second, sums) - divided(amount(first, sums) ** 2, rows)
+    return np.maximum(divided(squares, rows - 1), 0)
 
 
-def _x_log_x(x: np.ndarray) -> np.ndarray:
+def x_log_x(x: np.ndarray) -> np.ndarray:
     return x * np.log(np.where(x > 0, x, 1))
+
+
+def entropy(share: np.ndarray) -> np.ndarray:
+    return -x_log_x(share) - x_log_x(1 - share)

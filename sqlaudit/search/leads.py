@@ -1,11 +1,15 @@
 """From all that qualifies to the few groups that explain it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, reduce
 from operator import and_
 
 import numpy as np
 
-from sqlaudit.counting.items import NO_ITEM
+from sqlaudit.counting.items import NO_ITEM, stack
+from sqlaudit.search.checks import Check
+from sqlaudit.search.design_effects import Effects
 from sqlaudit.search.finder import Found, Search
 from sqlaudit.stats.ties import ranked
 
@@ -16,19 +20,43 @@ _MOST_SCANS = 6
 _CONTAINS = 0.9
 
 
-def leads(search: Search, found: Found) -> Found:
-    """At most MOST_LEADS groups for one check, by their excess."""
-    chosen = np.flatnonzero(found.general)
-    if search.chance.alpha is not None:
-        chosen = _distinct(search, found, _sharpened(search, found, search.chance.alpha))
-    excess = found.check.excess(found.sums[chosen], search.total)
-    return found.take(chosen[ranked(excess)][:MOST_LEADS])
+@dataclass(frozen=True)
+class Lead:
+    found: Found
+    """Of one pattern."""
+    effects: Effects
+
+    @property
+    def check(self) -> Check:
+        return self.found.check
+
+
+def leads(search: Search, founds: Sequence[Found], taken: Sequence[Lead] = ()) -> list[Lead]:
+    """At most MOST_LEADS groups that between them explain what some checks found.
+
+    The strongest comes first; with no test of chance, that with the largest excess.
+    """
+    alpha, total, candidates, strengths = search.chance.alpha, search.total, [], [np.zeros(0)]
+    for found in founds:
+        rows = np.flatnonzero(found.general) if alpha is None else _sharpened(search, found, alpha)
+        strength = found.check.excess if alpha is None else found.check.log_ratio
+        candidates += [(found, row) for row in rows]
+        strengths.append(strength(found.sums[rows], total))
+    order = ranked(np.concatenate(strengths))[: _PER_SCAN * _MOST_SCANS]
+    queue = [candidates[i][0].take([candidates[i][1]]) for i in order]
+    if alpha is None:
+        return [Lead(found, Effects.none(1)) for found in queue[:MOST_LEADS]]
+    return _distinct(search, queue, list(taken))[len(taken) :]
+
+
+def patterns_of(some: Sequence[Lead]) -> np.ndarray:
+    return stack([lead.found.patterns for lead in some])
 
 
 def _sharpened(search: Search, found: Found, alpha: float) -> np.ndarray:
     """Each most general group, or the part of it that accounts for all its excess."""
     check, lengths = found.check, (found.patterns != NO_ITEM).sum(axis=1)
-    one_sided = search.uses_threshold(found.patterns)
+    extra = search.uses_extra(found.patterns)
 
     @cache
     def holders(item: int) -> np.ndarray:
@@ -44,7 +72,7 @@ def _sharpened(search: Search, found: Found, alpha: float) -> np.ndarray:
             return row
         best = parts[ranked(check.log_ratio(found.sums[parts], whole))[0]]
         part = found.sums[[best]]
-        tests = search.chance.tests(lengths[best] - lengths[row], one_sided[best])
+        tests = search.chance.tests(lengths[best] - lengths[row], extra[best])
         is_clear = check.p_value(part, whole)[0] * tests <= alpha
         rest_stands_out = check.stands_out(whole - part, search.total - whole, alpha)[0]
         return culprit(best) if is_clear and not rest_stands_out else row
@@ -52,29 +80,34 @@ def _sharpened(search: Search, found: Found, alpha: float) -> np.ndarray:
     return np.unique([culprit(row) for row in np.flatnonzero(found.general)]).astype(int)
 
 
-def _distinct(search: Search, found: Found, candidates: np.ndarray) -> np.ndarray:
-    """The candidates, strongest first, that still qualify without the rows of those before."""
-    check = found.check
-    queue = candidates[ranked(check.log_ratio(found.sums[candidates], search.total))]
-    if len(queue) < 2:
-        return queue
-    chosen: list[int] = []
-    for start in range(0, len(queue), _PER_SCAN)[:_MOST_SCANS]:
-        rows = [*chosen, *queue[start : start + _PER_SCAN]]
-        matches, sums = search.counter.overlaps(found.patterns[rows])
-        inside = dict(zip(rows, matches.T, strict=True))
-        for row in rows[len(chosen) :]:
-            left = ~matches[:, np.isin(rows, chosen)].any(axis=1)
-            own = sums[left & inside[row]].sum(axis=0, keepdims=True)
-            if not search.qualifies(check, found.patterns[[row]], own, sums[left].sum(axis=0))[0]:
+def _distinct(search: Search, queue: list[Found], chosen: list[Lead]) -> list[Lead]:
+    """Adds the groups that still qualify without the rows of those before, and by their units."""
+    most = len(chosen) + MOST_LEADS
+    for start in range(0, len(queue), _PER_SCAN):
+        batch = [*chosen, *_with_effects(search, queue[start : start + _PER_SCAN])]
+        matches, sums = search.counter.overlaps(patterns_of(batch))
+        kept = list(range(len(chosen)))
+        for place, lead in list(enumerate(batch))[len(kept) :]:
+            left, inside = ~matches[:, kept].any(axis=1), matches[:, place]
+            own, patterns = sums[left & inside].sum(axis=0, keepdims=True), lead.found.patterns
+            if not search.qualifies(lead.check, patterns, own, left @ sums, lead.effects)[0]:
                 continue
             # Along a smooth slope every wider range still qualifies, and says nothing new.
-            held = (np.average(inside[row], weights=sums[:, 0] * inside[lead]) for lead in chosen)
-            if not (_is_ranges(search, found.patterns[row]) and any(s >= _CONTAINS for s in held)):
-                chosen.append(row)
-            if len(chosen) == MOST_LEADS:
-                return np.array(chosen)
-    return np.array(chosen, dtype=int)
+            held = (np.average(inside, weights=sums[:, 0] * matches[:, i]) for i in kept)
+            if not (_is_ranges(search, patterns[0]) and any(s >= _CONTAINS for s in held)):
+                kept.append(place)
+        if len(chosen := [batch[place] for place in kept]) >= most:
+            break
+    return chosen[:most]
+
+
+def _with_effects(search: Search, batch: list[Found]) -> list[Lead]:
+    effects = {}
+    for check in dict.fromkeys(found.check for found in batch):
+        places = [i for i, found in enumerate(batch) if found.check is check]
+        of_check = search.effects(check, stack([batch[i].patterns for i in places]))
+        effects |= {place: of_check.take([i]) for i, place in enumerate(places)}
+    return [Lead(found, effects[place]) for place, found in enumerate(batch)]
 
 
 def _is_ranges(search: Search, pattern: np.ndarray) -> bool:

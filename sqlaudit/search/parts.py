@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlaudit.counting.items import NO_ITEM, Items
@@ -31,7 +32,9 @@ class Parts:
     """For each pattern, whether each part is in it."""
     sums: np.ndarray
     keys: np.ndarray
-    """The rank of each part's key."""
+    """The position of each part's key in `labels`, or their number for NULL."""
+    labels: pa.Array
+    """The keys, in order."""
 
     @classmethod
     def of(
@@ -52,8 +55,11 @@ class Parts:
         columns = [*map(sql.column, heads), *counted.of_group()]
         found = source.engine.fetch(sql.select(columns, rows, group_by=map(sql.column, heads)))
         places = 1 << np.arange(len(patterns))[:, None]
-        ranks = pc.rank(found["k"], tiebreaker="dense").to_numpy().astype(int) - 1
-        return cls(found["bits"].cast("int64").to_numpy() & places > 0, counted.read(found), ranks)
+        matches = found["bits"].cast("int64").to_numpy() & places > 0
+        labels = found["k"].drop_null().unique().sort()
+        keys = pc.index_in(found["k"], labels).fill_null(len(labels)).to_numpy()
+        return cls(matches, counted.read(found), keys, labels)
 
     def by_key(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.keys, values)
+        """The sum of the parts' values for each label."""
+        return np.bincount(self.keys, values, len(self.labels) + 1)[:-1]

@@ -1,91 +1,94 @@
-"""The `groups` audit, from settings to findings."""
+"""The `groups` audit: defects, groups that got worse, and hard rows, in that order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from sqlaudit.audits.groups import measures, tables
+from sqlaudit.audits.groups.earlier import Baseline, Reference, was_as_bad
 from sqlaudit.audits.groups.named import named_groups
 from sqlaudit.audits.groups.outcome import Outcome, read_outcome
-from sqlaudit.audits.groups.screening import Restating, Thresholds
-from sqlaudit.counting.attributes import cut
-from sqlaudit.counting.columns import ColumnOptions, Names, choose_columns
-from sqlaudit.counting.counter import Counter
-from sqlaudit.counting.items import as_keys
-from sqlaudit.counting.walk import check_depth, default_min_size
+from sqlaudit.audits.groups.scan import Scan
+from sqlaudit.audits.groups.settings import Settings as Settings
+from sqlaudit.counting.items import NO_ITEM, as_keys, stack
 from sqlaudit.errors import AuditError, find_name, listed
 from sqlaudit.results.findings import Findings
-from sqlaudit.search.chance import Chance
 from sqlaudit.search.checks import Check, Rate
-from sqlaudit.search.finder import Found, Search
-from sqlaudit.search.leads import leads
+from sqlaudit.search.design_effects import Effects
+from sqlaudit.search.expectations import Calibration, Excess, Spread, Worse
+from sqlaudit.search.finder import Found
+from sqlaudit.search.leads import Lead, leads, patterns_of
+from sqlaudit.search.parts import MOST_PATTERNS
 from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.source import Source
+from sqlaudit.stats.ties import ranked
 
+_KINDS = ("defect", "worse", "hard", None)
 _SMALLEST_UNPREDICTED = 10
+_TOO_WIDE = 1.8  # which is what clipping leaves of errors that are twice as large
+
+_EVERY_ROW = np.full((1, 1), NO_ITEM)
 
 
-@dataclass(frozen=True)
-class Settings:
-    actual: str | None
-    predicted: str | None
-    score: str | None
-    loss: str | None
-    positive: Any
-    measure: str | Sequence[str] | None
-    min_size: float | None
-    delta: float
-    alpha: float | None
-    max_depth: int | None
-    options: ColumnOptions
-    by: Names
-
-    def __post_init__(self) -> None:
-        if self.alpha is not None and not 0 < self.alpha < 1:
-            raise AuditError("alpha must be between 0 and 1, or None for no test of chance.")
-        if not self.delta >= 0:
-            raise AuditError("delta must not be negative.")
-
-
-def groups(source: Source, settings: Settings) -> Findings:
+def groups(source: Source, settings: Settings, reference: Source | None = None) -> Findings:
+    if settings.baseline is not None and reference is not None:
+        raise AuditError("Give either baseline, a column, or reference, a table, not both.")
     given = one_or_several(settings.measure or [])
     asked = [find_name(name, measures.MEASURES, "measure") for name in given]
-    roles = {role: getattr(settings, role) for role in ("actual", "predicted", "score", "loss")}
-    outcome = read_outcome(source, roles, settings.positive, asked)
-    checks = _checks(outcome, asked or outcome.defaults, settings.delta)
-    scan = _Scan(outcome, checks, settings)
-    search, total = scan.search, scan.total
+    outcome = read_outcome(source, settings.roles, settings.positive, asked)
+    measured = _checks(outcome, asked or outcome.defaults, settings.delta)
+    tests = outcome.defects(settings.delta) if settings.alpha else []
+    earlier: Baseline | Reference | None = None
+    if settings.baseline is not None:
+        earlier = Baseline(outcome, settings, settings.baseline)
+    elif reference is not None:
+        earlier = Reference(outcome, settings, reference)
+    checks = measured + [c for c in tests if not asked and type(c) is not Calibration]
+    checks += [earlier.check] if isinstance(earlier, Baseline) else []
+    scan = Scan(outcome, checks, settings).run()
 
     # Where classes are mixed up, the groups that look worst are those that the model knows best.
     swapped = outcome.facts.get("swapped")
-    short = scan.leads([some.take([]) for some in scan.found] if swapped else scan.found)
+    found = [some.take([]) if swapped else some for some in scan.found]
+    parts = [_own_leads(scan, found, tests, earlier, bool(asked))]
+    if earlier and not swapped:
+        of = earlier.scan(list(scan.restating.found)) if isinstance(earlier, Reference) else scan
+        parts.append(_worse_leads(of))
     if outcome.unpredicted:
-        short = pa.concat_tables([_unpredicted(outcome.unpredicted, settings), short])
-    general = [scan.listing(some) for some in _most_general(search, scan.found)]
-    results = {"leads": short, "groups": tables.by_importance(general)}
+        parts.insert(0, _unpredicted(outcome.unpredicted, settings))
+    short = _once_each(pa.concat_tables(parts))
+    results = {"leads": short, "groups": _most_general(scan, scan.found[: len(measured)])}
+    auc = tables.aucs(outcome, scan.parts(_EVERY_ROW))[0, 0] if outcome.detail else np.nan
     if settings.by:
-        results["by"] = named_groups(outcome, settings.by, settings.options.bins, total)
+        results["by"] = named_groups(scan, auc)
 
-    summary = scan.columns.summary() | roles
+    total = scan.total
+    summary = scan.columns.summary() | settings.roles
     summary |= {"classes": [], "positive": None, "never_predicted": []} | outcome.facts
     summary |= {
         "model": outcome.kind,
-        "overall": {check.name: check.value(total) for check in checks},
+        "overall": {check.name: check.value(total) for check in measured},
         "baseline": {name: rate[0] for name, rate in tables.context(outcome, total[None]).items()},
+        "auc": auc,
         "measures": asked or outcome.defaults,
-        "min_size": search.min_size,
+        "asked": bool(asked),
+        "tells_kinds": bool(tests),
+        "earlier": earlier and _earlier(scan, earlier, settings.baseline or reference.name),  # type: ignore[union-attr]
+        "units": scan.effects.used,
+        "min_size": scan.min_size,
         "delta": settings.delta,
         "alpha": settings.alpha,
         "max_depth": settings.max_depth,
+        "guided_past": scan.found[0].guided_past,
         "unjudged_rows": source.size - outcome.source.size,
         "restating": scan.restating.found,
         "groups": results["groups"].num_rows,
         "leads": short.num_rows,
-        "detectable": _detectable(search, checks, scan.depth),
-        "passed": not (short.num_rows or scan.restating.decides or swapped),
+        "detectable": _detectable(scan, measured),
+        "passed": not (any(short["fails"].to_pylist()) or scan.restating.decides or swapped),
     }
     return Findings("groups", summary, results)
 
@@ -103,84 +106,128 @@ def _checks(outcome: Outcome, names: Sequence[str], delta: float) -> list[Check]
     return checks
 
 
+def _own_leads(
+    scan: Scan,
+    found: list[Found],
+    tests: list[Excess],
+    earlier: Baseline | Reference | None,
+    is_asked: bool,
+) -> pa.Table:
+    """Where the model is wrong by its own account; then what each measure finds in other rows."""
+    search = scan.search
+    own = [some for some in found if not isinstance(some.check, Worse)]
+    first = leads(search, [some for some in own if isinstance(some.check, Excess)])
+    plain = [some for some in own if not isinstance(some.check, Excess)]
+    others = [lead for some in plain for lead in leads(search, [some], first)]
+    excess = [lead.check.excess(lead.found.sums[0], search.total) for lead in others]
+    chosen = [*first, *(others[i] for i in ranked(np.array(excess)))]
+    chosen = chosen[: MOST_PATTERNS - 1]
+
+    parts = scan.parts(patterns := stack([_EVERY_ROW, patterns_of(chosen)]))
+    sums = parts.matches @ parts.sums
+    is_defect = np.array(
+        [
+            _is_defect(
+                scan, lead, sums[[i + 1]], tests * is_asked or [lead.check] * (i < len(first))
+            )
+            for i, lead in enumerate(chosen)
+        ],
+        dtype=bool,
+    )
+    kinds = ["defect" if x else "hard" if tests else None for x in is_defect]
+    fails = is_defect | (not tests and not earlier)
+    if earlier and is_defect.any():
+        both = earlier.sums(scan, patterns, sums)
+        fails &= ~was_as_bad(earlier.check, both[1:], both[0])
+    return _with_kinds(tables.of_leads(scan, chosen), kinds, fails | is_asked)
+
+
+def _is_defect(scan: Scan, lead: Lead, sums: np.ndarray, tests: Sequence[Check]) -> bool:
+    """Errors that are only somewhat wider than usual are what any real model has somewhere."""
+    given = lead.found.patterns, sums, scan.total, lead.effects
+    return any(
+        (test is lead.check or scan.search.qualifies(test, *given)[0])
+        and not (isinstance(test, Spread) and test.times(sums, scan.total)[0] < _TOO_WIDE)
+        for test in tests
+    )
+
+
+def _worse_leads(scan: Scan) -> pa.Table:
+    """The groups that got worse; and the whole table, if it did so without them too."""
+    search, found = scan.search, scan.found[-1]
+    chosen, check = leads(search, [found]), found.check
+    matches, sums = search.counter.overlaps(patterns_of(chosen))
+    left, effects = ~matches.any(axis=1) @ sums, search.effects(check, _EVERY_ROW)
+    assert isinstance(check, Worse)
+    p_value = effects.p_value(check, left[None], left)[0]
+    if check.matters(left, search.total) and p_value <= (search.chance.alpha or 1) / 2:
+        whole = Found(check, _EVERY_ROW, search.total[None], np.ones(1, bool))
+        chosen.append(Lead(whole, effects))
+    return _with_kinds(tables.of_leads(scan, chosen), ["worse"] * len(chosen), True)
+
+
 def _unpredicted(outcome: Outcome, settings: Settings) -> pa.Table:
     """The groups that have at most half their share of predictions, however small they are."""
     lacking, rows = outcome.quantities["unpredicted"], outcome.quantities["rows"]
     check = Rate("unpredicted", "unpredicted", lacking, rows, 1, outcome.facts["share"] / 2, False)
-    min_size = settings.min_size or _SMALLEST_UNPREDICTED
-    scan = _Scan(
-        outcome, [check], replace(settings, min_size=min_size, alpha=settings.alpha or 0.05)
-    )
-    return scan.leads(scan.found)
+    min_size, alpha = settings.min_size or _SMALLEST_UNPREDICTED, settings.alpha or 0.05
+    settings = replace(settings, min_size=min_size, alpha=alpha, by=None, unit=False)
+    scan = Scan(outcome, [check], settings).run()
+    chosen = leads(scan.search, scan.found)
+    return _with_kinds(tables.of_leads(scan, chosen), ["defect"] * len(chosen), True)
 
 
-class _Scan:
-    """The search of one outcome's table, over its columns' values and telling thresholds."""
-
-    def __init__(self, outcome: Outcome, checks: list[Check], settings: Settings) -> None:
-        self.outcome, tallies, alpha = outcome, outcome.quantities.tallies, settings.alpha
-        min_size = default_min_size(settings.min_size, outcome.source.size)
-        self.columns = columns = choose_columns(
-            outcome.source, settings.options, outcome.used, tallies, max_depth=settings.max_depth
-        )
-        self.depth = check_depth(len(columns.require_any().profiles), settings.max_depth)
-        self.restating = Restating(columns, outcome)
-        self.restating.screen_ordered()
-
-        attributes = columns.require_any().attributes(min_size=min_size)
-        values = [sum(not value.pooled for value in attribute.values) for attribute in attributes]
-        cuts = [Thresholds.of(c, columns.bins.get(c.name)) for c in columns.profiles if alpha]
-        chance = Chance(alpha, len(checks), self.depth, values, [2 * len(c.edges) for c in cuts])
-        best = [(c.column, *found) for c in cuts for found in c.best(checks, min_size, chance)]
-        attributes += [cut(columns.source, column, [edge]) for column, edge, _ in best]
-        self.counter = counter = Counter(columns.source, attributes, tallies, self.depth)
-        self.restating.screen_others(counter)
-
-        items = counter.items
-        self.total = counter.singles[items.attribute == 0].sum(axis=0)
-        one_sided = np.zeros(len(items), dtype=bool)
-        one_sided[items.first[len(values) :] + np.array([side for *_, side in best], int)] = True
-        walked = [i for i in items.unpooled() if items.attribute[i] < len(values) or one_sided[i]]
-        walked = [i for i in walked if items.name(i) not in self.restating.found]
-        lean = counter.narrowed(max(check.tallies_needed for check in checks))
-        total, rows = self.total[: lean.singles.shape[1]], outcome.quantities["rows"]
-        self.search = Search(lean, total, rows, min_size, chance, one_sided)
-        self.found = self.search.run(checks, np.array(walked, dtype=int), self.depth)
-
-    def listing(self, found: Found) -> pa.Table:
-        total = self.search.total
-        p_values = self.search.adjusted_p(found.check, found.patterns, found.sums, total)
-        return tables.listing(self.outcome, self.counter.items, found, total, p_values)
-
-    def leads(self, founds: list[Found]) -> pa.Table:
-        listings = []
-        for found in (leads(self.search, some) for some in founds):
-            sums = found.sums
-            if self.search.counter is not self.counter:
-                matches, parts = self.counter.overlaps(found.patterns)
-                sums = matches.T @ parts
-            listing = self.listing(found)
-            listings.append(tables.with_evidence(listing, self.outcome, sums, self.total))
-        return tables.by_importance(listings)
+def _with_kinds(table: pa.Table, kinds: list[str | None], fails: np.ndarray | bool) -> pa.Table:
+    table = table.append_column("kind", pa.array(kinds, pa.string()))
+    return table.append_column("fails", pa.array(np.full(len(table), fails, dtype=bool)))
 
 
-def _most_general(search: Search, found: list[Found]) -> list[Found]:
-    """A group that fails two ratios of one measure is listed once, under the first."""
-    kept: list[Found] = []
-    for some in found:
-        rows = some.general & ~search.uses_threshold(some.patterns)
-        for earlier in kept:
-            if earlier.check.measure == some.check.measure:
-                rows &= ~np.isin(as_keys(some.patterns), as_keys(earlier.patterns))
-        kept.append(some.take(rows))
-    return kept
+def _once_each(table: pa.Table) -> pa.Table:
+    """In order of kind. A group that was found twice keeps its first row, with all its measures."""
+    merged: dict[str, dict] = {}
+    for row in sorted(table.to_pylist(), key=lambda row: _KINDS.index(row["kind"])):
+        first = merged.setdefault(row["pattern"], row)
+        reasons = dict.fromkeys(f"{first['measures']},{row['measures']}".split(","))
+        first |= {"measures": ",".join(reasons), "fails": first["fails"] or row["fails"]}
+    rows = sorted(merged.values(), key=lambda row: (_KINDS.index(row["kind"]), not row["fails"]))
+    return pa.Table.from_pylist(rows, table.schema)
 
 
-def _detectable(search: Search, checks: list[Check], depth: int) -> list[dict[str, Any]]:
+def _most_general(scan: Scan, founds: list[Found]) -> pa.Table:
+    """Calibration first, then by excess. A group that fails two ratios of a measure comes once."""
+    search, kept, listings = scan.search, list[Found](), []
+    for found in founds:
+        rows = found.general & ~search.uses_extra(found.patterns)
+        for other in (other for other in kept if other.check.measure == found.check.measure):
+            rows &= ~np.isin(as_keys(found.patterns), as_keys(other.patterns))
+        check, found = found.check, found.take(rows)
+        effects = Effects.none(len(found.sums))
+        if search.chance.alpha:
+            found = found.take(ranked(check.log_ratio(found.sums, search.total)))
+            effects = search.effects(check, found.patterns)
+            holds = search.qualifies(check, found.patterns, found.sums, search.total, effects)
+            found, effects = found.take(holds), effects.take(holds)
+        kept.append(found)
+        listings.append(tables.listing(scan, found, effects))
+    table = pa.concat_tables(listings)
+    order = ranked(table["excess"].to_numpy())
+    later = table["measure"].to_numpy() != "calibration"
+    return table.take(order[np.argsort(later[order], kind="stable")])
+
+
+def _earlier(scan: Scan, earlier: Baseline | Reference, name: str) -> dict[str, Any]:
+    check, [total] = earlier.check, earlier.sums(scan, _EVERY_ROW, scan.total[None])
+    kind = "baseline" if isinstance(earlier, Baseline) else "reference"
+    figures = {"rate": check.name, "value": check.value(total), "before": check.before(total)}
+    return {"kind": kind, "name": name, **figures}
+
+
+def _detectable(scan: Scan, checks: list[Check]) -> list[dict[str, Any]]:
     """How large a gap had to be, in the smallest group allowed and in a tenth of the rows."""
+    search = scan.search
     if search.chance.alpha is None:
         return []
-    rows, critical = search.total[0], search.chance.critical(depth)
+    rows, critical = search.total[0], search.chance.critical(scan.depth)
     sizes = sorted({search.min_size, max(search.min_size, round(rows / 10))})
     return [
         {"rate": name, "size": size, "gap": check.detectable(size / rows, search.total, critical)}

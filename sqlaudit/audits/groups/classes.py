@@ -141,6 +141,20 @@ class Classes:
             return of.written if values[0] else exp.not_(of.written)
         return exp.or_(*(equals(of.value if of.kind == "date" else of.exact, v) for v in values))
 
+    def pair(self, names: list[str]) -> Expr:
+        """The position of a wrong row's classes in the product of `names`, and otherwise NULL."""
+        a, p = (
+            exp.Case(
+                ifs=[
+                    exp.If(this=self.is_class(side, name), true=sql.literal(place))
+                    for place, name in enumerate(names)
+                ]
+            )
+            for side in (0, 1)
+        )
+        numbered = "CASE WHEN $wrong THEN $a * $n + $p END"
+        return sql.fill(numbered, wrong=self.is_wrong(), a=a, p=p, n=len(names))
+
     def is_wrong(self) -> Expr:
         if len(self.names) <= 2:
             a, p = (self.is_class(side, self.names[-1]) for side in (0, 1))

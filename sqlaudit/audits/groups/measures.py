@@ -1,8 +1,9 @@
 """The measures, as data. A measure applies to any model that has the quantities it names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sqlaudit.search.checks import Check, Mean, Odds, Rate
+from sqlaudit.search.checks import Check, Dice, Mean, Odds, Rate
+from sqlaudit.search.expectations import Calibration
 from sqlaudit.search.quantities import Quantities
 
 HIGHER, LOWER, EITHER = (1,), (-1,), (1, -1)
@@ -14,8 +15,7 @@ class Ratio:
     numerator: str
     denominator: str
     worse: tuple[int, ...]
-    odds: bool = False
-    """Whether the numerator is no part of the denominator."""
+    test: type[Rate] = Rate
     relative: bool = False
     """Whether delta is a share of the overall value: the ratio is in the data's own units."""
 
@@ -29,11 +29,14 @@ _FNR = Ratio("false_negative_rate", "fn", "positive", HIGHER)
 MEASURES: dict[str, list[Ratio]] = {
     "accuracy": [Ratio("accuracy", "right", "rows", LOWER)],
     "predictive_parity": [_PPV],
+    "precision": [replace(_PPV, name="precision")],
+    "recall": [Ratio("recall", "tp", "positive", LOWER)],
+    "f1": [Ratio("f1", "twice tp", "positive and selected", LOWER, Dice)],
     "false_positive_rate": [_FPR],
     "false_negative_rate": [_FNR],
     "equalized_odds": [_FPR, _FNR],
     "conditional_use_accuracy": [_PPV, _NPV],
-    "treatment_equality": [Ratio("treatment_equality", "fn", "fp", EITHER, odds=True)],
+    "treatment_equality": [Ratio("treatment_equality", "fn", "fp", EITHER, Odds)],
     "selection_rate": [Ratio("selection_rate", "selected", "rows", EITHER)],
     "calibration": [Ratio("calibration", "residual", "rows", EITHER)],
     "absolute_error": [Ratio("absolute_error", "error", "rows", HIGHER, relative=True)],
@@ -53,7 +56,8 @@ def checks(measure: str, ratio: Ratio, quantities: Quantities, delta: float) -> 
     """One check for each direction. A quantity with a square is a number, not a count."""
     top, bottom = quantities[ratio.numerator], quantities[ratio.denominator]
     shared = [(measure, ratio.name, top, bottom, s, delta, ratio.relative) for s in ratio.worse]
+    if ratio.name == "calibration":
+        return [Calibration(*s, quantities["positive"], quantities["usual"]) for s in shared]
     if f"{ratio.numerator} squared" in quantities:
-        moments = quantities.moments(ratio.numerator)
-        return [Mean(*given, *moments, ideal_is_zero=ratio.worse == EITHER) for given in shared]
-    return [(Odds if ratio.odds else Rate)(*given) for given in shared]
+        return [Mean(*given, *quantities.moments(ratio.numerator)) for given in shared]
+    return [ratio.test(*given) for given in shared]

@@ -2,21 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from sqlglot import exp
 
-from sqlaudit.audits.groups.classes import Classes
-from sqlaudit.audits.groups.measures import MEASURES
+from sqlaudit.audits.groups.classes import Classes, label
+from sqlaudit.audits.groups.measures import MEASURES, checks
+from sqlaudit.audits.groups.residuals import Residuals
+from sqlaudit.audits.groups.scores import Scores
 from sqlaudit.audits.groups.survey import Side, Survey
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, listed
+from sqlaudit.search.checks import Check, Mean, Odds, Rate
+from sqlaudit.search.expectations import Bias, Calibration, Excess, Ranking, Spread
 from sqlaudit.search.quantities import Quantities, Quantity
 from sqlaudit.sources.source import Source
 
 _MOST_SCREENED_CLASSES = 8
 _MOST_NUMBERED_CLASSES = 20
+_MOST_CONFUSED_CLASSES = 30
+_BIASED = 0.5  # deviations
+_WIDER = 0.35
 _FLAG_COLUMNS = {"flagged", "flagged_cells", "cause", "p_value"}
 
 
@@ -38,6 +46,38 @@ class Outcome:
     """For the summary."""
     unpredicted: "Outcome | None" = None
     """The lack of a prediction as an outcome of its own, if any row lacks one."""
+    losses: dict[str, Expr] = field(default_factory=dict)
+    """What a row costs, for comparing two models: the most telling first."""
+    centre: float = 0
+    """Of that cost."""
+    detail: Expr | None = None
+    """A key to split a lead's rows by: the score's bucket, or a position in `pairs`."""
+    pairs: list[tuple[str, str]] = field(default_factory=list)
+    residuals: Residuals | None = None
+
+    def defects(self, delta: float) -> list[Excess]:
+        """The tests of whether the model is wrong by its own account, if it gives one."""
+        q = self.quantities
+        if "promised" in q:
+            more, fewer = checks("calibration", MEASURES["calibration"][0], q, delta)
+            assert isinstance(more, Calibration) and isinstance(fewer, Calibration)
+            return [more, fewer, Ranking(**vars(more), log_loss=q["log_loss"])]
+        if self.residuals is None or not isinstance(error := self.loss_check(), Mean):
+            return []
+        shown, largest = (error.measure, error.name, q["error"], q["rows"]), self.residuals.largest
+        usual = self.residuals.usual_size
+        return [
+            *(Bias(*shown, s, _BIASED, False, q["signed"], largest[0], error) for s in (1, -1)),
+            Spread(*shown, 1, _WIDER, False, q["size"], largest[1], error, usual),
+        ]
+
+    def loss_check(self) -> Check | None:
+        """That of the model's errors, by whatever measure they have."""
+        names = [name for name in self.losses if name in MEASURES]
+        return checks(names[0], MEASURES[names[0]][0], self.quantities, 0)[0] if names else None
+
+    def is_share(self, check: Check) -> bool:
+        return isinstance(check, Rate) and not isinstance(check, Odds)
 
 
 def read_outcome(
@@ -47,16 +87,10 @@ def read_outcome(
     measures: Sequence[str],
 ) -> Outcome:
     """`given` has the user's `actual`, `predicted`, `score` and `loss`."""
-    for role, text in given.items():
-        if not isinstance(text, str | None):
-            raise AuditError(f"{role} names a column or is SQL. Add the values to the table first.")
     sides = {role: Side.of(source, text) for role, text in given.items() if text is not None}
     if "loss" in sides and len(sides) > 1:
         raise AuditError("Give either loss, or actual and predicted, not both.")
-    if "score" in sides and "predicted" not in sides:
-        at_least_even = sql.fill("$p >= 0.5", p=sides["score"].written)
-        sides["predicted"] = Side.of(source, source.engine.render(at_least_even))
-    if "loss" not in sides and "predicted" not in sides:
+    if not sides.keys() - {"actual"}:
         raise AuditError(
             "Say what to judge: predicted or score (with actual, if you have it), or a loss."
         )
@@ -64,9 +98,11 @@ def read_outcome(
         if not sides[role].is_numeric:
             raise AuditError(f"The {role} {sides[role].text!r} must be a number.")
 
-    survey = Survey(source, sides)
-    if not survey.cells:
-        raise AuditError(f"No row has a value for {' and '.join(sides)}, so none can be judged.")
+    threshold = 0.5 if "score" in sides and "predicted" not in sides else None
+    survey = _survey(source, sides, threshold)
+    if threshold and not 0 <= (span := survey.span("score"))[0] <= span[1] <= 1:
+        threshold = 0 if span[0] < 0 else sum(span) / 2  # margins, or ranks
+        survey = _survey(source, sides, threshold)
     used = {
         column.name: "the outcome"
         for side in sides.values()
@@ -77,7 +113,9 @@ def read_outcome(
     judged, known = (
         (source, None) if survey.is_whole else (source.filter(survey.known), survey.known)
     )
-    outcome = Outcome(judged, known, used, Quantities(source.weight))
+    outcome = Outcome(
+        judged, known, used, Quantities(source.weight), facts={"threshold": threshold}
+    )
     if survey.unpredicted:
         lacking = Quantities(source.weight)
         lacking["unpredicted"] = lacking["rows"] - lacking.count(survey.known)
@@ -93,14 +131,27 @@ def read_outcome(
     return outcome
 
 
+def _survey(source: Source, sides: dict[str, Side], threshold: float | None) -> Survey:
+    if threshold is not None:
+        selected = sql.fill("$s >= $x", s=sides["score"].value, x=threshold)
+        known = sides["score"].is_known
+        predicted = Side("score", selected, selected, sql.zero_or_one(selected), "boolean", known)
+        sides = sides | {"predicted": predicted}
+    survey = Survey(source, sides)
+    if not survey.cells:
+        raise AuditError(f"No row has a value for {' and '.join(sides)}, so none can be judged.")
+    return survey
+
+
 def _loss(outcome: Outcome, survey: Survey) -> None:
     loss, quantities, outcome.defaults = survey.sides["loss"].value, outcome.quantities, ["loss"]
+    outcome.losses, outcome.centre = {"loss": loss}, survey.centre("loss")
     if survey.values("loss") <= {0, 1}:
         outcome.kind, outcome.wrong = "event", sql.fill("$x = 1", x=loss)
         quantities["loss"] = quantities.count(outcome.wrong)
     else:
         outcome.kind, outcome.wrong = "loss", loss
-        quantities.average("loss", loss, survey.centre("loss"))
+        quantities.average("loss", loss, outcome.centre)
         outcome.targets["loss"] = [quantities.moments("loss")]
     if survey.span("loss")[0] >= 0:  # a share of a sum with both signs means nothing
         quantities["wrong"] = quantities["loss"]
@@ -136,9 +187,7 @@ def _model(outcome: Outcome, survey: Survey, positive: Any, measures: Sequence[s
 
 def _scored_class(survey: Survey, classes: Classes, named: str | None) -> str | None:
     """The class whose probability the score is. Giving the other one's is a common slip."""
-    score, (low, high), evident = survey.sides["score"], survey.span("score"), classes.scored()
-    if low < 0 or high > 1:
-        raise AuditError(f"The score {score.text!r} must be a probability, from 0 to 1.")
+    score, evident = survey.sides["score"], classes.scored()
     if named and evident and named != evident:
         raise AuditError(
             f"The score {score.text!r} looks like the probability of {classes.shown(evident)!r}, "
@@ -177,6 +226,7 @@ def _classifier(
     if "actual" in sides:
         outcome.defaults, outcome.wrong = ["accuracy"], classes.is_wrong()
         quantities["wrong"] = quantities.count(outcome.wrong)
+        outcome.losses["accuracy"] = sql.indicator(outcome.wrong)
         quantities["right"] = quantities["rows"] - quantities["wrong"]
     elif positive is None:
         raise AuditError(f"Say which class is selected: positive is {listed(shown, 'or')}.")
@@ -193,8 +243,26 @@ def _classifier(
         if "actual" in sides:
             _confusion(outcome, classes, positive, sides.get("score"))
         outcome.targets["predicted"] = [quantities.moments("selected")]
+    if outcome.kind == "multiclass":
+        _confusion_matrix(outcome, classes)
     if len(actual) == 1:  # the predictions are then the errors themselves
         outcome.targets.clear()
+
+
+def _confusion_matrix(outcome: Outcome, classes: Classes) -> None:
+    confusion, sizes = classes.confusion, classes.sizes
+    common = set(sorted(classes.names, key=lambda name: -sizes[name])[:_MOST_CONFUSED_CLASSES])
+    names = [name for name in classes.names if name in common]
+    shown = [classes.shown(name) for name in names]
+    outcome.facts["recall"] = [
+        {"class": classes.shown(name), "size": size, "recall": confusion[name, name] / size}
+        for name, size in sorted(sizes.items())[:100]
+    ]
+    counts = [[confusion[a, p] for p in names] for a in names]
+    outcome.facts["confusion"] = {"classes": shown, "counts": counts}
+    if outcome.detail is None:
+        outcome.detail = classes.pair(names)
+        outcome.pairs = list(product(map(label, shown), map(label, shown)))
 
 
 def _confusion(outcome: Outcome, classes: Classes, positive: str, score: Side | None) -> None:
@@ -209,9 +277,23 @@ def _confusion(outcome: Outcome, classes: Classes, positive: str, score: Side | 
     q["tn"] = q["negative"] - q["fp"]
     outcome.defaults += ["false_positive_rate", "false_negative_rate"]
     outcome.targets["actual"] = [q.moments("positive")]
-    if score:
-        q.average("residual", sql.fill("$y - $p", y=sql.indicator(is_positive), p=score.value))
-        outcome.defaults.insert(0, "calibration")
+    q["twice tp"], q["positive and selected"] = 2 * q["tp"], q["positive"] + q["selected"]
+    if score is None:
+        return
+    rate = classes.sizes[positive] / classes.sizes.total()
+    scores = Scores.fit(outcome.source, score.value, is_positive, rate)
+    q["promised"] = q.add(scores.promised)
+    q["usual"] = q["promised"] if scores.is_calibrated else q.add(scores.usual)
+    q["residual"] = q["positive"] - q["promised"]
+    q["log_loss"] = q.add(scores.log_loss(scores.usual, is_positive))
+    outcome.defaults.insert(0, "calibration")
+    outcome.detail, outcome.facts["calibrated"] = scores.bucket, scores.is_calibrated
+    outcome.losses = {"log_loss": scores.log_loss(scores.promised, is_positive), **outcome.losses}
+    if outcome.facts["threshold"] is not None:  # the threshold is ours, and not the model's
+        outcome.facts["never_predicted"] = []
+    if scores.is_inverted and len(classes.names) == 2:
+        pair = [classes.shown(name) for name in classes.names]
+        outcome.facts["swapped"] = [pair, pair[::-1]]
 
 
 def _regression(outcome: Outcome, survey: Survey) -> None:
@@ -221,7 +303,9 @@ def _regression(outcome: Outcome, survey: Survey) -> None:
     outcome.kind, outcome.defaults = "regression", ["absolute_error"]
     outcome.wrong, quantities = sql.fill("ABS($actual - $predicted)", **values), outcome.quantities
     quantities.average("error", outcome.wrong)
-    quantities["wrong"] = quantities["error"]
+    quantities["wrong"], outcome.losses = quantities["error"], {"absolute_error": outcome.wrong}
+    outcome.residuals = residuals = Residuals.fit(outcome.source, *values.values())
+    quantities.update(signed=quantities.add(residuals.signed), size=quantities.add(residuals.size))
     for role, value in values.items():
         quantities.average(role, value, survey.centre(role))
         outcome.targets[role] = [quantities.moments(role)]

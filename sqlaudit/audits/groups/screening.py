@@ -1,20 +1,14 @@
-"""What the columns' profiles tell before the walk: which restate the outcome, and where to cut."""
+"""The columns that are no attributes, since they repeat the outcome or the model's output."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from sqlaudit.audits.groups.outcome import Outcome
 from sqlaudit.counting.columns import Columns
 from sqlaudit.counting.counter import Counter
-from sqlaudit.counting.edges import percentile_edges
 from sqlaudit.profiles.profile import Profile
-from sqlaudit.search.chance import Chance
-from sqlaudit.search.checks import Check
 from sqlaudit.search.quantities import amount
-from sqlaudit.stats.ties import ranked
 
 # The share of an outcome's variance that a column must account for. Good predictors of a number
 # reach far higher shares than those of a class.
@@ -38,12 +32,15 @@ class Restating:
 
     def screen_ordered(self) -> None:
         """Before they are cut: a few ranges would blur a score's threshold."""
+        classes = [] if self._columns.named else self._outcome.facts.get("classes", [])
+        for name in _class_probabilities(self._columns.profiles, classes):
+            self._columns.leave_out(name, "the model's output")
         for column in self._columns.profiles:
             if column.is_ordered and (self._has_actual or len(column.lows) > 2):
                 self._screen(column, _fine_cells(column))
 
-    def screen_others(self, counter: Counter) -> None:
-        for position, column in enumerate(self._columns.profiles):
+    def screen_others(self, columns: Sequence[Profile], counter: Counter) -> None:
+        for position, column in enumerate(columns):
             if not column.is_ordered and self._has_actual:
                 self._screen(column, counter.singles[counter.items.attribute == position])
 
@@ -52,6 +49,8 @@ class Restating:
             role, share = repeats
             # A number that gives the prediction is the model's score. A category may be its bias.
             decides = role == "predicted" and not (column.is_ordered and len(column.lows) > 2)
+            if decides and self._outcome.defects(0):  # which will tell whether it is a fault
+                return
             self.found[column.name] = {"restates": role, "share": share, "decides": decides}
             self._columns.leave_out(column.name, f"restates the {role} value")
 
@@ -86,36 +85,12 @@ def _fine_cells(column: Profile) -> np.ndarray:
     return np.vstack([merged, column.null])
 
 
-@dataclass(frozen=True)
-class Thresholds:
-    """The places where an ordered column could be cut in two, and the tallies below each."""
-
-    column: Profile
-    edges: list
-    below: np.ndarray
-
-    @classmethod
-    def of(cls, column: Profile, bins: int | Sequence | None) -> "Thresholds":
-        """Where the user has given edges, the cuts are among those."""
-        edges = percentile_edges(column) if column.is_ordered and len(column.lows) > 2 else []
-        if edges and isinstance(bins, Sequence):
-            edges = sorted(edge for edge in set(bins) if column.lows[0] < edge <= column.highs[-1])
-        ends = np.array([bisect_left(column.lows, edge) for edge in edges], dtype=int)
-        return cls(column, edges, np.cumsum(column.sums, axis=0)[ends - 1])
-
-    def best(
-        self, checks: Sequence[Check], min_size: float, chance: Chance
-    ) -> list[tuple[object, int]]:
-        """At most one (edge, side) per direction, if it is telling; side 1 is the upper one."""
-        chosen = []
-        known = self.column.sums.sum(axis=0)
-        below, above, total = self.below, known - self.below, known + self.column.null
-        for side, sums in enumerate((below, above)):
-            large = np.flatnonzero(sums[:, 0] >= min_size)
-            if not len(large):
-                continue
-            ratios = np.array([check.log_ratio(sums[large], total) for check in checks])
-            check, place = np.unravel_index(ranked(ratios.ravel())[0], ratios.shape)
-            if checks[check].p_value(sums[large[[place]]], total)[0] <= chance.critical(1):
-                chosen.append((self.edges[large[place]], side))
-        return chosen
+def _class_probabilities(columns: Sequence[Profile], classes: Sequence) -> list[str]:
+    """A column of fractions for each class, whose means add up to 1."""
+    fractions = [c for c in columns if c.role == "number" and c.lows[0] >= 0 and c.highs[-1] <= 1]
+    endings = tuple(str(name).casefold() for name in classes)
+    for some in ([c for c in fractions if c.name.casefold().endswith(endings)], fractions):
+        means = (np.average(np.add(c.lows, c.highs).astype(float), weights=c.sizes) for c in some)
+        if len(some) == len(classes) > 1 and abs(sum(means) / 2 - 1) < 0.01:
+            return [column.name for column in some]
+    return []

@@ -1,6 +1,7 @@
 """The user's actual and predicted values, and what one scan tells of them."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import pyarrow as pa
 
@@ -11,6 +12,10 @@ from sqlaudit.profiles.tallies import Tallies, Tally
 from sqlaudit.sources.source import Kind, Source, kind_of
 
 _MOST_PAIRS = 5000
+
+_How = tuple[Literal["min", "max", "sum"], ...]
+_EXTREMES: _How = ("min", "max")
+_SUM: _How = ("sum",)
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Survey:
 
     def __init__(self, source: Source, sides: dict[str, Side]) -> None:
         self.sides = sides
-        self.known = sql.all_of(side.is_known for side in sides.values())
+        self.known = sql.all_of(dict.fromkeys(side.is_known for side in sides.values()))
         self.labelled = sides["actual"].is_known if "actual" in sides else sql.fill("1 = 1")
         lacks = "CASE WHEN $known THEN 0 WHEN $labelled THEN 1 ELSE 2 END"
         keys = {"lacks": sql.fill(lacks, known=self.known, labelled=self.labelled)}
@@ -65,7 +70,7 @@ class Survey:
         figures = {
             f"{how} {role}": Tally(self._if_known(side.value), how)
             for role, side in sides.items()
-            for how in (("min", "max", "sum") if role == "score" else ("min", "max"))
+            for how in (_EXTREMES + _SUM if role == "score" else _EXTREMES)
             if side.is_numeric
         }
         tallies = Tallies(list(figures.values()), source.weight)

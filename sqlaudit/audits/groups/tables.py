@@ -6,10 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from sqlaudit.audits.groups.outcome import Outcome
-from sqlaudit.counting.items import Items
+from sqlaudit.audits.groups.scan import Scan
+from sqlaudit.audits.groups.scores import auc
+from sqlaudit.search.design_effects import Effects
+from sqlaudit.search.expectations import Worse
 from sqlaudit.search.finder import Found
+from sqlaudit.search.leads import Lead, patterns_of
+from sqlaudit.search.parts import Parts
 from sqlaudit.search.quantities import amount, divided
-from sqlaudit.stats.ties import ranked
 
 # Shown beside each lead. Of two ratios with one name, a model has the quantities of one at most.
 _CONTEXT = [
@@ -30,14 +34,29 @@ def context(outcome: Outcome, sums: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
+def aucs(outcome: Outcome, parts: Parts) -> np.ndarray:
+    """Each pattern's AUC and its standard error."""
+    if "promised" not in outcome.quantities:
+        return np.full((len(parts.matches), 2), np.nan)
+    classes = [amount(outcome.quantities[name], parts.sums) for name in ("positive", "negative")]
+    found = [auc(*(parts.by_key(x * inside) for x in classes)) for inside in parts.matches]
+    return np.reshape(found, (-1, 2))
+
+
 def listing(
-    outcome: Outcome, items: Items, found: Found, total: np.ndarray, p_values: np.ndarray
+    scan: Scan, found: Found, effects: Effects, p_values: np.ndarray | None = None
 ) -> pa.Table:
-    check, sums = found.check, found.sums
-    spelled = items.spell(found.patterns, also=outcome.known)
-    low, high = check.interval(sums)
+    """`p_values` replace those of the search, for groups that were not picked by it."""
+    check, sums, search = found.check, found.sums, scan.search
+    total = scan.total if p_values is not None else search.total
+    if p_values is None:
+        p_values = search.adjusted_p(check, found.patterns, sums, total, effects)
+    value, ends = check.value(sums), np.array(check.interval(sums))
+    low, high = np.where(effects.factor > 1, value + (ends - value) * np.sqrt(effects.factor), ends)
+    if scan.outcome.is_share(check):
+        low, high = np.clip([low, high], 0, 1)
     numbers = {
-        "value": check.value(sums),
+        "value": value,
         "overall": np.full(len(sums), check.value(total)),
         "low": low,
         "high": high,
@@ -46,45 +65,69 @@ def listing(
     }
     return pa.table(
         {
-            **spelled,
-            "size": outcome.source.as_sizes(sums[:, 0]),
+            **scan.items.spell(found.patterns, also=scan.outcome.known),
+            "size": scan.outcome.source.as_sizes(amount(search.size, sums)),
             "measure": pa.repeat(check.measure, len(sums)),
             "rate": pa.repeat(check.name, len(sums)),
-            **_nullable(numbers),
+            **nullable(numbers),
         }
     )
 
 
-def with_evidence(
-    table: pa.Table, outcome: Outcome, sums: np.ndarray, total: np.ndarray
-) -> pa.Table:
-    """A list of leads with what their owner would ask next."""
-    numbers = context(outcome, sums)
-    wrong = outcome.quantities.get("wrong", 0 * outcome.quantities["rows"])
-    numbers["error_share"] = divided(amount(wrong, sums), amount(wrong, total))
-    for name, values in _nullable(numbers).items():
-        table = table.append_column(name, values)
-    queries = [_wrong_rows(outcome, condition) for condition in table["condition"].to_pylist()]
-    return table.append_column("query", pa.array(queries, pa.string()))
+def of_leads(scan: Scan, some: Sequence[Lead]) -> pa.Table:
+    """Leads with what their owner would ask next."""
+    outcome, search = scan.outcome, scan.search
+    none = listing(scan, scan.found[0].take([]), Effects.none(0))
+    table = pa.concat_tables([none, *(listing(scan, x.found, x.effects) for x in some)])
+    parts = scan.parts(patterns_of(some))
+    sums, wrong = parts.matches @ parts.sums, outcome.quantities.get("wrong", 0 * search.size)
+    numbers = context(outcome, sums) | {
+        "error_share": divided(amount(wrong, sums), amount(wrong, scan.total)),
+        "auc": aucs(outcome, parts)[:, 0],
+        "before": np.array(
+            [
+                x.check.before(x.found.sums[0]) if isinstance(x.check, Worse) else np.nan
+                for x in some
+            ]
+        ),
+    }
+    confused = _confusions(outcome, parts)
+    texts = {
+        "measures": [",".join(_reasons(scan, lead)) for lead in some],
+        "confused_actual": [pair[0] for pair in confused],
+        "confused_predicted": [pair[1] for pair in confused],
+        "query": [_query(outcome, row) for row in table.select(["condition", "rate"]).to_pylist()],
+    }
+    columns = nullable(numbers) | {name: pa.array(x, pa.string()) for name, x in texts.items()}
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
 
 
-def _wrong_rows(outcome: Outcome, condition: str) -> str:
+def _reasons(scan: Scan, lead: Lead) -> list[str]:
+    """The check that found a lead, and the others that it fails."""
+    given = lead.found.patterns, lead.found.sums, scan.search.total, lead.effects
+    failed = [check for check in scan.checks if scan.search.qualifies(check, *given)[0]]
+    return list(dict.fromkeys(check.reason or check.name for check in [lead.check, *failed]))
+
+
+def _confusions(outcome: Outcome, parts: Parts) -> list[tuple[str | None, str | None]]:
+    """Each pattern's commonest wrong pair of an actual and a predicted class."""
+    if not outcome.pairs or not len(parts.labels):
+        return [(None, None)] * len(parts.matches)
+    sizes = [parts.by_key(parts.sums[:, 0] * inside) for inside in parts.matches]
+    pairs = [outcome.pairs[int(label)] for label in parts.labels.to_pylist()]
+    return [pairs[size.argmax()] if size.any() else (None, None) for size in sizes]
+
+
+def _query(outcome: Outcome, lead: dict) -> str:
+    """For a lead's wrong rows. Where its scores are at fault, no one row is wrong."""
     source = outcome.source
-    query = f"SELECT * FROM {source.from_sql} WHERE {condition}"
-    if outcome.wrong is None:
+    query = f"SELECT * FROM {source.from_sql} WHERE {lead['condition']}"
+    if outcome.wrong is None or lead["rate"] == "calibration":
         return query
-    if outcome.kind in ("regression", "loss"):
-        return f"{query} ORDER BY {source.engine.render(outcome.wrong)} DESC"
-    return f"{query} AND {source.engine.render(outcome.wrong)}"
+    wrong = source.engine.render(source.as_written(outcome.wrong))
+    is_amount = outcome.kind in ("regression", "loss")
+    return f"{query} ORDER BY {wrong} DESC" if is_amount else f"{query} AND {wrong}"
 
 
-def by_importance(tables: Sequence[pa.Table]) -> pa.Table:
-    """Calibration first, since there the model could do better; then by excess errors."""
-    table = pa.concat_tables(tables)
-    order = ranked(table["excess"].to_numpy())
-    later = table["measure"].to_numpy() != "calibration"
-    return table.take(order[np.argsort(later[order], kind="stable")])
-
-
-def _nullable(numbers: dict[str, np.ndarray]) -> dict[str, pa.Array]:
-    return {name: pa.array(values, mask=np.isnan(values)) for name, values in numbers.items()}
+def nullable(numbers: dict[str, np.ndarray]) -> dict[str, pa.Array]:
+    return {name: pa.array(x, pa.float64(), mask=np.isnan(x)) for name, x in numbers.items()}

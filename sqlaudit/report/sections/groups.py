@@ -1,125 +1,131 @@
 """Whom a model fails, in plain words."""
 
-from collections import defaultdict
-from typing import Any
+from collections import Counter, defaultdict
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import (
+    SMALL_GROUP,
     Block,
     Code,
     Heading,
     Intervals,
     Item,
     Level,
+    Matrix,
     Paragraph,
     Section,
     Table,
 )
+from sqlaudit.report.sections import leads as wording
 from sqlaudit.results.findings import Findings
 
-_SHOWN = 10
+_SHOWN = 8
+_HARD_SHOWN = 3
 _MOST_NAMED = 40
-_NUMBERED = "The numbers are read as classes. As amounts: measure absolute_error."
+_MOST_CLASSES = 12
 
-_NAMES = {
-    "predictive_parity": "precision",
-    "treatment_equality": "false negatives per false positive",
-    "calibration": "observed minus expected rate",
-    "absolute_error": "mean absolute error",
-    "unpredicted": "rows without one",
-}
-_SHORT = {
-    "accuracy": "accuracy",
-    "false_positive_rate": "FPR",
-    "false_negative_rate": "FNR",
-    "predictive_parity": "precision",
+_HEADINGS = {"defect": "Defects", "worse": "Worse than before"}
+_COLUMNS = {
+    "false_positive_rate": "false positives",
+    "false_negative_rate": "false negatives",
     "selection_rate": "selected",
-    "calibration": "calibration",
+    "calibration": "actual - expected",
     "absolute_error": "error",
     "loss": "loss",
 }
 
+# What format 1 did not save.
+_SUMMARY_1 = dict.fromkeys(["auc", "earlier", "swapped", "tells_kinds", "asked", "units"])
+_LEAD_1 = dict.fromkeys(["kind", "auc", "confused_actual"]) | {"fails": True}
+
 
 def describe(findings: Findings) -> Section:
-    summary = findings.summary
-    leads = findings.records("leads")
+    summary = _SUMMARY_1 | findings.summary
+    leads = _leads(findings)
     blocks: list[Block] = [Paragraph(_overview(summary))]
     blocks += [Paragraph(_restating(name, about)) for name, about in summary["restating"].items()]
-    if swapped := summary.get("swapped"):
-        meant = words.joined([f"{p!r} where it means {a!r}" for p, a in swapped], 4)
-        answer = f"The predicted classes look swapped: the model says {meant}."
-    elif leads:
-        first = leads[0]
-        answer = (
-            f"{_worst(summary, first)}: {first['description']}, with {_against(summary, first)}."
-        )
-        blocks += _leads(summary, leads)
-    else:
-        answer = _nothing(summary)
-        if restating := words.joined(list(summary["restating"])):
-            answer += f" That is without {restating}, which all but restates the outcome."
+    listed = [lead for lead in leads if lead["kind"] != "hard" or lead["fails"]]
+    blocks += _listed(summary, listed) + _hard(summary, [x for x in leads if x not in listed])
+    if not (leads or summary["swapped"]):
         blocks += [Paragraph(text) for text in _detectable(summary)]
-    if summary.get("numbered_classes"):
-        blocks.append(Paragraph(_NUMBERED, quiet=True))
-    if strays := words.joined([*map(repr, summary.get("never_actual", []))], 5):
-        blocks.append(Paragraph(f"Predicted, but never the actual value: {strays}.", quiet=True))
+    blocks += _classes(summary)
+    answer = _answer(summary, leads)
     if "by" in findings.tables:
         named = findings.records("by")
         answer += _starkest(summary, named)
         blocks += _named(summary, named)
+    blocks += [Paragraph(text, quiet=True) for text in _footnotes(summary, leads)]
     if never := summary.get("never_predicted"):
         answer = f"The model never predicts {words.joined([*map(repr, never)], 3)}. {answer}"
     if deciding := [name for name, about in summary["restating"].items() if about["decides"]]:
         answer = f"The prediction all but follows {words.joined(deciding)} alone. {answer}"
-    doubtful = Level.WARNING if summary["restating"] or never else Level.FINE
+    leaks = any(about["restates"] == "actual" for about in summary["restating"].values())
+    doubtful = Level.WARNING if leaks or never or listed else Level.FINE
     level = doubtful if summary["passed"] else Level.PROBLEM
     return Section("Whom the model fails", answer, level, blocks)
 
 
-def _name(summary: dict, rate: str) -> str:
-    if rate == "loss":
-        return f"{'rate of' if summary['model'] == 'event' else 'mean'} {summary['loss']}"
-    return _NAMES.get(rate, rate.replace("_", " "))
+def _leads(findings: Findings) -> list[dict]:
+    """Format 1 has a row for each measure of a group."""
+    merged: dict[str, dict] = {}
+    for record in findings.records("leads"):
+        lead = merged.setdefault(record["pattern"], _LEAD_1 | record | {"reasons": []})
+        lead["reasons"] += record.get("measures", record["rate"]).split(",")
+    return list(merged.values())
 
 
-def _is_share(summary: dict, rate: str) -> bool:
-    numeric = rate == "treatment_equality" or summary["model"] in ("regression", "loss")
-    return rate == "unpredicted" or not numeric
+def _answer(summary: dict, leads: list[dict]) -> str:
+    if swapped := summary["swapped"]:
+        meant = words.joined([f"{p!r} where it means {a!r}" for p, a in swapped], 4)
+        return f"The predicted classes look swapped: the model says {meant}."
+    if failing := [lead for lead in leads if lead["fails"]]:
+        first, finding = failing[0], wording.finding(summary, failing[0])
+        return f"{_opening(summary, first)} {first['description']}, with {finding}."
+    if summary["rows"] <= summary["min_size"]:
+        return (
+            f"Too few rows to compare groups: {words.number(summary['rows'])}, where a group "
+            f"needs {words.number(summary['min_size'])}. Lower min_size to look anyway."
+        )
+    clearly = "" if summary["alpha"] is None else "clearly "
+    none = f"group of {words.counted(summary['min_size'], 'row')} or more is {clearly}"
+    if summary["earlier"]:
+        shared = sum(lead["kind"] == "defect" for lead in leads)
+        old = f" It still has {words.counted(shared, 'defect')} that it had." * bool(shared)
+        return f"No {none}worse than {_before(summary)}.{old}"
+    if summary["tells_kinds"] and not summary["asked"]:
+        account = "its scores promise" if summary["score"] else "is usual for such predictions"
+        return f"The model has no defect: no {none}further off than {account}."
+    relative = summary["model"] in ("regression", "loss", "event")
+    margin = f"{summary['delta'] * 100:g}{'%' if relative else ' points'}"
+    text = f"No {none}worse than the whole table by {margin}"
+    text += ", and above zero." if summary["model"] == "loss" else "."
+    if restating := words.joined(list(summary["restating"])):
+        text += f" That is without {restating}, which all but restates the outcome."
+    return text
 
 
-def _value(summary: dict, rate: str, value: Any) -> str:
-    return words.percent(value) if _is_share(summary, rate) else words.number(value)
+def _before(summary: dict) -> str:
+    earlier = summary["earlier"]
+    return f"{'with' if earlier['kind'] == 'baseline' else 'in'} {earlier['name']}"
 
 
-def _worst(summary: dict, lead: dict) -> str:
+def _opening(summary: dict, lead: dict) -> str:
     if lead["rate"] == "unpredicted":
         return f"The {'loss' if summary['loss'] else 'prediction'} is missing for"
+    if lead["kind"] == "defect":
+        return f"The model has a {'new ' * bool(summary['earlier'])}defect:"
+    if lead["kind"] == "worse":
+        return f"The model does worse than {_before(summary)} for"
     if summary["model"] == "selection":
-        return "The selection rate is most uneven for"
-    return "The loss gathers most in" if lead["rate"] == "loss" else "The model's main weak spot is"
-
-
-def _against(summary: dict, lead: dict, interval: bool = False) -> str:
-    rate = lead["rate"]
-    if rate == "calibration" and "base_rate" in lead:
-        expected = words.percent(lead["base_rate"] - lead["value"])
-        observed = f"{words.percent(lead['base_rate'])} {_positive(summary)}"
-        return f"{observed} where its scores expect {expected}"
-    value, low, high, overall = (
-        _value(summary, rate, lead[key]) for key in ("value", "low", "high", "overall")
-    )
-    ends = f" ({low} to {high})" * interval
-    return f"{_name(summary, rate)} {value}{ends} against {overall} overall"
-
-
-def _positive(summary: dict) -> str:
-    return "positive" if summary["positive"] in (1, "1") else repr(summary["positive"])
+        return "The selection rate is most uneven for:"
+    return "The loss gathers most in:" if summary["loss"] else "The model's main weak spot is:"
 
 
 def _overview(summary: dict) -> str:
+    figures = {"auc": summary["auc"]} if summary["auc"] is not None else {}
     overall = [
-        f"{_name(summary, rate)} {_value(summary, rate, value)}"
-        for rate, value in summary["overall"].items()
+        f"{wording.name(summary, rate)} {wording.value(summary, rate, value)}"
+        for rate, value in (figures | summary["overall"]).items()
         if rate != "calibration"
     ]
     text = f"{words.table_name(summary['table'])} has {words.counted(summary['rows'], 'row')}"
@@ -127,8 +133,14 @@ def _overview(summary: dict) -> str:
         text += f", not counting {words.number(summary['unjudged_rows'])} with no outcome"
     text += f": {words.joined(overall)}." if overall else "."
     if summary["positive"] is not None:
-        outcome = summary["actual"] or summary["predicted"]
+        outcome = summary["actual"] or summary["predicted"] or "the prediction"
         text += f" Positive means {outcome} is {summary['positive']!r}."
+    if earlier := summary["earlier"]:
+        now, before = (
+            wording.value(summary, earlier["rate"], earlier[x]) for x in ("value", "before")
+        )
+        text += f" Its {wording.name(summary, earlier['rate'])} is {now}, and was {before} "
+        text += f"{_before(summary)}."
     return text
 
 
@@ -142,86 +154,109 @@ def _restating(name: str, about: dict) -> str:
     )
 
 
-def _leads(summary: dict, leads: list[dict]) -> list[Block]:
-    by_group = defaultdict(list)
-    for lead in leads:
-        by_group[lead["condition"]].append(lead)
-    shown = _shown(list(by_group.values()))
+def _listed(summary: dict, leads: list[dict]) -> list[Block]:
     blocks: list[Block] = []
-    for rate in dict.fromkeys(lead["rate"] for lead in leads):
-        same = [lead for lead in leads if lead["rate"] == rate and lead["high"] is not None]
-        rows = [(x["description"], x["value"], x["low"], min(x["high"], 1e300)) for x in same]
-        overall = next(lead["overall"] for lead in leads if lead["rate"] == rate)
-        axis = _name(summary, rate).capitalize()
-        blocks.append(Intervals(rows, axis, overall, "overall", _is_share(summary, rate)))
-    for number, same in enumerate(shown, start=1):
-        lead = same[0]
-        whole = summary["rows"] + summary["unjudged_rows"] * (lead["rate"] == "unpredicted")
-        size = f"{words.counted(lead['size'], 'row')}, {words.percent(lead['size'] / whole)}"
-        if lead["error_share"] is not None:
-            what = "loss" if lead["rate"] == "loss" else "errors"
-            size += f"; {words.percent(lead['error_share'], 0)} of all {what}"
-        lines = [_evidence(summary, each) for each in same] + _context(summary, lead)
-        blocks.append(Item(f"{number}. {lead['description']}", lines, lead["query"], size))
-    which = "rows" if summary["model"] in ("selection", "event", "loss") else "wrong rows"
-    blocks.append(Paragraph(f"The {which} of the first:", terminal_only=True))
-    blocks.append(Code(shown[0][0]["query"], terminal_only=True))
-    tested = (
-        "Nothing was tested for chance."
-        if summary["alpha"] is None
-        else f"Noise alone would give any in at most {summary['alpha'] * 100:g}% of tables."
-    )
-    counts = "In square brackets are the whole table's figures. " * bool(
-        _context(summary, leads[0])
-    )
-    counts += (
-        f"The table leads has {words.counted(summary['leads'], 'lead')}, each with its query, "
-        f"and groups has all {words.number(summary['groups'])} most general groups. {tested}"
-    )
-    return [*blocks, Paragraph(counts, quiet=True)]
-
-
-def _shown(groups: list[list[dict]]) -> list[list[dict]]:
-    """The first ten, but with each measure's first three among them."""
-    seen: dict[str, int] = defaultdict(int)
-    places = []
-    for same in groups:
-        places.append(min(seen[lead["rate"]] for lead in same))
+    shown = _shown(leads)
+    for kind in dict.fromkeys(lead["kind"] for lead in shown):
+        if summary["tells_kinds"] or summary["earlier"]:
+            blocks.append(Heading(_HEADINGS.get(kind, "Weak spots")))
+        same = [lead for lead in shown if lead["kind"] == kind]
+        blocks += _charts(summary, same)
         for lead in same:
-            seen[lead["rate"]] += 1
-    chosen = sorted(range(len(groups)), key=lambda i: (places[i] >= 3, i))[:_SHOWN]
-    return [groups[i] for i in sorted(chosen)]
+            title = f"{shown.index(lead) + 1}. {lead['description']}"
+            lines = wording.evidence(summary, lead)
+            blocks.append(Item(title, lines, lead["query"], wording.size(summary, lead)))
+    if shown:
+        which = "wrong rows" if summary["model"] in ("binary", "multiclass") else "rows"
+        which = "rows" if shown[0]["rate"] in ("unpredicted", "calibration") else which
+        blocks.append(Paragraph(f"The {which} of the first:", terminal_only=True))
+        blocks.append(Code(shown[0]["query"], terminal_only=True))
+    return blocks
 
 
-def _evidence(summary: dict, lead: dict) -> str:
-    text = _against(summary, lead, interval=True)
-    return text[0].upper() + text[1:]
+def _shown(leads: list[dict]) -> list[dict]:
+    """The first few, but with each measure's first two among them."""
+    seen: Counter[tuple] = Counter()
+    places = []
+    for lead in leads:
+        places.append(seen[lead["kind"], lead["rate"]])
+        seen[lead["kind"], lead["rate"]] += 1
+    chosen = sorted(range(len(leads)), key=lambda i: (places[i] >= 2, i))[:_SHOWN]
+    return [leads[i] for i in sorted(chosen)]
 
 
-def _context(summary: dict, lead: dict) -> list[str]:
-    """The lead's other rates, each with the table's in brackets."""
-    labels = {"base_rate": "Actual", "predicted_rate": "predicted"} | _SHORT
-    parts = [
-        f"{labels[rate]} {_value(summary, rate, lead[rate])} [{_value(summary, rate, overall)}]"
-        for rate, overall in summary["baseline"].items()
-        if lead[rate] is not None and rate != lead["rate"] and summary["model"] != "selection"
+def _charts(summary: dict, leads: list[dict]) -> list[Block]:
+    charts: list[Block] = []
+    for rate in dict.fromkeys(lead["rate"] for lead in leads if lead["kind"] != "worse"):
+        same = [lead for lead in leads if lead["rate"] == rate]
+        rows = [
+            (x["description"], x["value"], x["low"], min(x["high"], 1e300))
+            for x in same
+            if x["high"] is not None
+        ]
+        axis, percent = wording.name(summary, rate).capitalize(), wording.is_share(summary, rate)
+        charts.append(Intervals(rows, axis, same[0]["overall"], "overall", percent))
+    return charts
+
+
+def _hard(summary: dict, leads: list[dict]) -> list[Block]:
+    if not leads:
+        return []
+    lines = [f"{x['description']}: {wording.against(summary, x)}" for x in leads[:_HARD_SHOWN]]
+    return [
+        Item("Hard rows, where errors were to be expected", lines, leads[0]["query"], "no defect")
     ]
-    return [", ".join(parts)] if parts else []
 
 
-def _nothing(summary: dict) -> str:
-    if summary["rows"] <= summary["min_size"]:
-        return (
-            f"Too few rows to compare groups: {words.number(summary['rows'])}, where a group "
-            f"needs {words.number(summary['min_size'])}. Lower min_size to look anyway."
-        )
-    relative = summary["model"] in ("regression", "loss", "event")
-    margin = f"{summary['delta'] * 100:g}{'%' if relative else ' points'}"
-    clearly = "" if summary["alpha"] is None else "clearly "
-    return (
-        f"No group of {words.counted(summary['min_size'], 'row')} or more is {clearly}worse than "
-        f"the whole table by {margin}{', and above zero' * (summary['model'] == 'loss')}."
+def _classes(summary: dict) -> list[Block]:
+    if "confusion" not in summary:
+        return []
+    classes, counts = summary["confusion"]["classes"], summary["confusion"]["counts"]
+    recalls = sorted(summary["recall"], key=lambda entry: entry["recall"])
+    parts = [f"{x['class']} {words.percent(x['recall'])}" for x in recalls]
+    rare = min(entry["size"] for entry in recalls) < SMALL_GROUP
+    text = f"Recall by class, lowest first: {words.joined(parts, _MOST_CLASSES)}."
+    matrix = Matrix(
+        [*map(str, classes)], counts, "actual", "predicted", page_only=True, row_level=rare
     )
+    return [Paragraph(text, row_level=rare), matrix]
+
+
+def _footnotes(summary: dict, leads: list[dict]) -> list[str]:
+    notes = []
+    if (
+        any(x["kind"] is None for x in leads)
+        and summary["model"] == "binary"
+        and not summary["score"]
+    ):
+        notes.append("With score, the model's probabilities, defects could be told from hard rows.")
+    if summary.get("calibrated"):
+        notes.append(
+            "The scores are not probabilities as they stand, so they were calibrated first."
+        )
+    if summary.get("threshold") not in (None, 0.5):
+        notes.append(
+            f"A score of {words.number(summary['threshold'])} or more predicts a positive."
+        )
+    if summary.get("numbered_classes"):
+        notes.append("The numbers are read as classes. As amounts: measure absolute_error.")
+    if strays := words.joined([*map(repr, summary.get("never_actual", []))], 5):
+        notes.append(f"Predicted, but never the actual value: {strays}.")
+    if uncompared := summary.get("uncompared_rows"):
+        notes.append(
+            f"The baseline lacks {words.counted(uncompared, 'row')}, which were not compared."
+        )
+    if units := words.joined(list(summary["units"] or ())):
+        notes.append(f"Rows that share a value of {units} are alike, and the tests allow for that.")
+    if depth := summary.get("guided_past"):
+        notes.append(f"Past {depth} conditions, only the most promising groups were searched.")
+    if leads:
+        tested = "Nothing was tested for chance."
+        if summary["alpha"] is not None:
+            tested = f"Noise alone would give any in at most {summary['alpha'] * 100:g}% of tables."
+        count = words.counted(summary["leads"], "lead")
+        notes.append(f"The table leads has {count}, each with its query. {tested}")
+    return [" ".join(notes)] if notes else []
 
 
 def _detectable(summary: dict) -> list[str]:
@@ -230,11 +265,11 @@ def _detectable(summary: dict) -> list[str]:
         rate, gap = entry["rate"], entry["gap"]
         if not isinstance(gap, float):
             amount = "no gap"
-        elif _is_share(summary, rate):
+        elif wording.is_share(summary, rate):
             amount = f"a gap of {gap * 100:.1f} points"
         else:
             amount = f"a gap of {words.number(gap)}"
-        by_size[entry["size"]].append(f"{amount} in {_name(summary, rate)}")
+        by_size[entry["size"]].append(f"{amount} in {wording.name(summary, rate)}")
     return [
         f"In a group of {words.counted(size, 'row')}, these data could have shown "
         f"{words.joined(gaps)}."
@@ -242,39 +277,37 @@ def _detectable(summary: dict) -> list[str]:
     ]
 
 
+def _is_clear(summary: dict, record: dict) -> bool:
+    return record["p_value"] <= (summary["alpha"] or 0.05)
+
+
 def _starkest(summary: dict, records: list[dict]) -> str:
-    clear = [
-        record
-        for record in records
-        if record["measure"] in summary["overall"]
-        and record["p_value"] <= (summary["alpha"] or 0.05)
-    ]
+    clear = [x for x in records if x["measure"] in summary["overall"] and _is_clear(summary, x)]
     if not clear:
         return " None of the groups that you named stands out."
     record = max(clear, key=lambda record: abs(record["value"] - record["overall"]))
-    against = _against(summary, record | {"rate": record["measure"]})
+    against = wording.against(summary, record | {"rate": record["measure"]})
     return f" Of the groups that you named, {record['description']} has {against}."
 
 
 def _named(summary: dict, records: list[dict]) -> list[Block]:
-    usual = [*summary["overall"], "selection_rate", "predictive_parity"]
+    usual = ["auc", *summary["overall"], "selection_rate", "predictive_parity"]
     measured = {record["measure"] for record in records}
     rates = [rate for rate in dict.fromkeys(usual) if rate in measured][:5]
     groups: dict[str, dict] = defaultdict(dict)
     for record in records:
-        groups[record["description"]][record["measure"]] = record
+        groups[record["pattern"]][record["measure"]] = record
     rows, marked = [], []
-    for row, (name, cells) in enumerate(list(groups.items())[:_MOST_NAMED]):
-        clear = [cells[rate]["p_value"] <= (summary["alpha"] or 0.05) for rate in rates]
-        values = [_value(summary, rate, cells[rate]["value"]) for rate in rates]
+    for row, cells in enumerate(list(groups.values())[:_MOST_NAMED]):
+        clear = [_is_clear(summary, cells[rate]) for rate in rates]
+        values = [wording.value(summary, rate, cells[rate]["value"]) for rate in rates]
         stars = [value + "*" * star for value, star in zip(values, clear, strict=True)]
-        rows.append([name, words.number(cells[rates[0]]["size"]), *stars])
+        rows.append([cells[rates[0]]["description"], words.number(cells[rates[0]]["size"]), *stars])
         marked += [(row, column + 2) for column, star in enumerate(clear) if star]
     note = "* Clearly worse than the other rows"
     note += " (for selected, clearly different)." if "selection_rate" in rates else "."
     if len(groups) > _MOST_NAMED:
         note += f" The table by has all {len(groups):,} groups."
-    table = Table(
-        ["group", "rows", *(_SHORT.get(rate, _name(summary, rate)) for rate in rates)], rows, marked
-    )
+    heads = [_COLUMNS.get(rate, wording.name(summary, rate)) for rate in rates]
+    table = Table(["group", "rows", *heads], rows, marked)
     return [Heading("The groups you named"), table, Paragraph(note, quiet=True)]

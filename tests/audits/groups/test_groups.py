@@ -242,10 +242,6 @@ def test_two_classes_however_they_are_spelled(db, actual, predicted, positive):
         ({"actual": "income", "predicted": "predicted", "measure": "equalized_odds"}, "positive"),
         ({"actual": "income", "predicted": "predicted", "measure": "acuracy"}, "'accuracy'"),
         ({"actual": "income", "predicted": "predicted", "positive": "rich"}, "not a class"),
-        (
-            {"actual": "income", "predicted": "predicted", "score": "age", "positive": ">50K"},
-            "0 to 1",
-        ),
         ({"actual": "income"}, "Say what to judge"),
         ({"loss": "race"}, "must be a number"),
         ({"loss": "age; DROP TABLE t"}, "no column"),

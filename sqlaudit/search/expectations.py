@@ -1,0 +1,175 @@
+"""Checks against what each row was expected to give: by a model's account, or an earlier one."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from sqlaudit.search.checks import Check, Mean, entropy, variance_of, x_log_x
+from sqlaudit.search.quantities import Quantity, amount, divided
+from sqlaudit.stats.distributions import Z_95, normal_tail, wilson
+
+
+class Excess(Check):
+    """`gap` is what a group has beyond what was expected. It must exceed the other rows' too."""
+
+    @abstractmethod
+    def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """The smallest gap that matters."""
+
+    def mean(self, quantity: Quantity, sums: np.ndarray) -> np.ndarray:
+        return divided(amount(quantity, sums), amount(self.denominator, sums))
+
+    def z(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """Against the expectation alone."""
+        return np.nan_to_num(divided(self.gap(sums), np.sqrt(self.variance(sums, total))))
+
+    def matters(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return self.gap(sums) > self.least(sums, total)
+
+    def is_worse(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return self.matters(sums, total) & (self.gap(sums) > self.gap(total))
+
+    def stands_out(self, sums: np.ndarray, others: np.ndarray, alpha: float) -> np.ndarray:
+        return self.matters(sums, sums + others) & (self.p_value(sums, sums + others) <= alpha)
+
+    def _z_beside_rest(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        gap, beside = self.gap(sums), self.gap(total - sums)
+        variance = self.variance(sums, total) + (beside > 0) * self.variance(total - sums, total)
+        z = divided(gap - np.fmax(beside, 0), np.sqrt(variance))
+        return np.fmin(z, self.z(sums, total))
+
+    def p_value(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return normal_tail(self._z_beside_rest(sums, total))
+
+    def log_ratio(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return np.maximum(self._z_beside_rest(sums, total), 0) ** 2 / 2
+
+    def interval(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        spread = Z_95 * np.sqrt(self.variance(sums, sums))
+        return self.value(sums) - spread, self.value(sums) + spread
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration(Excess):
+    """Positives against what the scores promise, and what such scores usually come to."""
+
+    positive: Quantity
+    usual: Quantity
+
+    def _shares(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The observed share, and of the two expected ones that which is kinder to the model."""
+        observed = self.mean(self.positive, sums)
+        kinder = np.maximum if self.sign > 0 else np.minimum
+        return observed, kinder(observed - self.value(sums), self.mean(self.usual, sums))
+
+    def gap(self, sums: np.ndarray) -> np.ndarray:
+        return self.sign * np.subtract(*self._shares(sums))
+
+    def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """Delta in points; or for a rare outcome, ten times delta as a share of it."""
+        rarest = np.min(0.5 - np.abs(np.array(self._shares(sums)) - 0.5), axis=0)
+        return self.delta * np.minimum(1, 10 * rarest)
+
+    def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """That which makes z the root of the binomial deviance, since counts may be small."""
+        observed, expected = self._shares(sums)
+        expected = np.clip(expected, 1e-6, 1 - 1e-6)
+        divergence = x_log_x(observed) - observed * np.log(expected)
+        divergence += x_log_x(1 - observed) - (1 - observed) * np.log1p(-expected)
+        of_row = divided((observed - expected) ** 2, 2 * divergence * (divergence > 1e-12))
+        of_row = np.where(np.isnan(of_row), expected * (1 - expected), of_row)
+        return divided(of_row, amount(self.denominator, sums))
+
+    def interval(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ends = wilson(amount(self.positive, sums), amount(self.denominator, sums))
+        low, high = ends - self.mean(self.positive, sums) + self.value(sums)
+        return low, high
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking(Calibration):
+    """The log-loss that a constant, the group's own rate, would save."""
+
+    log_loss: Quantity
+    reason = "ranking"
+
+    def gap(self, sums: np.ndarray) -> np.ndarray:
+        return self.mean(self.log_loss, sums) - entropy(self.mean(self.positive, sums))
+
+    def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return self.delta * self.mean(self.log_loss, sums)
+
+    def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """The saving is itself a log likelihood ratio."""
+        return divided(np.abs(self.gap(sums)), 2 * amount(self.denominator, sums))
+
+
+@dataclass(frozen=True, eq=False)
+class Bias(Excess):
+    """A residual, clipped and scaled to a variance of 1. Its value is that of the plain error."""
+
+    residual: Quantity
+    largest: float
+    shown: Mean
+    reason = "bias"
+
+    def gap(self, sums: np.ndarray) -> np.ndarray:
+        return self.sign * self.mean(self.residual, sums)
+
+    def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return np.full_like(self.gap(sums), self.delta)
+
+    def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """Bernstein's, which holds however skewed the residuals are."""
+        of_row = 1 + self.largest * np.abs(self.gap(sums)) / 3
+        return divided(of_row, amount(self.denominator, sums))
+
+    def excess(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return self.shown.excess(sums, total)
+
+    def interval(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.shown.interval(sums)
+
+
+@dataclass(frozen=True, eq=False)
+class Spread(Bias):
+    """The size of that residual, less `usual`. Delta is a share of the other rows' size."""
+
+    usual: float
+    reason = "spread"
+
+    def times(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return divided(self.usual + self.gap(sums), self.usual + self.gap(total - sums))
+
+    def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return (1 + self.delta) * (self.usual + self.gap(total - sums)) - self.usual
+
+
+@dataclass(frozen=True, eq=False)
+class Worse(Excess):
+    """A mean against an earlier one: of the same rows, or else of another table's."""
+
+    earlier: tuple[Quantity, Quantity]
+    """Its numerator and its denominator."""
+    noise: list[tuple[Quantity, Quantity, Quantity]]
+    """The size and the two moments of the rows' differences, or else of each table's rows."""
+    reason = "worse"
+
+    def before(self, sums: np.ndarray) -> np.ndarray:
+        return divided(*(amount(quantity, sums) for quantity in self.earlier))
+
+    def gap(self, sums: np.ndarray) -> np.ndarray:
+        return self.sign * (self.value(sums) - self.before(sums))
+
+    def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return np.fmax(self.margin(self.before(sums)), self.margin(self.before(total)))
+
+    def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """A few rows may lack the rare large loss, so no sample is taken as calmer than another."""
+        of_row = [variance_of(*moments, x) for moments in self.noise for x in (sums, total)]
+        largest = np.fmax.reduce(np.broadcast_arrays(*of_row, 1e-24))
+        return sum(divided(largest, amount(size, sums)) for size, *_ in self.noise)
+
+    def excess(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return self.gap(sums) * amount(self.denominator, sums)
