@@ -9,17 +9,14 @@ from sqlaudit.graphs.constraints import Constraints, Pair
 from sqlaudit.graphs.features import Features
 from sqlaudit.graphs.parents import ALL, ParentSearch
 
-NEIGHBOURS = 20
-WIDE = 100  # columns
-NEIGHBOURS_IF_WIDE = 6
-STEPS_PER_COLUMN = 300  # past this much work, there is no further round of moves
+NEIGHBOURS = 6  # beside its best parents among all columns
+STEPS_PER_COLUMN = 20  # past this much work, there is no further round of moves
 TOLERANCE = 1e-3  # of BIC; rounding error must not pass for an improvement
 
 
 def order_search(features: Features, rules: Constraints, seed: int) -> list[Pair]:
     count = len(rules.names)
-    strongest = NEIGHBOURS if count <= WIDE else NEIGHBOURS_IF_WIDE
-    search = _OrderSearch(features, rules, _plausible_links(features, rules, strongest))
+    search = _OrderSearch(features, rules, _plausible_links(features, rules))
     return search.improve(rules.order(np.random.default_rng(seed).permutation(count).tolist()))
 
 
@@ -82,13 +79,13 @@ class _OrderSearch:
         return True
 
 
-def _plausible_links(features: Features, rules: Constraints, strongest: int) -> np.ndarray:
+def _plausible_links(features: Features, rules: Constraints) -> np.ndarray:
     """The pairs of columns that may get an edge. A short list keeps wide tables fast."""
     count = len(rules.names)
     linked = np.zeros((count, count), dtype=bool)
     for column in range(count):
         search = ParentSearch(features, column, [i for i in range(count) if i != column], ())
-        linked[column, search.strongest(strongest) + search.parents(ALL)] = True
+        linked[column, search.strongest(NEIGHBOURS) + search.parents(ALL)] = True
     for pair in rules.required:
         linked[pair] = True
     return linked | linked.T

@@ -87,13 +87,13 @@ class Texts:
 def list_cells(
     scorer: Scorer,
     batch: Batch,
+    rows: Rows,
     rules: Sequence[Rule],
     word: Callable[[Reason], str],
     everything: bool,
 ) -> pa.Table:
     """The flagged cells of a batch, or all of them, as `CELLS`."""
-    rows, texts = Rows.read(scorer.columns, batch, rules), Texts(batch)
-    scores = scorer.cell_scores(rows)
+    texts, scores = Texts(batch), scorer.cell_scores(rows)
     flagged = scores > scorer.threshold
     repairs = np.full(scores.shape, np.inf)
     wanted = []

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from sqlaudit.audits.flags.cells import CELL, CELLS, Reason, Texts, list_cells
 from sqlaudit.audits.flags.crossfit import row_hashes
+from sqlaudit.audits.flags.encoded import Rows, confirmed_cells
 from sqlaudit.audits.flags.novelty import Shift
 from sqlaudit.audits.flags.scorer import CERTAIN, VERDICTS, Scorer
 from sqlaudit.rules import Rules, Suspect
-from sqlaudit.rules.values import Batch
+from sqlaudit.rules.values import Batch, Columns
 
 DETAILS = pa.schema(
     [("flagged_cells", pa.int32()), ("cause", pa.string()), ("cells", pa.list_(pa.struct(CELL)))]
@@ -43,30 +44,27 @@ class Checker:
     def verdicts(self, batch: Batch) -> pa.RecordBatch:
         """The cheap part, for every row."""
         batch = batch.rename_columns(self.inputs)
-        found = {
-            field.name: np.zeros(len(batch), field.type.to_pandas_dtype()) for field in VERDICTS
-        }
-        for scorer, index, rows in self._folds(batch):
-            part = scorer.verdicts(rows, self.rules, self.shift)
-            for name, values in found.items():
-                values[index] = part[name]
-        suspects = self.rules.suspect_rows(batch)
-        found["flagged"][suspects] = found["suspect"][suspects] = True
+        cells, size = Columns(batch if self.rules else batch.select([])), len(batch)
+        suspect = self.rules.suspect_rows(cells) if self.rules else np.zeros(size, bool)
+        flagged, figures = suspect.copy(), np.full((3, size), np.nan)
+        for scorer, index, rows in self._folds(batch, confirmed_cells(self.rules, cells)):
+            figures[:, index] = scorer.figures(rows, self.shift)
+            flagged[index] |= figures[0, index] > scorer.threshold
         if self._has_reference:
-            found["row_score"][suspects] = CERTAIN
-            found["p_value"][suspects] = self.scorers[0].p_values(CERTAIN)
-        marks = [found.pop("flagged"), found.pop("suspect")]
-        unjudged = None if self.scorers else np.ones(len(batch), bool)
-        return pa.record_batch(
-            marks + [pa.array(x, mask=unjudged) for x in found.values()], VERDICTS
-        )
+            figures[:2, suspect] = [[CERTAIN], [self.scorers[0].p_values(CERTAIN)]]
+        numbers = (pa.array(values, from_pandas=not self.scorers) for values in figures)
+        return pa.record_batch([flagged, suspect, *numbers], VERDICTS)
 
     def cells(self, batch: Batch) -> pa.Table:
         batch, parts = batch.rename_columns(self.inputs), [CELLS.empty_table()]
-        for scorer, index, rows in self._folds(batch):
-            part = list_cells(scorer, rows, self.rules, self.wording.cell, self.all_cells)
-            parts.append(part.drop_columns("row").append_column("row", [index[part["row"]]]))
-        return self._overrule(pa.concat_tables(parts), batch)
+        cells, everything = Columns(batch), np.arange(len(batch))
+        for scorer, index, rows in self._folds(batch, confirmed_cells(self.rules, cells)):
+            own = everything[index]
+            part = list_cells(
+                scorer, batch.take(own), rows, self.rules, self.wording.cell, self.all_cells
+            )
+            parts.append(part.drop_columns("row").append_column("row", [own[part["row"]]]))
+        return self._overrule(pa.concat_tables(parts), self.rules.suspects(cells), Texts(batch))
 
     def details(self, batch: Batch) -> pa.RecordBatch:
         """The cells gathered into `DETAILS`, one for each row."""
@@ -88,19 +86,21 @@ class Checker:
     def _has_reference(self) -> bool:
         return len(self.scorers) == 1
 
-    def _folds(self, batch: Batch) -> Iterator[tuple[Scorer, np.ndarray, Batch]]:
+    def _folds(
+        self, batch: Batch, confirmed: dict[str, np.ndarray]
+    ) -> Iterator[tuple[Scorer, np.ndarray | slice, Rows]]:
         """Each row goes to the scorer that was fitted without its fold."""
         if self._has_reference:
-            yield self.scorers[0], np.arange(len(batch)), batch
+            yield self.scorers[0], slice(None), Rows.read(self.scorers[0].columns, batch, confirmed)
         elif self.scorers:
             folds = row_hashes(batch, self.scorers[0].columns) % len(self.scorers)
             for fold, scorer in enumerate(self.scorers):
                 if len(index := np.flatnonzero(folds == fold)):
-                    yield scorer, index, batch.take(index)
+                    own = {name: marks[index] for name, marks in confirmed.items()}
+                    yield scorer, index, Rows.read(scorer.columns, batch.take(index), own)
 
-    def _overrule(self, cells: pa.Table, batch: Batch) -> pa.Table:
+    def _overrule(self, cells: pa.Table, suspects: list[Suspect], texts: Texts) -> pa.Table:
         """A suspect takes the place of the model's word on its cell, and is its row's cause."""
-        suspects, texts = self.rules.suspects(batch), Texts(batch)
         if not suspects:
             return cells
         touched = pc.is_in(cells["row"], pa.array([suspect.row for suspect in suspects]))

@@ -10,6 +10,17 @@ from sqlaudit.audits.flags.encoding import FAR, OTHER, Column
 from sqlaudit.rules import Rule
 from sqlaudit.rules.values import Batch, Columns
 
+Confirmed = dict[str, np.ndarray]
+"""For some columns, the rows in which a rule settles the value and it is right."""
+
+
+def confirmed_cells(rules: Sequence[Rule], batch: Columns) -> Confirmed:
+    confirmed: Confirmed = {}
+    for rule in rules:
+        for name in rule.columns if len(rule.columns) > 1 else ():
+            confirmed[name] = rule.confirms(batch, name) | confirmed.get(name, False)
+    return confirmed
+
 
 def _cached(encode: "Callable[[Rows, str], np.ndarray]") -> "Callable[[Rows, str], np.ndarray]":
     @wraps(encode)
@@ -26,30 +37,20 @@ class Rows:
     """One array of floats for each column. Feature matrices are features by rows."""
 
     def __init__(
-        self,
-        columns: Mapping[str, Column],
-        values: dict[str, np.ndarray],
-        confirmed: dict[str, np.ndarray],
+        self, columns: Mapping[str, Column], values: dict[str, np.ndarray], confirmed: Confirmed
     ) -> None:
         self.columns = columns
         self.values = values
         self.confirmed = confirmed
-        """For some columns, the rows in which a rule settles the value and it is right."""
         self._size = len(next(iter(values.values())))
         self.cache: dict[tuple[object, str], np.ndarray] = {}
 
     @classmethod
     def read(
-        cls, columns: Mapping[str, Column], batch: Batch, rules: Sequence[Rule] = ()
+        cls, columns: Mapping[str, Column], batch: Batch, confirmed: Confirmed | None = None
     ) -> "Rows":
-        confirmed: dict[str, np.ndarray] = {}
-        joint = [rule for rule in rules if len(rule.columns) > 1]
-        cells = Columns(batch if joint else batch.select([]))
-        for rule in joint:
-            for name in columns.keys() & rule.columns:
-                confirmed[name] = rule.confirms(cells, name) | confirmed.get(name, False)
         values = {name: column.read(batch) for name, column in columns.items()}
-        return cls(columns, values, confirmed)
+        return cls(columns, values, {n: x for n, x in (confirmed or {}).items() if n in columns})
 
     def __len__(self) -> int:
         return self._size

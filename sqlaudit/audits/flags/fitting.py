@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from sqlaudit.audits.flags import calibration
-from sqlaudit.audits.flags.encoded import Rows
+from sqlaudit.audits.flags.encoded import Rows, confirmed_cells
 from sqlaudit.audits.flags.encoding import FIRST_LEVEL, Column, Reading
 from sqlaudit.audits.flags.judges import Judge, quantiles
 from sqlaudit.audits.flags.judges.categories import CategoryJudge, NoveltyJudge
@@ -23,6 +23,7 @@ from sqlaudit.graphs import Structure, learn_graph, markov_boundary
 from sqlaudit.graphs.constraints import Constraints, Edge
 from sqlaudit.rules import Rule
 from sqlaudit.rules.lookups import Lookup
+from sqlaudit.rules.values import Columns
 from sqlaudit.sources.names import one_or_several
 
 _HELD_OUT_SHARE = 0.2
@@ -140,7 +141,7 @@ def _strict(columns: Iterable[Column], alpha: float) -> tuple[list[Column], floa
 
 def _encode(sample: pa.Table, readings: Mapping[str, Reading], rules: Sequence[Rule] = ()) -> Rows:
     columns = {name: Column.describe(sample, name, *how[:2]) for name, how in readings.items()}
-    return Rows.read(columns, sample, rules)
+    return Rows.read(columns, sample, confirmed_cells(rules, Columns(sample)))
 
 
 def find_graph(

@@ -10,12 +10,13 @@ import pyarrow as pa
 from sqlaudit.audits.batches import gate
 from sqlaudit.audits.batches.history import History
 from sqlaudit.audits.flags import column_table, format1_history
-from sqlaudit.audits.flags.encoded import Rows
+from sqlaudit.audits.flags.encoded import Rows, confirmed_cells
 from sqlaudit.audits.flags.fitted import Fitted
 from sqlaudit.audits.flags.scored import Scored
 from sqlaudit.audits.flags.scorer import Scorer
 from sqlaudit.results.findings import plain
 from sqlaudit.rules import Rules
+from sqlaudit.rules.values import Columns
 from sqlaudit.sources.source import Source
 
 NO_FLAGS = {"flagged_cells": 0, "causes": 0, "suspects": 0}
@@ -73,5 +74,6 @@ def judge(
 
 
 def _flagged(scorer: Scorer, rules: Rules, sample: pa.Table) -> np.ndarray:
-    flagged = scorer.row_scores(Rows.read(scorer.columns, sample, rules)) > scorer.threshold
-    return flagged | rules.suspect_rows(sample)
+    cells = Columns(sample)
+    rows = Rows.read(scorer.columns, sample, confirmed_cells(rules, cells))
+    return (scorer.row_scores(rows) > scorer.threshold) | rules.suspect_rows(cells)

@@ -14,12 +14,13 @@ from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.encoding import FIRST_LEVEL, NULL
 
 _CLUSTERS = 64
-_CLUSTERED_ROWS = 8_000
+_CLUSTERED_ROWS = 3_000
+_MEASURED_ROWS = 10_000
 _ROWS_PER_CLUSTER = 5
 _LEAST_ROWS = 3  # a smaller cluster's centre would give its rows away
 _ROUNDS = 6
 _LEVELS = 12
-_QUANTILES = 1_000
+_QUANTILES = 500
 _REACH = 5  # deviations, beyond which a number moves its batch's mean no further
 _RIDGE = 0.05
 _SHIFT_WEIGHT = 3
@@ -49,6 +50,7 @@ class Clusters:
     @classmethod
     def fit(cls, rows: Rows, names: list[str]) -> "Clusters":
         """The rows are in random order."""
+        rows = rows.take(slice(_MEASURED_ROWS))
         scales = np.array([rows.line(name).std() or 1.0 for name in names])
         points = _points(rows, names, scales)
         some = points[:_CLUSTERED_ROWS]
@@ -85,12 +87,13 @@ class Clusters:
         """Minus the log of the share of reference rows as far from a centre, and the shift."""
         points, known = _points(rows, self.columns, self.scales), self.distances
         labels, distances = _nearest(points, self.centres)
-        as_far = (1 + len(known) - known.searchsorted(distances.round(5))) / (len(known) + 1)
+        as_far = 1 - known.searchsorted(distances.round(5)) / (len(known) + 1)
         beyond = np.maximum(distances / max(known[-1], 1e-3), 1)
         novelty = 3 * np.log(beyond) - np.log(as_far)  # past the furthest, as a power law
         if shift is None:
             return novelty
-        along = points.clip(-_REACH, _REACH) @ shift.direction - self.mean @ shift.direction
+        along = points.clip(-_REACH, _REACH, out=points) @ shift.direction.astype(np.float32)
+        along -= self.mean @ shift.direction
         return novelty + _SHIFT_WEIGHT * (shift.by_cluster[labels] + along)
 
 

@@ -1,6 +1,5 @@
 """A fitted model: a pure function from an Arrow batch to flags."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +9,6 @@ from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.encoding import NULL, OTHER, Column
 from sqlaudit.audits.flags.judges import Judge
 from sqlaudit.audits.flags.novelty import Clusters, Shift
-from sqlaudit.rules import Rule
 from sqlaudit.rules.values import Batch
 
 CERTAIN = 1000.0  # the score of a value that the reference rules out: new, NULL or far off
@@ -46,18 +44,20 @@ class Scorer:
     def inputs(self) -> list[str]:
         return list(dict.fromkeys(name for c in self.columns.values() for name in c.sources))
 
-    def verdicts(
-        self, batch: Batch, rules: Sequence[Rule] = (), shift: Shift | None = None
-    ) -> pa.RecordBatch:
-        """The cheap part, for every row. `list_cells` does the rest for the flagged ones."""
-        rows = Rows.read(self.columns, batch, rules)
+    def verdicts(self, batch: Batch) -> pa.RecordBatch:
+        """By the judges alone. A `Checker` adds the rules."""
+        scores, *others = self.figures(Rows.read(self.columns, batch))
+        flagged = scores > self.threshold
+        return pa.record_batch([flagged, np.zeros_like(flagged), scores, *others], VERDICTS)
+
+    def figures(self, rows: Rows, shift: Shift | None = None) -> list[np.ndarray]:
+        """Each row's score, p-value and novelty. One that contradicts itself is more novel."""
         scores = self.row_scores(rows)
-        flagged, p_values = scores > self.threshold, self.p_values(scores)
+        p_values = self.p_values(scores)
         novelty = -np.log(p_values) / 2
         if self.clusters:
             novelty += self.clusters.novelty(rows, shift)
-        parts = [flagged, np.zeros_like(flagged), scores, p_values, novelty.round(3) + 0.0]
-        return pa.record_batch(parts, VERDICTS)
+        return [scores, p_values, novelty.round(3) + 0.0]
 
     def p_values(self, scores: np.ndarray | float) -> np.ndarray:
         """The share of clean rows that score as high."""

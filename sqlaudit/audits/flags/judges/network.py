@@ -24,15 +24,19 @@ def train_layer(
 
     centred = target - np.average(target, weights=weights)
     target = 4 * centred / max(np.average(centred**2, weights=weights) ** 0.5, 1e-300)
+    # Single precision makes tanh several times as fast.
+    inputs, target, weights = (x.astype(np.float32) for x in (inputs, target, weights))
+    ends = layer.size, layer.size + UNITS
 
     def loss(packed: np.ndarray) -> tuple[float, np.ndarray]:
-        hidden, outer, direct = np.split(packed, [layer.size, layer.size + UNITS])
+        single = packed.astype(np.float32)
+        hidden, outer, direct = single[: ends[0]], single[ends[0] : ends[1]], single[ends[1] :]
         units = np.tanh(hidden.reshape(layer.shape) @ inputs)
         errors = outer @ units + direct @ inputs - target
         pulls = weights * errors
         inner = outer[:, None] * ((1 - units * units) @ (inputs * pulls).T)
         slope = np.concatenate([inner.ravel(), units @ pulls, inputs @ pulls])
-        return (pulls @ errors + _DECAY * packed @ packed) / 2, slope + _DECAY * packed
+        return (float(pulls @ errors) + _DECAY * packed @ packed) / 2, slope + _DECAY * packed
 
     start = np.concatenate([layer.ravel(), np.zeros(UNITS + len(inputs))])
     found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})

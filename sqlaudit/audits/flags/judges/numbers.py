@@ -13,6 +13,7 @@ from sqlaudit.audits.flags.judges.terms import Term, by_strength, predict
 
 _LEAST_ROWS = 10
 _ENOUGH_ROWS = 6_000
+_ENOUGH_CELLS = 90_000  # a wide table has many judges to fit, so each gets fewer rows
 
 
 @dataclass
@@ -34,7 +35,8 @@ class NumberJudge:
         if len(usable) < _LEAST_ROWS:
             return None
         levels = max((len(rows.columns[other].levels) for other in context), default=0)
-        rows = rows.take(usable[: _ENOUGH_ROWS + 30 * levels])
+        enough = np.clip(_ENOUGH_CELLS // len(rows.columns), _ENOUGH_ROWS // 4, _ENOUGH_ROWS)
+        rows = rows.take(usable[: enough + 30 * levels * (levels > regression.MOST_LEVELS)])
         # Residuals within the column's rounding are no evidence.
         floor = max(0.15 * column.precision / column.spread, 1e-6)
         target, warped = rows.line(name)[0], False
@@ -82,7 +84,7 @@ def _scatter(
 ) -> tuple[list[Factor], np.ndarray, float]:
     """Factors for the size of a residual, their product in each row, and the loss given that."""
     sizes = np.maximum(np.abs(residuals), floor)
-    sizes = np.minimum(sizes, 2 * np.quantile(sizes, 0.97))
+    sizes = np.minimum(sizes, 2 * regression.quantile(sizes, 0.97))
     observed = (sizes / sizes.mean())[:, None]
     factors = fit_factors(rows, context, observed, shares=False, least_gain=0.005)
     widths = multiply(np.ones(1), factors, rows)[:, 0]

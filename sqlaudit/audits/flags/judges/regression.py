@@ -16,11 +16,11 @@ from sqlaudit.audits.flags.judges import network
 from sqlaudit.audits.flags.judges.factors import Factor
 from sqlaudit.audits.flags.judges.terms import Term, by_strength, network_inputs, predict
 
-_MOST_LEVELS = 48  # a column with more gets shrunk offsets in place of indicators
+MOST_LEVELS = 48  # a column with more gets shrunk offsets in place of indicators
 _MOST_GROUPINGS = 4  # of those, so many are tried
 _MOST_CURVES = 6
 _NETWORK_COLUMNS = 6
-_SCREENED_ROWS = 2_000
+_SCREENED_ROWS = 1_000
 _RIDGE = {"line": 1e-7, "log": 1e-7, "levels": 1e-4, "network": 0.01, "curve": 0.1}
 _LEAST_GAIN = 0.01  # nats a row
 
@@ -34,9 +34,15 @@ class Fit(NamedTuple):
     loss: float
 
 
+def quantile(values: np.ndarray, share: float) -> float:
+    """As NumPy's, without the interpolation that takes most of its time on a few thousand rows."""
+    place = round(share * (len(values) - 1))
+    return float(np.partition(values, place)[place])
+
+
 def held_out_loss(residuals: np.ndarray, floor: float) -> float:
     """Nats a row under a t distribution, which a few wrong cells do not sway."""
-    scale = max(float(np.quantile(np.abs(residuals), 0.8)) / 1.5, floor)
+    scale = max(quantile(np.abs(residuals), 0.8) / 1.5, floor)
     return float(np.log(scale) + 2.5 * np.log1p((residuals / scale) ** 2 / 4).mean())
 
 
@@ -50,7 +56,7 @@ def fit_lines(rows: Rows, context: list[str], target: np.ndarray, floor: float, 
         if column.kind != "text":
             terms.append(Term("log" if logs and column.bend else "line", [name]))
             remoteness = np.maximum(remoteness, np.abs(terms[-1].features(rows)[0]))
-        if len(column.counts) > _MOST_LEVELS:
+        if len(column.counts) > MOST_LEVELS:
             many.append(name)
         elif column.levels or column.counts[NULL]:
             terms.append(Term("levels", [name]))
@@ -61,7 +67,7 @@ def fit_lines(rows: Rows, context: list[str], target: np.ndarray, floor: float, 
 
 def add_bends(rows: Rows, fit: Fit, target: np.ndarray, floor: float) -> Fit:
     """Add curves, then a small network, where each pays."""
-    head = rows.take(slice(_SCREENED_ROWS))
+    head = rows.take(slice(max(_SCREENED_ROWS, len(rows) // 3)))
     smooth = [name for name in by_strength(head, fit.terms) if rows.columns[name].continuous]
     curves = [Term("curve", [name]) for name in smooth]
     gains = [_gain(head, curve, fit, floor) for curve in curves]
@@ -178,4 +184,4 @@ class _Groups:
 
 
 def _scale(residuals: np.ndarray) -> float:
-    return float(np.quantile(np.abs(residuals), 0.8)) / 1.28
+    return quantile(np.abs(residuals), 0.8) / 1.28

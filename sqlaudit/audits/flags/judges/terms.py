@@ -65,7 +65,7 @@ def by_strength(rows: Rows, terms: Sequence[Term]) -> list[str]:
     for term in terms:
         if term.kind != "network":
             effects[term.columns[0]] += term(rows)
-    moves = {name: np.abs(effect - np.median(effect)).mean() for name, effect in effects.items()}
+    moves = {name: np.abs(effect - effect.mean()).mean() for name, effect in effects.items()}
     return sorted(moves, key=lambda name: -moves[name])
 
 
