@@ -26,6 +26,7 @@ from sqlaudit.rules.values import is_text
 from sqlaudit.sources.source import Source
 
 _FITTED_ROWS = 40_000
+_FOLDED_ROWS = 30_000
 _SUSPECT_ROWS = 200_000
 _SAMPLED_CELLS = 4_000_000  # wide tables are sampled more thinly
 
@@ -149,7 +150,7 @@ def flag_itself(source: Source, settings: Settings, columns: Names, request: Req
     sample = with_strays(source).sample(names, size, settings.seed)
     declared = request.declared(source, request.hidden)
     rules = learn_rules(sample)
-    sample = sample.slice(0, _sample_size(2 * _FITTED_ROWS // 3, settings, names) * 2)
+    sample = sample.slice(0, _sample_size(_FOLDED_ROWS, settings, names))
     readings, unusable = choose_readings(source, sample, source.find_all(columns), for_later=False)
     scorers = crossfit.cross_fit(sample, readings, settings, rules, source.types)
     checker = Checker(names, scorers, rules, request.wording, request.all_cells)
@@ -179,7 +180,7 @@ def flag_itself(source: Source, settings: Settings, columns: Names, request: Req
 
 
 def _sample_size(usual: int, settings: Settings, names: Sequence[str]) -> int:
-    return max(min(usual, _SAMPLED_CELLS // len(names)), 2 * settings.rows_needed(len(names)))
+    return max(min(usual, _SAMPLED_CELLS // len(names)), 3 * settings.rows_needed(len(names)))
 
 
 def _about_columns(source: Source, names: Sequence[str]) -> dict[str, Any]:

@@ -48,13 +48,7 @@ def cross_fit(
     folds = [sample.take(order[mask[order]]) for mask in kept]
     # The graph has seen the rows that calibrate as it has those judged, so they stay comparable.
     graph = find_graph(sample, readings, settings, rules, names)
-    scorers = [fit_scorer(rows, readings, settings, graph, rules) for rows in folds]
-    for scorer in scorers:  # a value that only the other fold has is merely rare
-        for column in scorer.columns.values():
-            if column.closed and not column.continuous:
-                column.closed = False
-                scorer.growing.append(column.name)
-    return scorers
+    return [fit_scorer(rows, readings, settings, graph, rules, for_later=False) for rows in folds]
 
 
 def row_hashes(batch: Batch, columns: Mapping[str, Reading | Column]) -> np.ndarray:

@@ -17,7 +17,7 @@ Confirmed = dict[str, np.ndarray]
 def confirmed_cells(rules: Sequence[Rule], batch: Columns) -> Confirmed:
     confirmed: Confirmed = {}
     for rule in rules:
-        for name in rule.columns if len(rule.columns) > 1 else ():
+        for name in rule.blamable if len(rule.columns) > 1 else ():
             confirmed[name] = rule.confirms(batch, name) | confirmed.get(name, False)
     return confirmed
 

@@ -92,13 +92,21 @@ def fit_scorer(
     graph: nx.DiGraph,
     rules: Sequence[Rule] = (),
     suspect_share: float = 0,
+    for_later: bool = True,
 ) -> Scorer:
-    """The sample is in random order, and has at least `settings.rows_needed` rows."""
+    """The sample is in random order, and has at least `settings.rows_needed` rows.
+
+    Only a model `for_later` rows takes a value that it never saw, or a changed process, as a fault.
+    """
     rows = _encode(sample, readings, rules)
     columns = dict(rows.columns)
     watched = [name for name in columns if not readings[name].open]
     strict, outright = _strict([columns[name] for name in watched], settings.alpha)
-    growing = [column.name for column in strict if column.novelty and not column.continuous]
+    growing = [
+        column.name
+        for column in strict
+        if (column.novelty or not for_later) and not column.continuous
+    ]
     for column in strict:
         column.closed = column.name not in growing
     split = settings.training_rows(len(rows), len(columns))
@@ -111,7 +119,8 @@ def fit_scorer(
         if published:
             judges.append(quantiles.QuantileJudge.fit(training, held_out, name, boundary, level))
         elif np.mean(training.confirmed.get(name, 0)) < _SETTLED:
-            judges += _judges(training, name, boundary, list(graph.pred[name]))
+            parents = list(graph.pred[name]) if for_later else boundary
+            judges += _judges(training, name, boundary, parents)
     scorer = Scorer(columns, list(graph.edges), boundaries, [judge for judge in judges if judge])
     scorer.growing, scorer.clusters = growing, Clusters.fit(rows, watched)
     scores = np.sort(scorer.row_scores(held_out, certain=False))

@@ -92,8 +92,9 @@ class Clusters:
         novelty = 3 * np.log(beyond) - np.log(as_far)  # past the furthest, as a power law
         if shift is None:
             return novelty
-        along = points.clip(-_REACH, _REACH, out=points) @ shift.direction.astype(np.float32)
-        along -= self.mean @ shift.direction
+        # Not a matrix product, whose last digits would depend on a row's place in its batch.
+        points.clip(-_REACH, _REACH, out=points)
+        along = (points * shift.direction.astype(np.float32)).sum(1) - self.mean @ shift.direction
         return novelty + _SHIFT_WEIGHT * (shift.by_cluster[labels] + along)
 
 
@@ -116,5 +117,5 @@ def _nearest(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.nd
     closeness = points @ centres.T
     closeness -= (centres * centres).sum(1) / 2
     labels = closeness.argmax(1)
-    offsets = points - centres[labels]
-    return labels, np.einsum("ij,ij->i", offsets, offsets).astype(float)
+    offsets = points.T - centres.T.take(labels, axis=1)
+    return labels, np.square(offsets, out=offsets).sum(0).astype(float)

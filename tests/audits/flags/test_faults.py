@@ -49,11 +49,14 @@ def test_dropped_results_free_their_tables(model, batch):
     connection = duckdb.connect()
     with sqlaudit.connect(connection) as db:
         kept = db.flag(batch, model)
+        tables = connection.sql("SELECT table_name FROM duckdb_tables()").fetchall()
         for _ in range(5):
             db.flag(batch, model)
         gc.collect()
         db.sql("SELECT 1")
-        assert len(connection.sql("FROM duckdb_tables()").fetchall()) <= 2
+        assert set(connection.sql("SELECT table_name FROM duckdb_tables()").fetchall()) <= set(
+            tables
+        )
         assert len(kept["rows"]) == len(batch)
 
 
