@@ -188,20 +188,30 @@ class Database:
         exclude: Names = None,
         bins: Bins = None,
         weight: str | None = None,
+        baseline: str | None = None,
+        reference: Any = None,
+        unit: str | bool | None = None,
     ) -> Result:
         """The groups for which a model does worse than for the whole table, by `delta` or more.
 
         `actual`, `predicted`, `score` and `loss` each name a column or are a SQL expression.
         `alpha` is the chance that pure noise yields any group; None turns that test off.
+        `baseline` is an earlier model's output in this table, and `reference` an earlier table of
+        this model's. `unit` names the column whose rows are alike; False takes rows as independent.
         """
         from sqlaudit.audits.groups.audit import Settings, groups
 
         settings = Settings(
             actual=actual, predicted=predicted, score=score, loss=loss, positive=positive,
             measure=measure, min_size=min_size, delta=delta, alpha=alpha, max_depth=max_depth,
-            options=ColumnOptions(columns, exclude, bins), by=by,
+            options=ColumnOptions(columns, exclude, bins), by=by, baseline=baseline, unit=unit,
         )  # fmt: skip
-        return self._run(lambda: groups(self._source(table, weight), settings))
+
+        def audit() -> Findings:
+            earlier = None if reference is None else self._source(reference, weight)
+            return groups(self._source(table, weight), settings, earlier)
+
+        return self._run(audit)
 
     def fit(
         self,
@@ -344,6 +354,7 @@ class Database:
         queries: str | Iterable[str] = (),
         key: Names = None,
         score: str | None = None,
+        baseline: str | None = None,
         positive: Any = None,
         by: Names = None,
         exclude: Names = None,
@@ -359,6 +370,7 @@ class Database:
         from sqlaudit.audits.flags.scored import check_key
 
         model: dict[str, Any] = {"actual": actual, "predicted": predicted, "score": score, "by": by}
+        model["baseline"] = baseline
 
         def run() -> Findings:
             # Every part gets the same sources, and so shares their profiles and codes.
@@ -372,7 +384,7 @@ class Database:
                 parts.groups(partial(self.groups, **counted, **model, positive=positive))
             for query in one_or_several(queries):
                 parts.critique(partial(self.critique, query), self._resolver.query(query))
-            parts.leave_out_outputs(predicted, score)
+            parts.leave_out_outputs(predicted, score, baseline)
             parts.flag(partial(self.flag, source, reference=other))
             parts.monitor(partial(self.monitor, source))
             parts.gaps(partial(self.gaps, **counted, reference=other))

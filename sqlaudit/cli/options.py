@@ -16,6 +16,7 @@ MaxDepth = Annotated[str, option("The most conditions in a group, or none.", met
 Actual = Annotated[str | None, option("The true value: a column or SQL.")]
 Predicted = Annotated[str | None, option("The model's answer: a column or SQL.")]
 Score = Annotated[str | None, option("The model's probability of the positive class.")]
+Baseline = Annotated[str | None, option("An earlier model's answer or score: a column or SQL.")]
 Positive = Annotated[str | None, option("The positive class. [default: 1, true or yes]")]
 By = Annotated[list[str] | None, option("Always show the measures for these columns.")]
 Bins = Annotated[
