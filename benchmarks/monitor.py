@@ -56,6 +56,7 @@ def in_pandas(table: pd.DataFrame) -> list[object]:
     for name in table.filter(like="amount"):
         sizes(table[name])
         commonest(table[name])
+        metrics.append((table[name].round(2) != table[name]).groupby(day).mean())
     for name in ["id", "customer", *table.filter(regex="kind|count")]:
         counts = commonest(
             table[name]

@@ -20,7 +20,7 @@ from sqlaudit.sources.source import Source
 
 FacetKind: TypeAlias = Literal[
     "presence", "category", "level", "number", "lag", "date", "length", "shape", "rule",
-    "decimals", "learned_rule", "row", "key", "unit",
+    "learned_rule", "row", "key", "unit",
 ]  # fmt: skip
 SIZES = ("number", "lag", "length")
 REPEATS = ("row", "key", "unit")
@@ -31,14 +31,15 @@ _RULE_KINDS = ("sum", "product", "order")
 _RULE_ROWS = 5_000
 _MOST_RULES = 20
 
-_OFF_STEP = "ABS($x) < 1e6 AND ABS($x - FLOOR($x + 0.5)) > 1e-4 + 2e-7 * ABS($x)"
+OFF_STEP = "ABS($x) < 1e6 AND ABS($x - FLOOR($x / $step + 0.5) * $step) > 1e-6 + 2e-7 * ABS($x)"
+"""More decimals than the step has, beyond what a float loses."""
 _MARKS = {"space": " ", "dash": "-", "underscore": "_", "dot": ".", "at": "@", "slash": "/"}
 _MARKS |= {"colon": ":", "comma": ",", "question": "?", "garbled": "Ã"}
 TRAITS = {
     "upper": "$x <> LOWER($x)",
     "lower": "$x <> UPPER($x)",
     "digit_first": "$x >= '0' AND $x < ':'",
-    "padded": "LENGTH($x) > LENGTH(TRIM($x))",
+    "padded": "$x LIKE ' %' OR $x LIKE '% '",
     **{name: f"STRPOS(($x), '{mark}') > 0" for name, mark in _MARKS.items()},
 }
 """A text's shape is the set of these that it has."""
@@ -107,11 +108,6 @@ class Facet:
         if self.kind == "lag":
             end, start = (Periods(name, "hour").number(source) for name in self.columns)
             return sql.fill("($end - $start) / 24e0", end=end, start=start)
-        if self.kind == "decimals":
-            steps = sql.fill(
-                "CAST($x AS DOUBLE) / $step", x=comparable(source, name), step=self.step
-            )
-            return sql.indicator(sql.fill(_OFF_STEP, x=steps))
         if self.kind == "presence":
             return sql.fill("CASE WHEN $x IS NOT NULL THEN 1 END", x=comparable(source, name))
         is_boolean = source.kind(name) == "boolean"
@@ -135,11 +131,6 @@ def choose_facets(
         numbers = local.select(*(sql.cast(facets[i].expression(local), "double") for i in sized))
         for i, values in zip(sized, local.engine.fetch(numbers).columns, strict=True):
             facets[i] = _scaled(facets[i], values.to_numpy())
-    facets += [
-        Facet("decimals", facet.columns, step=facet.step)
-        for facet in facets
-        if facet.kind == "number" and facet.step
-    ]
     # A load that is sent again may get new ids, so rows are compared without them.
     content = tuple(column.name for column in columns if column.role != "key")
     return [Facet("row", content or tuple(sample.column_names)), *facets], calendar

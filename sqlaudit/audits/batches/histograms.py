@@ -1,6 +1,6 @@
-"""Every facet's histogram in every period, from two scans however many columns there are."""
+"""Every facet's histogram in every period, from two statements however many columns there are."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from sqlaudit.audits.batches.facets import MOST_CATEGORIES, REPEATS, Facet
+from sqlaudit.audits.batches.facets import MOST_CATEGORIES, OFF_STEP, REPEATS, Facet
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.sources.source import Source
@@ -23,83 +23,103 @@ CELLS = pa.schema(
         ("n", pa.int64()),
         ("low", pa.float64()),
         ("high", pa.float64()),
+        ("marked", pa.int64()),
     ]
 )
-"""NULL has neither a bucket nor a label. Of repeats, the bucket is the number of copies, and the
-label says whether the value is new."""
+"""NULL has neither a bucket nor a label. `marked` counts the numbers that are off their step. Of
+repeats, the bucket is the number of copies, and `marked` counts the values that are new."""
 
-# Each row meets a small table of the facets, which every engine does in one pass. The buckets are
-# a twelfth of a width near the centre and ever coarser away from it, so they are few.
-_VALUES = """
-SELECT facet, period, bucket, label, n, low, high FROM (
-  SELECT facet, period, bucket, label, COUNT(*) AS n, MIN(x) AS low, MAX(x) AS high,
-    ROW_NUMBER() OVER (
-      PARTITION BY facet, period ORDER BY CASE WHEN COALESCE(bucket, LENGTH(label)) IS NULL
-      THEN 0 ELSE 1 END, COUNT(*) DESC, label, bucket
-    ) AS place
-  FROM (
-    SELECT facet, period, label, x,
-      CASE WHEN width = 0 OR x = 0 THEN x
-      ELSE SIGN(x) * (25 + FLOOR(24 * u / (ABS(u) + 2 * width))) END AS bucket
-    FROM (
-      SELECT facet, period, label, x, width,
-        LN(CASE WHEN ABS(x) < 1e300 THEN ABS(x) + 1e-300 ELSE 1e300 END) - centre AS u
-      FROM (
-        SELECT facet, period, centre, width, $number AS x, $text AS label
-        FROM $rows AS t CROSS JOIN $facets AS f
-      ) AS t
-    ) AS t
-  ) AS t GROUP BY facet, period, bucket, label
-) AS t WHERE place <= $most
+# Each row meets a small table of the facets, which every engine does in one pass.
+_PAIRS = (
+    "SELECT facet, period, centre, width, step, $number AS x, $text AS label FROM t CROSS JOIN f"
+)
+_NO_TEXT, _NO_NUMBER = "CAST(NULL AS TEXT)", "CAST(NULL AS DOUBLE)"
+# Buckets are a twelfth of a width near the centre and ever coarser away from it, so they are few.
+_BUCKETS = f"""
+SELECT facet, period, bucket, {_NO_TEXT} AS label, COUNT(*) AS n, MIN(x) AS low, MAX(x) AS high,
+  SUM(CASE WHEN {OFF_STEP.replace("$", "")} THEN 1 ELSE 0 END) AS marked
+FROM (
+  SELECT facet, period, x, step,
+    SIGN(x) * FLOOR(25 + SIGN(u) * (24 - 48 * width / (ABS(u) + 2 * width))) AS bucket
+  FROM (SELECT facet, period, x, step, width, LN(ABS(x) + 1e-300) - centre AS u FROM pairs) AS t
+) AS t GROUP BY facet, period, bucket
 """
-_REPEATS = """
-SELECT facet, period, bucket, label, SUM(n) AS n, bucket AS low, bucket AS high FROM (
-  SELECT facet, period, n, CASE WHEN h IS NOT NULL THEN n END AS bucket, $label AS label FROM (
-    SELECT facet, period, h, COUNT(*) AS n
-    FROM (SELECT facet, period, $number AS h FROM $rows AS t CROSS JOIN $facets AS f) AS t
-    GROUP BY facet, period, h
-  ) AS t
-) AS t GROUP BY facet, period, bucket, label
+_VALUES = f"""
+SELECT facet, period, x AS bucket, label, n, x AS low, x AS high, 0 AS marked FROM (
+  SELECT facet, period, x, label, COUNT(*) AS n, ROW_NUMBER() OVER (
+    PARTITION BY facet, period
+    ORDER BY CASE WHEN x IS NULL AND label IS NULL THEN 0 ELSE 1 END, COUNT(*) DESC, label, x
+  ) AS place FROM pairs GROUP BY facet, period, x, label
+) AS t WHERE place <= {2 * MOST_CATEGORIES}
 """
-_IS_NEW = """CASE WHEN h IS NULL THEN NULL
-WHEN period = MIN(period) OVER (PARTITION BY facet, h) THEN 'new' ELSE 'seen' END"""
-_FACET = "SELECT $i AS facet, CAST($centre AS DOUBLE) AS centre, CAST($width AS DOUBLE) AS width"
+_REPEATS = f"""
+SELECT facet, period, bucket, {_NO_TEXT} AS label, SUM(n) AS n, bucket AS low, bucket AS high,
+  0 AS marked
+FROM (
+  SELECT facet, period, COUNT(*) AS n, CASE WHEN x IS NOT NULL THEN COUNT(*) END AS bucket
+  FROM pairs GROUP BY facet, period, x
+) AS t GROUP BY facet, period, bucket
+"""
+_FIRST_SEEN = f"""
+SELECT facet, since AS period, 0 AS bucket, {_NO_TEXT} AS label, 0 AS n, 0 AS low, 0 AS high,
+  COUNT(*) AS marked
+FROM (SELECT facet, MIN(period) AS since FROM pairs WHERE x IS NOT NULL GROUP BY facet, x) AS t
+GROUP BY facet, since
+"""
+_FACET = "SELECT $i AS facet, $centre AS centre, $width AS width, $step AS step"
 
 
 def count_values(source: Source, period: Expr, facets: Mapping[int, Facet]) -> pa.Table:
     """The cells of these numbered facets, but for those that count repeats."""
-    chosen = {i: facet for i, facet in facets.items() if facet.kind not in REPEATS}
-    texts = [i for i, facet in chosen.items() if facet.kind == "category"]
-    numbers = [i for i in chosen if i not in texts]
-    parts = {"number": _pick(numbers, "double"), "text": _pick(texts, "text")}
-    return _count(source, period, chosen, _VALUES, most=2 * MOST_CATEGORIES, **parts)
+    bucketed = {i: facet for i, facet in facets.items() if facet.width}
+    exact = {i: f for i, f in facets.items() if not f.width and f.kind not in REPEATS}
+    return _count(source, period, {_BUCKETS: bucketed, _VALUES: exact})
 
 
 def count_repeats(
     source: Source, period: Expr, facets: Mapping[int, Facet], across: bool
 ) -> pa.Table:
-    """With `across`, it also tells new values from those of earlier periods."""
+    """With `across`, it also counts the values that no earlier period had."""
     chosen = {i: facet for i, facet in facets.items() if facet.kind in REPEATS}
-    label = sql.fill(_IS_NEW) if across else sql.cast(exp.null(), "text")
-    return _count(source, period, chosen, _REPEATS, number=_pick(chosen, "bigint"), label=label)
+    ids = {i: facet for i, facet in chosen.items() if across and facet.kind != "row"}
+    return _count(source, period, {_REPEATS: chosen, _FIRST_SEEN: ids})
 
 
-def _count(
-    source: Source, period: Expr, facets: Mapping[int, Facet], template: str, **parts: object
-) -> pa.Table:
-    if not facets:
+def _count(source: Source, period: Expr, parts: Mapping[str, Mapping[int, Facet]]) -> pa.Table:
+    queries = [
+        _reading(sql.fill(template), pairs=_pairs(source, period, facets))
+        for template, facets in parts.items()
+        if facets
+    ]
+    if not queries:
         return CELLS.empty_table()
-    values = (
-        exp.Alias(this=f.expression(source), alias=sql.identifier(f"x{i}"))
-        for i, f in facets.items()
+    return source.engine.fetch(sql.union_all(queries)).rename_columns(CELLS.names).cast(CELLS)
+
+
+def _pairs(source: Source, period: Expr, facets: Mapping[int, Facet]) -> Expr:
+    """A row for each row and facet, with the facet's number or hash as `x`, or its `label`."""
+    numbers, texts, values, listed = {}, {}, [], []
+    for i, facet in facets.items():
+        values.append(exp.Alias(this=facet.expression(source), alias=sql.identifier(f"x{i}")))
+        x = sql.column(f"x{i}")
+        if facet.kind == "category":
+            texts[i] = x
+        else:
+            numbers[i] = x if facet.kind in REPEATS else sql.cast(x, "double")
+        figures = {"centre": facet.centre, "width": facet.width, "step": facet.step or 1}
+        doubles = {name: sql.cast(sql.literal(x), "double") for name, x in figures.items()}
+        listed.append(sql.fill(_FACET, i=i, **doubles))
+    pairs = sql.fill(_PAIRS, number=_pick(numbers, _NO_NUMBER), text=_pick(texts, _NO_TEXT))
+    return _reading(
+        pairs, t=source.select(sql.named(period, "period"), *values), f=_stacked(listed)
     )
-    listed = [sql.fill(_FACET, i=i, centre=f.centre, width=f.width) for i, f in facets.items()]
-    query = sql.fill(template, rows=sql.table("rows"), facets=sql.table("facets"), **parts)
-    # The two are large, so they are put in afterwards and not copied.
-    rows, numbers = list(query.find_all(exp.Table))
-    rows.replace(source.select(sql.named(period, "period"), *values).subquery("t", copy=False))
-    numbers.replace(_stacked(listed).subquery("f", copy=False))
-    return source.engine.fetch(query).rename_columns(CELLS.names).cast(CELLS)
+
+
+def _reading(query: Expr, **tables: Expr) -> Expr:
+    """The query with these in place of its tables. They are large, and `fill` would copy them."""
+    for table in list(query.find_all(exp.Table)):
+        table.replace(tables[table.name].subquery(table.name, copy=False))
+    return query
 
 
 def _stacked(queries: Sequence[Expr]) -> Expr:
@@ -110,14 +130,9 @@ def _stacked(queries: Sequence[Expr]) -> Expr:
     return sql.union_all([sql.select([exp.Star()], tier) for tier in tiers])
 
 
-def _pick(positions: Iterable[int], type_: str) -> Expr:
-    values = {i: sql.column(f"x{i}") for i in positions}
-    if type_ == "double":  # a cast of text would lose its exact collation
-        values = {i: sql.cast(x, type_) for i, x in values.items()}
+def _pick(values: Mapping[int, Expr], otherwise: str) -> Expr:
     branches = [exp.If(this=sql.literal(i), true=x) for i, x in values.items()]
-    if not branches:
-        return sql.cast(exp.null(), type_)
-    return exp.Case(this=sql.fill("facet"), ifs=branches)
+    return exp.Case(this=sql.fill("facet"), ifs=branches) if branches else sql.fill(otherwise)
 
 
 @dataclass
@@ -130,6 +145,7 @@ class Histogram:
     counts: np.ndarray
     lows: np.ndarray
     highs: np.ndarray
+    marked: np.ndarray
     nulls: np.ndarray
     rows: np.ndarray
     """Of each period, with its NULLs and with the categories that were too many to list."""
@@ -156,7 +172,7 @@ def histograms(
     cells: pa.Table, facets: Sequence[Facet], numbers: np.ndarray
 ) -> Iterator[Histogram]:
     """`numbers` are those of the periods, in order."""
-    facet_of, n = cells["facet"].to_numpy(), cells["n"].to_numpy()
+    facet_of, n, marked = (cells[name].to_numpy() for name in ("facet", "n", "marked"))
     period = np.searchsorted(numbers, cells["period"].to_numpy())
     labels = sorted(pc.unique(cells["label"]).drop_null().to_pylist())
     label = pc.index_in(cells["label"], pa.array(labels, pa.string())).fill_null(-1).to_numpy()
@@ -188,6 +204,7 @@ def histograms(
             counts,
             lows,
             highs,
+            np.bincount(period[own], marked[own], len(numbers)),
             np.bincount(period[nulls], n[nulls], len(numbers)),
             np.where(total > 0, counted, 0) if facet.kind == "category" else total,
         )

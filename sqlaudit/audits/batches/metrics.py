@@ -2,13 +2,13 @@
 
 from bisect import insort
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sqlaudit.audits.batches.facets import SIZES, TRAITS, Facet
+from sqlaudit.audits.batches.facets import OFF_STEP, SIZES, TRAITS, Facet
 from sqlaudit.audits.batches.histograms import Histogram
 
 _ERRORS = 3.5  # standard errors that sampling may move a figure by
@@ -137,7 +137,12 @@ def _spike(h: Histogram) -> Iterator[Series]:
 
 
 def _quantile(level: float, h: Histogram) -> Iterator[Series]:
-    facet = h.facet
+    """Of a column that is mostly 0, such as tips, it is that of the other values."""
+    facet, zeros = h.facet, h.counts @ (h.buckets == 0)
+    if facet.kind == "number" and 2 * zeros[:-1].sum() > h.known[:-1].sum() and h.buckets.any():
+        kept = h.buckets != 0
+        parts = {name: getattr(h, name)[:, kept] for name in ("counts", "lows", "highs")}
+        h = replace(h, **parts, rows=h.rows - zeros)
     scale = Scale(
         lambda x: np.arcsinh(x / facet.bend),
         lambda y: np.sinh(np.where(abs(y) > 700, np.copysign(np.inf, y), y)) * facet.bend,
@@ -209,9 +214,16 @@ def _repeated(h: Histogram) -> Iterator[Series]:
     yield series
 
 
-def _labelled(label: str, h: Histogram) -> Iterator[Series]:
-    if any(h.labels):
-        yield share(h.counts @ np.equal(h.labels, label), h.known)
+def _first_seen(new: bool, h: Histogram) -> Iterator[Series]:
+    """The share of the distinct values that no earlier period had, or that one had."""
+    if h.marked.any():
+        distinct = h.counts @ (1 / np.maximum(h.buckets, 1))
+        yield share(h.marked if new else np.round(distinct) - h.marked, distinct)
+
+
+def _decimals(h: Histogram) -> Iterator[Series]:
+    if h.facet.step:
+        yield share(h.marked, h.known, step=h.facet.step)
 
 
 def _commonest(h: Histogram) -> Iterator[Series]:
@@ -252,7 +264,7 @@ METRICS = [
     Metric(
         "reused_keys",
         ("key",),
-        partial(_labelled, "seen"),
+        partial(_first_seen, False),
         0.15,
         f"$x IN {_EARLIER}",
         may_last=False,
@@ -274,9 +286,9 @@ METRICS = [
     Metric("shape", ("shape",), _traits, 0.15, falls=True),
     _quantiles("median", measure=partial(_quantile, 0.5), floor=0.25),
     Metric("out_of_range", (*SIZES, "date"), _far, 0.03, "$x < $below OR $x > $above"),
-    Metric("decimals", ("decimals",), _broken, 0.15, "$x = 1"),
+    Metric("decimals", ("number",), _decimals, 0.15, OFF_STEP),
     Metric("learned_rule", ("learned_rule",), _broken, 0.2, "$x = 1"),
-    Metric("new_ids", ("unit",), partial(_labelled, "new"), 0.2, f"NOT $x IN {_EARLIER}"),
+    Metric("new_ids", ("unit",), partial(_first_seen, True), 0.2, f"NOT $x IN {_EARLIER}"),
     Metric("share", _VALUES, _shares, 0.15, "$x = $of", falls=True, mix=True),
     _quantiles("p95", measure=partial(_quantile, 0.95), floor=0.4),
     _quantiles("p05", measure=partial(_quantile, 0.05), floor=0.4),

@@ -13,7 +13,7 @@ from sqlaudit.sources.source import Source
 if TYPE_CHECKING:
     from sqlaudit.audits.batches.schedule import Schedule
 
-SAMPLED_ROWS = 20_000
+SAMPLED_ROWS = 10_000
 _SAMPLED_PERIODS = 24
 
 
