@@ -93,6 +93,8 @@ def sentence(alert: Alert) -> str:
     extra |= {name: _shown(facts[name]) for name in ("of", "rare") if name in facts}
     if alert["value"] is not None:
         extra["value"] = _form(alert)(alert["value"])
+    if facts.get("zeros_aside"):
+        extra["size"] = ", zeros aside,"
     if "values" in facts:
         extra["values"] = words.joined([*map(_shown, facts["values"][:3])])
     if "least" in facts:

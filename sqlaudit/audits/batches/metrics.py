@@ -139,7 +139,8 @@ def _spike(h: Histogram) -> Iterator[Series]:
 def _quantile(level: float, h: Histogram) -> Iterator[Series]:
     """Of a column that is mostly 0, such as tips, it is that of the other values."""
     facet, zeros = h.facet, h.counts @ (h.buckets == 0)
-    if facet.kind == "number" and 2 * zeros[:-1].sum() > h.known[:-1].sum() and h.buckets.any():
+    sparse = facet.kind == "number" and 2 * zeros[:-1].sum() > h.known[:-1].sum()
+    if sparse and h.buckets.any():
         kept = h.buckets != 0
         parts = {name: getattr(h, name)[:, kept] for name in ("counts", "lows", "highs")}
         h = replace(h, **parts, rows=h.rows - zeros)
@@ -154,9 +155,8 @@ def _quantile(level: float, h: Histogram) -> Iterator[Series]:
     below = np.where(angle > reach, h.quantile(SHARE.unwarp(angle - reach)), -np.inf)
     y = scale.warp(values)
     noise = scale.warp(above + facet.step) - y, y - scale.warp(below - facet.step)
-    yield Series(
-        values, scale, noise, np.clip(facet.scatter, 0.1 if facet.kind == "length" else 1e-9, 1)
-    )
+    unit = np.clip(facet.scatter, 0.1 if facet.kind == "length" else 1e-9, 1)
+    yield Series(values, scale, noise, unit, {"zeros_aside": bool(sparse)})
 
 
 def _record(values: np.ndarray) -> np.ndarray:
