@@ -14,7 +14,7 @@ scans = []
 
 MODEL = {"actual": "y", "predicted": "p"}
 QUERY = "SELECT a0, avg(abs(y - p)) FROM {table} GROUP BY a0"
-LOANS = {"groups": {"loss": "interest_rate"}}
+LOANS = {"groups": {"loss": "loan_status NOT IN ('Current', 'Fully Paid')"}}
 
 
 def groups(frame, **settings):

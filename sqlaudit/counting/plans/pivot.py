@@ -23,13 +23,14 @@ _BLOCKS_PER_QUERY = 16
 _MOST_LANE_CELLS = 60_000_000  # of eight bytes each
 _MOST_TALLIES = 4
 
-# A row's stratum has a bit for each tally that it adds to.
+# A row's stratum has a bit for each tally that it adds to. DuckDB sets aside room for every
+# possible key, so prefixes are numbered within their block.
 _BLOCK = """
-SELECT prefix, cell % $strata AS stratum, CAST(SUM(COLUMNS($lanes)) AS BIGINT)
+SELECT prefix + $first AS number, cell % $strata AS stratum, CAST(SUM(COLUMNS($lanes)) AS BIGINT)
 FROM (
   SELECT $key * $strata + stratum AS cell, CAST(SUM(COLUMNS($lanes)) AS BIGINT)
   FROM $rows AS t GROUP BY 1
-) AS c JOIN $prefixes AS p ON p.block = $block AND p.key = cell // $strata GROUP BY 1, 2
+) AS c JOIN $prefixes AS p ON p.first = $first AND p.key = cell // $strata GROUP BY prefix, 2
 """
 
 
@@ -86,22 +87,26 @@ class Pivot(Plan):
         prefixes, prefix_of = distinct_rows(request.patterns[:, :-1])
         groups = self._groups(request.depth)
         blocks, block_of = distinct_rows(groups[self.items.attribute[prefixes]])
+        order = np.argsort(block_of, kind="stable")
+        prefixes, block_of, prefix_of = (
+            prefixes[order],
+            block_of[order],
+            np.argsort(order)[prefix_of],
+        )
+        firsts = np.searchsorted(block_of, np.arange(len(blocks) + 1))
         needed = np.zeros((len(blocks), lanes.lane[-1] + 1), dtype=bool)
         needed[block_of[prefix_of], lanes.lane[last]] = True
 
         packed = np.zeros((len(self.tallies.names), len(prefixes), needed.shape[1]), dtype=np.int64)
         for start in range(0, len(blocks), _BLOCKS_PER_QUERY):
             some = range(start, min(start + _BLOCKS_PER_QUERY, len(blocks)))
-            members = [np.flatnonzero(np.isin(groups, blocks[block])) for block in some]
-            listings = [
-                self._listing(block, attributes, prefixes, np.flatnonzero(block_of == block))
-                for block, attributes in zip(some, members, strict=True)
-            ]
-            listing = self.local.keep(pa.concat_tables(listings))
-            queries = (
-                self._query(block, attributes, np.flatnonzero(needed[block]), listing)
-                for block, attributes in zip(some, members, strict=True)
+            members = {b: np.flatnonzero(np.isin(groups, blocks[b])) for b in some}
+            listings = (
+                self._listing(firsts[b], members[b], prefixes[firsts[b] : firsts[b + 1]])
+                for b in some
             )
+            listing = self.local.keep(pa.concat_tables(listings))
+            queries = (self._query(firsts[b], members[b], needed[b], listing) for b in some)
             self._add(packed, self.local.fetch(reduce(_by_name, queries)))
             self.local.drop(listing.name)
 
@@ -125,12 +130,10 @@ class Pivot(Plan):
         ]
         return self.local.keep(sql.select(columns, rows.table.copy()))
 
-    def _listing(
-        self, block: int, attributes: np.ndarray, prefixes: np.ndarray, own: np.ndarray
-    ) -> pa.Table:
-        """Each of a block's keys beside each of its own prefixes that the key's cell lies in."""
-        sizes, items = self.items.sizes[attributes], prefixes[own]
-        columns = np.searchsorted(attributes, self.items.attribute[items])
+    def _listing(self, first: int, attributes: np.ndarray, prefixes: np.ndarray) -> pa.Table:
+        """Each of a block's keys beside each of its prefixes that the key's cell lies in."""
+        sizes = self.items.sizes[attributes]
+        columns = np.searchsorted(attributes, self.items.attribute[prefixes])
         strides = np.cumprod(sizes) // sizes
         keys, numbers = [], []
         sets, which = distinct_rows(columns)
@@ -138,23 +141,23 @@ class Pivot(Plan):
             others = np.zeros(1, dtype=np.int64)
             for free in np.setdiff1d(np.arange(len(sizes)), fixed):
                 others = np.add.outer(others, np.arange(sizes[free]) * strides[free]).ravel()
-            starts = self.items.code[items[which == position]] @ strides[fixed]
+            starts = self.items.code[prefixes[which == position]] @ strides[fixed]
             keys.append(np.add.outer(starts, others).ravel())
-            numbers.append(np.repeat(own[which == position], len(others)))
+            numbers.append(np.repeat(np.flatnonzero(which == position), len(others)))
         key = np.concatenate(keys)
         return pa.table(
-            {"block": np.full(len(key), block), "key": key, "prefix": np.concatenate(numbers)}
+            {"first": np.full(len(key), first), "key": key, "prefix": np.concatenate(numbers)}
         )
 
-    def _query(self, block: int, attributes: np.ndarray, lanes: np.ndarray, listing: Expr) -> Expr:
+    def _query(self, first: int, attributes: np.ndarray, lanes: np.ndarray, listing: Expr) -> Expr:
         sizes, strata = self.items.sizes[attributes], 2 ** (len(self.tallies.names) - 1)
         kind = "int" if sizes.prod() * strata < 2**31 else "bigint"
         terms = (
             exp.Mul(this=sql.cast(self.rows.codes[a], kind), expression=sql.literal(stride))
             for a, stride in zip(attributes, np.cumprod(sizes) // sizes, strict=True)
         )
-        names = f"^lane({'|'.join(map(str, lanes.tolist()))})$"
-        parts = {"rows": self._table, "prefixes": listing, "block": block, "strata": strata}
+        names = f"^lane({'|'.join(map(str, np.flatnonzero(lanes).tolist()))})$"
+        parts = {"rows": self._table, "prefixes": listing, "first": first, "strata": strata}
         return sql.fill(_BLOCK, key=sql.total(terms), lanes=names, **parts)
 
     def _add(self, packed: np.ndarray, found: pa.Table) -> None:
