@@ -19,6 +19,7 @@ from sqlaudit.engines.base import Relation
 from sqlaudit.profiles.tallies import Tallies, Tally
 from sqlaudit.sources.source import Source
 
+_MANY_PATTERNS = 20_000
 _MANY_SETS = 1000
 _FEW_CELLS = 100
 
@@ -54,6 +55,7 @@ class Counter:
         self._given = tallies
         self._tallies = Tallies(list(tallies.values()), source.weight)
         self._shown: slice | list[int] = slice(None)
+        self._pairs = np.zeros(0, dtype=np.int64), np.zeros((0, len(self.names)))
         self._depth = min(depth, len(attributes))
 
     @cached_property
@@ -88,12 +90,53 @@ class Counter:
             fewer._shown = np.arange(len(self._tallies.names))[self._shown][positions].tolist()
         return fewer
 
-    def count(self, patterns: np.ndarray) -> np.ndarray:
-        """The tallies of one level's patterns, those with no rows too."""
+    def count(self, patterns: np.ndarray, fewest: float = 0) -> np.ndarray:
+        """The tallies of one level's patterns, those with no rows too.
+
+        A pattern with under `fewest` rows in the first tally may be given zeros throughout.
+        """
         if patterns.shape[1] == 1 or not len(patterns):
             return self.singles[patterns[:, 0]]
+        if fewest and self._most_fall_short(patterns, fewest) and self._first_tally:
+            request = Request(self.items, patterns, self.singles[:, 1])
+            enough = self._first_tally.for_patterns(request).count(request)[:, 0] >= fewest
+            sums = self._tallies.empty(len(patterns))
+            sums[enough] = self.count(patterns[enough])
+            return sums
+        if patterns.shape[1] == 2 and len(patterns) >= _MANY_PATTERNS:
+            return self._count_pairs(patterns)
+        return self._planned(patterns)
+
+    def _planned(self, patterns: np.ndarray) -> np.ndarray:
         request = Request(self.items, patterns, self.singles[:, 0])
         return self._planner.for_patterns(request).count(request)[:, self._shown]
+
+    def _count_pairs(self, pairs: np.ndarray) -> np.ndarray:
+        """Remembered, since a walk and the tests of association ask for nearly the same ones."""
+        keys = pairs[:, 0].astype(np.int64) * len(self.items) + pairs[:, 1]
+        known, sums = self._pairs
+        if (new := ~np.isin(keys, known)).any():
+            known = np.append(known, keys[new])
+            order = np.argsort(known, kind="stable")
+            sums = np.vstack([sums, self._planned(pairs[new])])
+            known, sums = self._pairs = known[order], sums[order]
+        return sums[np.searchsorted(known, keys)]
+
+    def _most_fall_short(self, patterns: np.ndarray, fewest: float) -> bool:
+        """Whether counting the first tally alone should settle nine in ten of many patterns."""
+        if len(patterns) < _MANY_PATTERNS:
+            return False
+        total = self.singles[self.items.attribute == 0, 1].sum()
+        expected = total * (self.singles[:, 1] / max(total, 1))[patterns[::50]].prod(axis=1)
+        return bool(np.mean(expected < fewest) > 0.9)
+
+    @cached_property
+    def _first_tally(self) -> Planner | None:
+        """Plans for its rows alone, such as a model's errors, if they are few."""
+        rows, count = self._rows, int(self.singles[self.items.attribute == 0, 1].sum())
+        if isinstance(rows, LocalRows) and self._tallies.are_bits and 0 < 4 * count < rows.count:
+            return Planner(rows.among(1, count), self._depth)
+        return None
 
     def cells(self, sets: Sequence[AttributeSet]) -> Cells:
         """Every combination that occurs. A set lists attributes by position, in rising order."""

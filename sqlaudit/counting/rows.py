@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlaudit.counting.attributes import equals
 from sqlaudit.counting.coding import local_codes, may_fetch
 from sqlaudit.counting.items import Items
 from sqlaudit.counting.packing import Packing
@@ -49,6 +50,12 @@ class LocalRows:
     def keeping(self, positions: Sequence[int], tallies: Tallies) -> "LocalRows":
         """The same rows with only the tallies at these positions."""
         return replace(self, adds=[self.adds[position] for position in positions], tallies=tallies)
+
+    def among(self, tally: int, count: int) -> "LocalRows":
+        """The `count` rows that add to a tally, with only their size."""
+        codes = [code.copy() for code in dict.fromkeys(self.codes)]
+        table = self.local.keep(sql.select(codes, self.table.copy(), equals(self.adds[tally], 1)))
+        return replace(self, table=table, count=count).keeping([0], Tallies([], None))
 
     def head(self, count: int) -> "LocalRows":
         first = sql.select([exp.Star()], self.table.copy()).limit(count).subquery("t")
@@ -153,7 +160,9 @@ class WarehouseRows:
         return self.source.engine.fetch(self._grouped([sql.named(key, "k")]))
 
     def matches(self, pattern: Iterable[int]) -> Expr:
-        return self.items.condition(pattern)
+        items = self.items
+        codes = ((items.attributes[items.attribute[i]], items.code[i]) for i in pattern)
+        return sql.all_of(equals(attribute.portable_code, code) for attribute, code in codes)
 
     def combinations(self) -> Relation:
         codes = [sql.named(a.portable_code, f"c{i}") for i, a in enumerate(self.items.attributes)]

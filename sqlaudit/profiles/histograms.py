@@ -14,6 +14,7 @@ from sqlaudit.profiles.profile import MAX_VALUES
 from sqlaudit.profiles.tallies import Tallies
 from sqlaudit.sources.source import Source
 
+_WIDE_FRAME = 80
 _MOST_GROUPING_SETS = 31
 _MOST_UNPIVOTED = 400  # SQLite allows a union of 500
 
@@ -52,6 +53,8 @@ def count(source: Source, wanted: Sequence[Histogram]) -> list[pa.Table]:
     """Each one's `low`, `high` and tallies; if long, also all its values' `n` and `size`."""
     if not wanted:
         return []
+    if source.frame is not None and len(wanted) > _WIDE_FRAME:
+        source = _stored_apart(source, wanted)
     alike: dict[Hashable, dict[int, Histogram]] = defaultdict(dict)
     for i, one in enumerate(wanted):
         alike[one.type, one.tallies, one.bucket is None, one.partial, one.may_be_long][i] = one
@@ -75,6 +78,17 @@ def count(source: Source, wanted: Sequence[Histogram]) -> list[pa.Table]:
         own = own.rename_columns(["low", "high", *sums, "n", "size"])
         tables.append(own.take(np.flatnonzero(which == i)))
     return tables
+
+
+def _stored_apart(source: Source, wanted: Sequence[Histogram]) -> Source:
+    """Each query of a frame sets up all its columns, so a wide one is read once."""
+    used = [
+        *(one.value for one in wanted),
+        *(part for t in {one.tallies for one in wanted} for part in t.of_row()),
+    ]
+    names = dict.fromkeys(column.name for tree in used for column in tree.find_all(exp.Column))
+    table = source.local.keep(source.select(*map(sql.column, names)))
+    return Source(source.engine, source.local, table, source.name, source.types)
 
 
 def _typed_head(source: Source, values: list[Expr], sums: list[str]) -> Expr:

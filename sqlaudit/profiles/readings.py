@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
+from sqlaudit.profiles.dictionaries import with_dictionaries
 from sqlaudit.profiles.profile import FEW_VALUES, text_key
 from sqlaudit.profiles.roles import ISO_TIME, is_named_id
 from sqlaudit.profiles.spans import first_scan
@@ -90,6 +91,9 @@ def _texts(source: Source) -> dict[str, _Reading]:
     ]
     words = _count_words(source, names)
     names = [name for name in names if words[name][0] <= _MOST_STRAYS * source.rows]
+    # Digits alone stay as they are, and a frame's dictionary shows them without a scan.
+    known = with_dictionaries(source, names).dictionaries
+    names = [n for n in names if n not in known or not all(map(str.isdecimal, known[n][1]))]
     counted = source.aggregate({name: _questions(source, name) for name in names})
     readings = {name: _reading(source, name, _Texts(*counted[name])) for name in names}
     return {name: reading for name, reading in readings.items() if reading}

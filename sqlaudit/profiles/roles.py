@@ -101,9 +101,9 @@ def _is_key(column: Profile) -> bool:
 
 def _is_unit(column: Profile) -> bool:
     """Ids fill their range, or repeat far more than chance would have them; and never bunch."""
-    if column.distinct < MANY_UNITS or column.lows[0] < 0:
+    if column.distinct < MANY_UNITS:
         return False
-    if is_named_id(column.name) or is_named_measure(column.name):
+    if is_named_id(column.name) or is_named_measure(column.name) or column.lows[0] < 0:
         return is_named_id(column.name)
     if column.is_exact and np.ptp(column.sizes) == 0:  # a panel, with so many rows for each
         return column.sizes[0] > 1

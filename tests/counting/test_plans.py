@@ -1,5 +1,7 @@
 """Each plan against pandas on a table wide enough to need it, and the guided walk."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,3 +63,21 @@ def test_a_walk_past_the_budget_extends_the_best_pairs():
     assert (100, 102, 104) not in found
     for i in range(3):
         assert (pairs.patterns[triples.parents[:, i]] == np.delete(triples.patterns, i, 1)).all()
+
+
+def test_counting_the_wrong_rows_first_loses_no_pattern_with_enough_of_them(db):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(10, size=(4000, 22))).add_prefix("a")
+    frame["u"] = random.random(4000) - 0.5 * ((frame.a1 == 1) & (frame.a7 == 2))
+    local = db._workspace.local
+    with db._workspace.run():
+        source = Source.of(local, local, local.attach(frame), "t")
+        attributes = choose_columns(source, ColumnOptions(exclude="u")).attributes()
+        counter = Counter(source, attributes, {"wrong": Tally(sql.fill("u < 0.1"))}, 2)
+        pairs = np.argwhere(np.less.outer(counter.items.attribute, counter.items.attribute))
+        screened, full = counter.count(pairs, fewest=10), counter.count(pairs)
+        cells = counter.cells(list(combinations(range(22), 2)) * 5)
+    enough = full[:, 1] >= 10
+    assert 0 < enough.mean() < 0.1
+    assert (screened == full * enough[:, None]).all()
+    assert cells.sums[cells.which == 0, 0].tolist() == frame.groupby(["a0", "a1"]).size().tolist()

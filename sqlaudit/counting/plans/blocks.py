@@ -41,7 +41,10 @@ class Blocks(Grouping):
 
     def cost_of_sets(self, sets: int) -> float:
         rows = self.rows.count
-        return 5e7 + sets * (300_000 + 4 * rows + min(rows, self._most_cells) * 10)
+        spans = 2 ** self.items.bits.mean()
+        width = max(math.log(self._most_cells, max(spans, 2)), 3)  # of a block, in attributes
+        shared = max(1, width * (width - 1) * (width - 2) / 10)
+        return 3e7 + sets * ((2e6 + 25 * rows) / shared + min(rows, self._most_cells) * 10)
 
     def cost(self, request: Request) -> float:
         is_ready = request.depth <= 3 and self._ahead >= set(request.sets[0].ravel().tolist())

@@ -23,7 +23,7 @@ class Direct(Grouping):
         return isinstance(rows, LocalRows)
 
     def cost_of_sets(self, sets: int) -> float:
-        return sets * self.rows.count * 70
+        return sets * self.rows.count * 45
 
     def query(self, sets: Sequence[AttributeSet]) -> tuple[Expr, np.ndarray]:
         members, _, shifts = self.layout(sets)

@@ -32,6 +32,7 @@ FROM (
   FROM $rows AS t GROUP BY 1
 ) AS c JOIN $prefixes AS p ON p.first = $first AND p.key = cell // $strata GROUP BY prefix, 2
 """
+_FLAG = "LIST_EXTRACT(CAST($ones AS BIGINT[]), CAST($code AS BIGINT) + 1)"
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,8 @@ class Pivot(Plan):
             return math.inf
         blocks = len(distinct_rows(self._groups(request.depth)[request.sets[0][:, :-1]])[0])
         summed = blocks * lanes / request.depth
-        building = 0 if self._table else len(self.items) * (200_000 + 4 * rows)
-        return building + blocks * 3e6 + summed * (80_000 + 5 * rows)
+        building = 0 if self._table else len(self.items) * (300_000 + 10 * rows)
+        return building + blocks * 7e6 + summed * (300_000 + 6 * rows)
 
     def _groups(self, depth: int) -> np.ndarray:
         """Numbers runs of attributes, so that a block of `depth` - 1 runs has few enough cells."""
@@ -117,11 +118,12 @@ class Pivot(Plan):
     def _build(self, lanes: _Lanes) -> exp.Table:
         rows = self.rows
         flags: dict[int, list[Expr]] = {}
-        for item, (lane, shift) in enumerate(zip(lanes.lane.tolist(), lanes.shift, strict=True)):
-            flag = sql.fill(
-                "CAST($test AS BIGINT) << $shift", test=rows.matches([item]), shift=shift
+        for lane, attribute in distinct_rows(np.c_[lanes.lane, self.items.attribute])[0].tolist():
+            own = self.items.attribute == attribute
+            ones = np.where(lanes.lane[own] == lane, 1 << lanes.shift[own], 0).tolist()
+            flags.setdefault(lane, []).append(
+                sql.fill(_FLAG, ones=str(ones), code=rows.codes[attribute])
             )
-            flags.setdefault(lane, []).append(exp.Paren(this=flag))
         bits = (sql.fill("$s * $bit", s=add, bit=2**i) for i, add in enumerate(rows.adds[1:]))
         columns = [
             *(code.copy() for code in dict.fromkeys(rows.codes)),

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from sqlaudit.counting.cover import AttributeSet
-from sqlaudit.counting.plans.bitsets import Bitsets
+from sqlaudit.counting.plans.bitsets import Bitsets, WideBitsets
 from sqlaudit.counting.plans.blocks import Blocks
 from sqlaudit.counting.plans.direct import Direct
 from sqlaudit.counting.plans.grouping import Grouping
@@ -15,7 +15,7 @@ from sqlaudit.counting.plans.plan import Plan, Request
 from sqlaudit.counting.plans.stems import Stems
 from sqlaudit.counting.rows import Rows
 
-PLANS: tuple[type[Plan], ...] = (Direct, Blocks, Bitsets, Pivot, Stems)
+PLANS: tuple[type[Plan], ...] = (Direct, Blocks, Bitsets, WideBitsets, Pivot, Stems)
 
 _P = TypeVar("_P", bound=Plan)
 _preferred: ContextVar[tuple[type[Plan], ...]] = ContextVar("preferred", default=())
