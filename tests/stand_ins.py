@@ -91,18 +91,25 @@ def bigquery(monkeypatch):
 
 
 @pytest.fixture
-def redshift(postgres):
+def redshift(postgres, monkeypatch):
     """PostgreSQL, from which Redshift descends, with the few of its functions that we call."""
     with closing(open_engine(postgres.owner)) as engine:
         for name, returns, body in (
             ("fnv_hash(anyelement)", "BIGINT", "hashtextextended($1::TEXT, 0)"),
             ("strtol(TEXT, INT)", "BIGINT", "('x0' || $1)::BIT(64)::BIGINT"),
+            ("days(DATE, DATE)", "BIGINT", "$2 - $1"),
             ("len(TEXT)", "INT", "LENGTH($1)"),
         ):
             engine.execute(
                 f"CREATE FUNCTION {name} RETURNS {returns} AS $$SELECT {body}$$ LANGUAGE sql"
             )
         engine.execute("CREATE VIEW svv_tables AS SELECT * FROM information_schema.tables")
+    from sqlaudit.engines.redshift import Redshift
+
+    def render(*given, render=Redshift.render, **options):
+        return render(*given, **options).replace("DATEDIFF(DAY, ", "days(")
+
+    monkeypatch.setattr(Redshift, "render", render)
     escapes = "?options=-cstandard_conforming_strings=off%20-cDateStyle=ISO"
     warehouse = Warehouse("redshift", postgres.owner.replace("postgresql", "redshift", 1) + escapes)
     with warehouse.opened:

@@ -133,9 +133,13 @@ def findings(result):
 
 
 @cache
-def on_duckdb(verb, lower_case):
+def on_duckdb(verb, lower_case, numeric=None):
+    """`numeric` is the engine's one type for decimals, which a sample's hash depends on."""
+    table = people(lower_case)
+    if numeric:
+        table = table.set_column(6, "Price", table["Price"].cast(numeric))
     with sqlaudit.connect() as db:
-        db.register("people", people(lower_case))
+        db.register("people", table)
         db.register("entrants", ENTRANTS)
         return findings(VERBS[verb](db))
 
@@ -147,10 +151,11 @@ def loaded(other_warehouse):
 
 
 @pytest.mark.parametrize("verb", VERBS)
-def test_the_findings_are_duckdbs(loaded, verb):
+def test_the_findings_are_duckdbs(other_warehouse, loaded, verb):
     db, lower_case = loaded
     result = VERBS[verb](db)
-    expected = on_duckdb(verb, lower_case)
+    numeric = [pa.decimal128(38, 9)] if other_warehouse.name == "bigquery" else []
+    expected = on_duckdb(verb, lower_case, *numeric)
     assert any(expected["tables"].values())
     assert_same(findings(result), expected)
     assert all(query.startswith("/* sqlaudit */") for query in result.queries)

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
 import numpy as np
-import psycopg.rows
 import pyarrow as pa
 import pytest
 
@@ -90,7 +89,10 @@ def test_threads_take_turns(name, request):
 
 def test_a_cursor_that_gives_dicts(postgres):
     postgres(people=PEOPLE)
-    with psycopg.connect(postgres.reader, row_factory=psycopg.rows.dict_row) as connection:
+    with postgres.driver_connection() as connection:
+        from psycopg.rows import dict_row
+
+        connection.row_factory = dict_row
         db = sqlaudit.connect(Plain(connection), dialect="postgres")
         assert db.count("people", {"sex": "m"}) == 5
         assert db.flag("people")["rows"]["sex"].tolist() == PEOPLE["sex"].to_pylist()
