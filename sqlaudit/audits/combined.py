@@ -77,7 +77,8 @@ class Combined:
         """A model's output describes the model, not the people in the table."""
         trees = [self._source.expression(text) for text in outputs if text is not None]
         self._excluded += [tree.name for tree in trees if isinstance(tree, exp.Column)]
-        for part in self._parts:
+        # A score that was not named shows itself by restating the prediction.
+        for part in (part for part in self._parts if not part.summary.get("score")):
             for name, about in part.summary.get("restating", {}).items():
                 if about["restates"] == "predicted" and not about["decides"]:
                     self._excluded.append(name)
