@@ -1,5 +1,7 @@
 -- The rows that look enough like the reference to predict on, for a result saved as `flags`.
--- Of rows that are like the reference, this holds back 5%: raise the bound to be more careful.
+-- This holds back the flagged rows and the most novel 5%: lower the quantile to be more careful.
 SELECT *
 FROM sqlaudit.flags_rows
-WHERE NOT flagged AND p_value > 0.05
+WHERE NOT flagged AND novelty <= (
+  SELECT PERCENTILE_CONT(0.95) WITHIN GROUP (ORDER BY novelty) FROM sqlaudit.flags_rows
+)

@@ -46,6 +46,7 @@ def expectations(scorer: Scorer, rows: Rows, name: str) -> Expected:
         high = np.where(objects, opinion.high, np.where(settled, high, np.fmin(high, opinion.high)))
         offered = speaks | (offered & ~objects)
         settled |= objects
+    value = np.where(rows.confirmed.get(name, False), rows.values[name], value)
     if column.continuous:
         value = np.where(np.isinf(value), value, value.clip(*column.limits))
         low, high = low.clip(*column.limits), high.clip(*column.limits)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +16,10 @@ from sqlaudit.audits.flags.encoded import Rows, confirmed_cells
 from sqlaudit.audits.flags.novelty import Shift
 from sqlaudit.audits.flags.scorer import CERTAIN, VERDICTS, Scorer
 from sqlaudit.rules import Rules, Suspect
+from sqlaudit.rules.rule import ValueRule
 from sqlaudit.rules.values import Batch, Columns
 
+_SMALL = 200
 DETAILS = pa.schema(
     [("flagged_cells", pa.int32()), ("cause", pa.string()), ("cells", pa.list_(pa.struct(CELL)))]
 )
@@ -45,7 +49,9 @@ class Checker:
         """The cheap part, for every row."""
         batch = batch.rename_columns(self.inputs)
         cells, size = Columns(batch if self.rules else batch.select([])), len(batch)
-        suspect = self.rules.suspect_rows(cells) if self.rules else np.zeros(size, bool)
+        suspect = (
+            rules.suspect_rows(cells) if (rules := self._at_stake(cells)) else np.zeros(size, bool)
+        )
         flagged, figures = suspect.copy(), np.full((3, size), np.nan)
         for scorer, index, rows in self._folds(batch, confirmed_cells(self.rules, cells)):
             figures[:, index] = scorer.figures(rows, self.shift)
@@ -64,7 +70,9 @@ class Checker:
                 scorer, batch.take(own), rows, self.rules, self.wording.cell, self.all_cells
             )
             parts.append(part.drop_columns("row").append_column("row", [own[part["row"]]]))
-        return self._overrule(pa.concat_tables(parts), self.rules.suspects(cells), Texts(batch))
+        return self._overrule(
+            pa.concat_tables(parts), self._at_stake(cells).suspects(cells), Texts(batch)
+        )
 
     def details(self, batch: Batch) -> pa.RecordBatch:
         """The cells gathered into `DETAILS`, one for each row."""
@@ -85,6 +93,32 @@ class Checker:
     @property
     def _has_reference(self) -> bool:
         return len(self.scorers) == 1
+
+    def _at_stake(self, cells: Columns) -> Rules:
+        """The rules but those that judge values one by one, where all are known to pass."""
+        known = self._passing.items()
+        passed = {
+            name for name, values in known if values.issuperset(cells[name].levels.to_pylist())
+        }
+        return Rules(r for r in self.rules if not (isinstance(r, ValueRule) and r.column in passed))
+
+    @cached_property
+    def _passing(self) -> dict[str, set[str]]:
+        """The values of each small column of text that break none of its own rules."""
+        passing: dict[str, set[str]] = {}
+        for rule in self.rules if self.scorers else ():
+            column = self.scorers[0].columns.get(rule.columns[0])
+            if (
+                isinstance(rule, ValueRule)
+                and column
+                and column.kind == "text"
+                and len(column.levels) < _SMALL
+            ):
+                broken = rule.broken(Columns(pa.table({column.name: column.levels})))
+                passing.setdefault(column.name, set(column.levels)).difference_update(
+                    compress(column.levels, broken)
+                )
+        return passing
 
     def _folds(
         self, batch: Batch, confirmed: dict[str, np.ndarray]
@@ -120,6 +154,7 @@ class Checker:
                 "value": value,
                 "flagged": True,
                 "suspect": True,
+                "score": CERTAIN if self._has_reference else said.get("score"),
                 "expected": suspect.expected,
                 "low": None,
                 "high": None,

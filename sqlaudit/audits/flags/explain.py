@@ -30,11 +30,12 @@ def explain(model: Fitted, row: pa.Table, reference: Source | None, wording: Wor
     [verdict] = (
         checker.verdicts(row).select(["flagged", "row_score", "p_value", "novelty"]).to_pylist()
     )
-    focus = cells["column_name"][0].as_py()
+    ranked = cells["column_name"].to_pylist()
+    focus = next(name for name in ranked if name in scorer.columns)
     summary = verdict | {
         "table": "one row",
         "reference": model.summary["table"],
-        "cause": focus if verdict["flagged"] else None,
+        "cause": ranked[0] if verdict["flagged"] else None,
         "column": focus,
         "boundary": scorer.boundaries[focus],
         "values": {name: read_text(row[name])[0].as_py() for name in scorer.inputs},

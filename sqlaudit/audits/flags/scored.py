@@ -97,6 +97,8 @@ class Scored:
         self.engine = self._all.engine
         self._explains = exp.true() if checker.all_cells else sql.column("flagged")
         wanted = sql.select([exp.Star()], self._all.query.copy(), self._explains.copy())
+        if not (checker.all_cells or self.engine.traits.distributed):
+            wanted = wanted.order_by(*map(sql.column, self._key))  # packs them into full batches
         self._explained = self.engine.map_batches(
             wanted, inputs, checker.details, DETAILS, source.local
         )

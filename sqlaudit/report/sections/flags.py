@@ -113,16 +113,17 @@ def _itself(findings: Findings) -> Section:
 
 
 def _causes(findings: Findings, suspect: bool) -> list[dict[str, Any]]:
-    """The leading causes, but only a few from any one column."""
+    """The leading causes, those of faulty columns first, but only a few from any one column."""
     suspects = sum(column["suspects"] for column in findings.records("columns"))
     cells = findings.records("cells", _READ if suspect else min(suspects, 50_000) + _READ)
-    worst = findings.records("columns", 1)[0]["column_name"]
-    chosen: dict[str, dict[str | None, dict[str, Any]]] = {worst: {}}
-    for cell in cells:
-        values = chosen.setdefault(cell["column_name"], {})
-        if cell["is_cause"] and cell["suspect"] == suspect and len(values) < _PER_COLUMN:
-            values.setdefault(cell["value"], cell)
-    return [cell for values in chosen.values() for cell in values.values()][:_EXAMPLES]
+    chosen: dict[tuple, dict[str, Any]] = {}
+    faults = findings.summary.get("faults", {})
+    for cell in sorted(cells, key=lambda cell: cell["column_name"] not in faults):
+        name = cell["column_name"]
+        room = len(chosen) < _EXAMPLES and sum(other == name for other, _ in chosen) < _PER_COLUMN
+        if room and cell["is_cause"] and cell["suspect"] == suspect:
+            chosen.setdefault((name, cell["value"]), cell)
+    return list(chosen.values())
 
 
 def _examples(findings: Findings, title: str, cells: list[dict[str, Any]]) -> list[Block]:

@@ -53,7 +53,7 @@ def test_the_same_cells_are_flagged(db, folder, saved):
 
 
 def test_batches_are_still_gated(db, folder, saved):
-    good = pd.read_parquet(folder / "batch.parquet")[130:]
+    good = pd.read_parquet(folder / "batch.parquet")[150:]
     assert db.flag(good, saved).summary["passed"]
     emptied = db.flag(good.assign(weight=good.weight.where(good.id % 2 == 0)), saved, tolerance=1)
     assert not emptied.summary["passed"]

@@ -97,3 +97,13 @@ def test_a_column_whose_values_come_and_go_with_time_flags_nothing(db, reference
 
     rows = db.flag(versioned(batch), reference=versioned(reference))["rows"]
     assert 0 < rows.flagged.mean() < 0.03
+
+
+def test_a_rule_on_a_column_that_no_judge_reads_is_explained_too(db, reference, batch):
+    def coded(frame):
+        return frame.assign(code=[f"AB-{number:07}" for number in frame.id])
+
+    model = db.fit(coded(reference[:600]))
+    result = model.explain(spoil(coded(batch), 7, "code", "ab 12").loc[7])
+    assert "code" in model.summary["left_out"] and result.summary["cause"] == "code"
+    assert "code is 'ab 12'" in str(result)
