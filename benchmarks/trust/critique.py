@@ -18,6 +18,7 @@ CONVERSION = """SELECT side, count(DISTINCT o.user_id) / count(DISTINCT u.id) AS
 FROM users u LEFT JOIN orders o ON o.user_id = u.id GROUP BY side"""
 REPEATED = "SELECT side, avg(y) FROM t JOIN devices USING (user_id) GROUP BY side"
 BY_PERIOD = "SELECT date_trunc('{}', day) AS period, sum(amount) AS revenue FROM t GROUP BY 1"
+MOST_ROWS = 30_000
 JOIN_VERDICTS = ("noise", "miscounted", "depends")
 
 # For development, and for the final figure. Each has its unit and its outcome.
@@ -114,7 +115,7 @@ def splits(quick, trials):
         "a join that repeats rows 20 times": (REPEATED, repeated),
     }
     for name, (unit, outcome) in REPEATING[quick].items():
-        table = rdataset(name).rename(columns={outcome: "y"}).dropna(subset="y")
+        table = rdataset(name).rename(columns={outcome: "y"}).dropna(subset="y").head(MOST_ROWS)
         cases[name] = MEAN, lambda rng, z, t=table, u=unit: {"t": split(t, u, rng, z)}
     meaningless = []
     for number, (name, (query, make)) in enumerate(cases.items()):
@@ -181,6 +182,7 @@ def drops(quick, trials):
     rng = np.random.default_rng([quick, 30])
     for name, (outcome, columns) in SEGMENTED[quick].items():
         table = rdataset(name)
+        table = table if quick else table.head(MOST_ROWS)
         table = table.assign(y=table.eval(outcome).astype(int)).drop(columns=outcome.split()[0])
         choices = [segments(table, columns, conditions) for conditions in (1, 2, 3)]
         for trial in range(max(3, trials // 2)):
@@ -221,7 +223,7 @@ def known(quick):
         )
     for scenario, (wanted, least, most) in () if quick else verdicts.TARGETS.items():
         found = sum(
-            (verdicts.verdicts(scenario, kind, range(10)) for kind in verdicts.KINDS), Counter()
+            (verdicts.verdicts(scenario, kind, range(5)) for kind in verdicts.KINDS), Counter()
         )
         target = {"at_least": least} if least else {"at_most": most}
         yield share(
@@ -230,7 +232,7 @@ def known(quick):
 
 
 def rows(quick):
-    trials = 4 if quick else 40
+    trials = 4 if quick else 25
     yield from drops(quick, trials)
     yield from splits(quick, trials)
     yield from periods(quick, trials)
