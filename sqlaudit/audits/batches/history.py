@@ -79,9 +79,7 @@ class History:
             cells = count(source, local, dict(enumerate(facets)), lambda _: sql.literal(0))
             return cls(holds, facets, cells, [0], [[int(flagged.sum()), len(flagged)]])
 
-        numbers = schedule.history(
-            max(schedule.timeline.full(schedule.every), default=schedule.latest)
-        )
+        numbers = schedule.history(schedule.last_full)
         numbers = spread_out(numbers[schedule.rows(numbers) > 0], _MOST_PERIODS)
         period = schedule.periods.number
         cells = count(

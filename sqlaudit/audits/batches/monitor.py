@@ -45,9 +45,9 @@ def last_full_period(source: Source) -> datetime.date | int | None:
         schedule = Schedule.of(source, time, None) if time else None
     except AuditError:
         return None
-    if not (schedule and schedule.has_history and (full := schedule.timeline.full(schedule.every))):
+    if not (schedule and schedule.has_history):
         return None
-    last = min(full[-1], schedule.deciding(None, _now()))
+    last = min(schedule.last_full, schedule.deciding(None, _now()))
     judged = len(schedule.history(last)) > schedule.history_needed
     return schedule.periods.start(last) if judged else None
 

@@ -74,13 +74,22 @@ class Schedule:
         return int(self.periods.of_hours(self.timeline.ticks[-1:])[0])
 
     @property
+    def last_full(self) -> int:
+        """The last period that the rows cover, leaving aside a few that are dated far ahead."""
+        having, sizes = self.timeline.sizes(self.every)
+        strays = (np.diff(having) > _LONGEST_PAUSE) & (sizes.cumsum()[:-1] > 0.99 * sizes.sum())
+        if self.every and strays.any():
+            return int(having[strays.argmax()])
+        return max(self.timeline.full(self.every)[-1:], default=self.latest)
+
+    @property
     def has_history(self) -> bool:
         """Whether there are enough periods to judge one, and most of them have rows."""
-        return len(self.history(self.latest)) > self.history_needed and self.usual_rows > 0
+        return len(self.history(self.last_full)) > self.history_needed and self.usual_rows > 0
 
     @property
     def usual_rows(self) -> float:
-        return float(np.median(self.rows(self.history(self.latest)[-100:])))
+        return float(np.median(self.rows(self.history(self.last_full)[-100:])))
 
     def rows(self, numbers: np.ndarray) -> np.ndarray:
         having, sizes = self.timeline.sizes(self.every)

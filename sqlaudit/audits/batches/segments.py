@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
+from sqlglot import exp
 
 from sqlaudit.audits.batches.alerts import Alert
 from sqlaudit.audits.batches.facets import REPEATS, Facet
+from sqlaudit.audits.batches.metrics import NAMED
 from sqlaudit.audits.batches.sampling import SAMPLED_ROWS, among, local_source, thinned
 from sqlaudit.audits.batches.schedule import Schedule
 from sqlaudit.counting.columns import ColumnOptions, choose_columns
@@ -20,6 +22,7 @@ _EXPLAINED = 3  # incidents of a period
 _ATTRIBUTES = 15
 _COMPARED_PERIODS = 4
 _LEAST_ROWS = 10
+_ELSE = "CASE WHEN $now = 1 THEN $x ELSE $usual END"
 
 
 def against_earlier(
@@ -44,11 +47,8 @@ def against_earlier(
     )
     for i, alert in enumerate(alerts[:_EXPLAINED]):
         if alert.metric == "rows":
-            share = sql.fill(
-                "CASE WHEN $now = 1 THEN 1 ELSE $x END",
-                now=sql.column("$now"),
-                x=1 / np.count_nonzero(sizes[:-1]),
-            )
+            each = 1 / np.count_nonzero(sizes[:-1])
+            share = sql.fill(_ELSE, now=sql.column("$now"), x=1, usual=each)
             _locate(source, marked, alert, share, None)
         elif f"${i}" in marked.column_names:
             _locate(source, marked, alert, sql.column(f"${i}"), sql.literal(1))
@@ -61,30 +61,26 @@ def within_batch(
     flagged: Callable[[], np.ndarray],
 ) -> None:
     """With no earlier rows at hand, they are taken to be these, each at fault as often as usual."""
-    of_rows = [
-        a
-        for a in alerts
-        if a.expected is not None
-        and a.rose
-        and (a.value or 0) <= 1
-        and a.metric not in ("median", "p05", "p95")
-    ]
-    now = _marked(
-        sample, of_rows, facets, lambda alert: alert.condition(sample, sample), sql.literal(True)
+    rows = _marked(
+        sample, alerts, facets, lambda alert: alert.condition(sample, sample), exp.true()
     )
-    for i, alert in enumerate(of_rows[:_EXPLAINED]):
-        if alert.metric == "flagged":
-            now = now.append_column(f"${i}", pa.array(flagged(), pa.bool_()).cast(pa.int32()))
-        if f"${i}" in now.column_names:
-            usual = max(alert.expected or 0, 1 / len(now))
-            before = now.set_column(0, "$now", pa.repeat(0, len(now)).cast(now[0].type))
-            share = sql.fill(
-                "CASE WHEN $now = 1 THEN $x ELSE $usual END",
-                now=sql.column("$now"),
-                x=sql.column(f"${i}"),
-                usual=usual,
-            )
-            _locate(sample, pa.concat_tables([before, now]), alert, share, sql.literal(1))
+    if not len(rows):
+        return
+    earlier = rows.set_column(0, "$now", pa.repeat(0, len(rows)).cast(rows[0].type))
+    both = pa.concat_tables([earlier, rows])
+
+    def locate(alert: Alert, marked: pa.Table, mark: str, usual: float | None) -> None:
+        parts = {"now": sql.column("$now"), "x": sql.column(mark)}
+        share = sql.fill(_ELSE, **parts, usual=max(usual or 0, 1 / len(rows)))
+        _locate(sample, marked, alert, share, sql.literal(1))
+
+    for i, alert in enumerate(alerts[:_EXPLAINED]):
+        if f"${i}" in rows.column_names and alert.rose and not NAMED[alert.metric].mix:
+            locate(alert, both, f"${i}", alert.expected)
+        for flags in (each for each in (alert, *alert.also) if each.metric == "flagged"):
+            if not alert.segment:
+                marks = pa.array(np.tile(flagged(), 2).astype(int))
+                locate(alert, both.append_column("$flagged", marks), "$flagged", flags.expected)
 
 
 def _marked(
@@ -117,13 +113,13 @@ def _locate(
 ) -> None:
     own = {each.column for each in (alert, *alert.also) if each.metric in ("nulls", alert.metric)}
     names = [name for name in marked.column_names if name[0] != "$" and name not in own]
-    if not names:
+    if not (names and len(marked)):
         return
     local = local_source(source, marked)
     attributes = choose_columns(local, ColumnOptions(names)).attributes(most_values=250)
     later = sql.fill("$now = 1", now=sql.column("$now"))
     for driver in find_drivers(local, attributes, later, numerator, denominator)[:1]:
-        rows = np.bincount(marked[0].to_numpy().astype(int))
+        rows = np.bincount(marked[0].to_numpy().astype(int), minlength=2)
         side = int(alert.metric != "rows")  # rows that are gone have their size from before
         if (
             driver.size[side] >= _LEAST_ROWS
