@@ -112,31 +112,49 @@ def title(alert: Alert) -> str:
     return f"{alert['column']}: {text}"
 
 
-def _usual(alert: Alert) -> str:
+def _expected(alert: Alert) -> str:
+    none = is_share(alert) and alert["expected"] < 5e-4
+    return "none" if none else f"about {figure(alert, alert['expected'])}"
+
+
+def _limit(alert: Alert) -> str:
     if alert["expected"] is None or alert["facts"].get("rule"):
         return ""
-    show, rose = _form(alert), alert["value"] > alert["expected"]
-    expected = (
-        f"about {show(alert['expected'])}"
-        if alert["expected"] > 5e-4 or not is_share(alert)
-        else "none"
-    )
-    limit = f"up to {show(alert['high'])}" if rose else f"down to {show(alert['low'])}"
-    return f"Expected {expected}; {limit} would pass."
+    way, edge = ("Up", "high") if alert["value"] > alert["expected"] else ("Down", "low")
+    return f"{way} to {figure(alert, alert[edge])} would pass."
 
 
-def items(alert: Alert, rows: int) -> list[Item]:
-    """An incident. One that quotes a few rows' values is kept off a page for sharing."""
-    lines = [_usual(alert)]
+def _usual(alert: Alert) -> str:
+    return _limit(alert) and f"Usually {_expected(alert)}. {_limit(alert)}"
+
+
+def quotes_rows(alert: Alert, rows: int) -> bool:
+    """Whether its sentence may give away a few rows' values."""
+    if alert["metric"] in ("spike", "rare_value", "share"):
+        return 0 < alert["value"] * rows < SMALL_GROUP
+    return alert["metric"] == "new_values"
+
+
+def headline(alert: Alert) -> str:
+    """The title, with what is usual and where it lies."""
+    text = title(alert)
+    if _usual(alert):
+        text += f" (usually {_expected(alert)})"
+    return text + (f", in {alert['segment']['description']}" if alert["segment"] else "")
+
+
+def items(alert: Alert, rows: int, titled: bool = True) -> list[Item]:
+    """An incident; without its title where a headline has told it."""
+    lines = [f"{title(alert)}.", _usual(alert)] if titled else [_limit(alert)]
     if segment := alert["segment"]:
         lines.append(
-            f"It lies in {segment['description']}, which has {_percent(segment['size'])} of the "
-            f"rows and {_percent(min(segment['share'], 1))} of the change."
+            f"{'It lies in ' * titled}{segment['description']}{', which' * titled} has "
+            f"{_percent(segment['size'])} of the rows and {_percent(min(segment['share'], 1))} of "
+            "the change."
         )
     if also := [other["column"] or title(other).lower() for other in alert["also"]]:
         lines.append(f"Also changed: {words.joined(also, 6)}.")
-    quotes = alert["metric"] == "new_values" or (
-        alert["metric"] in ("spike", "rare_value") and alert["value"] * rows < SMALL_GROUP
-    )
-    shown = [line for line in lines if line]
-    return [Item(f"{title(alert)}.", shown, sql=alert["query"] or "", row_level=quotes)]
+    first, *rest = [line for line in lines if line] or ["It must hold in every row."]
+    return [
+        Item(first, rest, sql=alert["query"] or "", row_level=titled and quotes_rows(alert, rows))
+    ]

@@ -46,15 +46,12 @@ class Alert:
             matrix[i, at] for matrix in (bands.values, bands.expected, bands.low, bands.high)
         )
         reach = (high if value > expected else low) - expected
+        excess = float((value - expected) / reach) if reach else np.inf
+        expected, low, high = track.series.scale.unwarp(np.array([expected, low, high])).tolist()
+        value, facts, facet = float(track.series.values[at]), track.series.facts_at(at), track.facet
+        name = track.metric.name
         return cls(
-            track.facet.column,
-            track.metric.name,
-            float(track.series.values[at]),
-            *(float(track.series.scale.unwarp(edge)) for edge in (expected, low, high)),
-            facts=track.series.facts_at(at),
-            facet=track.facet,
-            excess=float((value - expected) / reach) if reach else np.inf,
-            detail=track.detail,
+            facet.column, name, value, expected, low, high, facts, facet, excess, track.detail
         )
 
     @property
@@ -75,7 +72,7 @@ class Alert:
         elif not (self.rose and template) or (facet.kind in REPEATS and len(facet.columns) > 1):
             return None
         column = sql.column(facet.columns[0])
-        facts = {"copies": 2, "expected": self.expected} | self.facts
+        facts: dict[str, Any] = {"copies": 2, "expected": self.expected} | self.facts
         facts |= {name: float(f"{facts[name]:.7g}") for name in _LIMITS if name in facts}
         facts["values"] = [sql.literal(value) for value in facts.get("values", ())]
         x = column if facet.kind in REPEATS else facet.expression(source)
@@ -135,10 +132,15 @@ def shown_query(source: Source, query: Expr, conditions: Iterable[Expr | None]) 
 def by_column(alerts: Iterable[Alert]) -> list[Alert]:
     """The most telling alert of each column, and of each declared rule."""
     chosen: dict[object, Alert] = {}
-    for alert in sorted(alerts, key=lambda alert: (_ORDER.get(alert.metric, -1), -alert.excess)):
+    for alert in sorted(alerts, key=_rank):
         subject = (alert.facet and alert.facet.declared) or alert.column or alert.metric
         chosen.setdefault(subject, alert)
     return list(chosen.values())
+
+
+def _rank(alert: Alert) -> tuple[int, float]:
+    size = (alert.value or 0) - (alert.expected or 0) if alert.metric == "nulls" else alert.excess
+    return _ORDER.get(alert.metric, -1), -size
 
 
 def incidents(alerts: Iterable[Alert]) -> list[Alert]:

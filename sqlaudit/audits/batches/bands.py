@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from sqlaudit.audits.batches.metrics import Track
+from sqlaudit.audits.batches.schedule import LEAST_HISTORY
 
-LEAST_HISTORY = 8
 _MEMORY = 56  # periods whose errors make the band
 _USUAL = 0.9  # the quantile of those errors that is their scale
 _DRIFT = 0.15  # what a mix may move by unforeseen, in as long again as its history
@@ -26,7 +26,7 @@ class Bands:
     high: np.ndarray
     lasting: np.ndarray
     """Outside the band, but only as the period before was."""
-    drifting: np.ndarray | None = None
+    drifting: np.ndarray
     """The tracks that move with time."""
 
     @cached_property
@@ -60,12 +60,16 @@ class _Tracks:
         return np.where(self.falls, down, np.inf), up
 
     def bands(self) -> Bands:
-        unjudged = (np.full_like(self.values, np.nan) for _ in range(3))
-        return Bands(self.values, *unjudged, np.zeros(self.values.shape, bool))  # type: ignore[call-arg]
+        expected, low, high = np.full((3, *self.values.shape), np.nan)
+        lasting, drifting = np.zeros(self.values.shape, bool), np.zeros(len(self.values), bool)
+        return Bands(self.values, expected, low, high, lasting, drifting)
 
 
-def backtest(tracks: Sequence[Track], seasons: Sequence[int], year: int, start: int) -> Bands:
-    """Judges each period from `start` on by those before it. `year` is 0 if there is none."""
+def backtest(
+    tracks: Sequence[Track], seasons: Sequence[int], year: Sequence[int], start: int
+) -> Bands:
+    """Judges each period from `start` on by those before it. `year` lists how many periods
+    back the same holiday may lie."""
     of = _Tracks(tracks)
     bands, forecaster = of.bands(), _Forecaster(of.values, seasons)
     accepted, past_errors = np.full_like(of.values, np.nan), np.full_like(of.values, np.nan)
@@ -75,16 +79,9 @@ def backtest(tracks: Sequence[Track], seasons: Sequence[int], year: int, start: 
         expected, errors = forecaster.forecast(at)
         error = past_errors[:, at] = values - expected
         down, up = of.reach(errors, noise[:, at - 1], at, of.floor)
-        if year and at > year:  # a holiday
-            then = (
-                past_errors[:, at - year - 1 : at - year + 3]
-                if year > 99
-                else past_errors[:, at - year, None]
-            )
-            down, up = (
-                np.fmax(down, -1.5 * np.fmin.reduce(then, 1)),
-                np.fmax(up, 1.5 * np.fmax.reduce(then, 1)),
-            )
+        if year and at > max(year):  # a holiday may swing as it did then, and a little more
+            then = 1.5 * past_errors[:, at - np.array(year)]
+            down, up = np.fmax(down, -np.fmin.reduce(then, 1)), np.fmax(up, np.fmax.reduce(then, 1))
         seen = np.where(of.is_volume[:, None], np.nan, accepted[:, max(at - _MEMORY, 0) : at + 1])
         low = np.fmin(expected - down, np.fmin.reduce(seen, axis=1))
         high = np.fmax(expected + up, np.fmax.reduce(seen, axis=1))

@@ -99,7 +99,7 @@ class Facet:
             template = f"CASE WHEN $x IS NOT NULL THEN {_SHAPE} END"
             return sql.fill(template, x=text_key(source, name))
         if self.kind == "length":
-            whole = sql.column(name)
+            whole: Expr = sql.column(name)
             if pa.types.is_floating(source.types[name]):
                 whole = sql.cast(comparable(source, name), "decimal(38,0)")
             return sql.fill("LENGTH(CAST($x AS TEXT))", x=whole)

@@ -91,7 +91,7 @@ class Batch:
     def period(self) -> int | None:
         """The number of the period that its middle row lies in."""
         time = self.history.time
-        if time not in self.sample.column_names or time in self._unreadable:
+        if time is None or time not in self.sample.column_names or time in self._unreadable:
             return None
         number = Periods(self.names[time], self.history.every).number(self.local)
         numbers = self.local.engine.fetch(self.local.select(number))[0].drop_null()
@@ -132,7 +132,7 @@ def judge(
             batch.local,
             found,
             list(batch.facets().values()),
-            lambda: flags and flags.mark(batch.sample),
+            lambda: flags.mark(batch.sample) if flags else np.empty(0),
         )
     faults: dict[str, dict[str, Any]] = {}
     for alert in by_column(alerts):
@@ -195,7 +195,7 @@ def _too_many(
 
     excused = set()
     if flags.tolerance is None:
-        excused = around([tracks[i].facet.column for i in np.flatnonzero(bands.drifting)])
+        excused = around([tracks[i].facet.column for i in np.flatnonzero(bands.drifting).tolist()])
         drift = sum(flags.causes.get(name, 0) for name in excused) / rows
         alert.high = min(float(alert.high or 0) + drift, 1)
     else:

@@ -54,45 +54,29 @@ class History:
         every: str | None = None,
     ) -> Self:
         """The sample's columns are those to watch, and `mark` says which rows a model flags."""
-        names, asked = sample.column_names, bool(time or every)
-        source, time = (source, None) if time is False else find_time(source, names, time)
-        if source.strays or (
-            time and (time not in names or source.kind(time) != kind_of(sample[time].type))
-        ):
-            names = list(dict.fromkeys([*names, *filter(None, [time])]))
+        names = sample.column_names
+        source, schedule = _schedule(source, sample, time, every)
+        clock = schedule.periods.column if schedule else None
+        retyped = clock in names and source.kind(str(clock)) != kind_of(sample[clock].type)
+        if source.strays or retyped or (clock and clock not in names):
+            names = list(dict.fromkeys([*names, *filter(None, [clock])]))
             sample = source.sample(names, len(sample))
         local, flagged = local_source(source, sample), mark(sample)
-        if time is None and asked:
-            raise AuditError(
-                f"{source.name} has no column of dates for `every`. Name one as `time`."
-            )
-        schedule = (
-            Schedule.of(source, time, every)
-            if time and (asked or sample[time].null_count < len(sample))
-            else None
-        )
-        if schedule and not asked and schedule.usual_rows < _LEAST_ROWS:
-            schedule = None
-        facets, _ = choose_facets(source, sample, time if schedule else None)
+        facets, _ = choose_facets(source, sample, clock)
+        numbered = dict(enumerate(facets))
         holds = {name: holding(local, name, sample[name]) for name in names}
         if schedule is None:
-            cells = count(source, local, dict(enumerate(facets)), lambda _: sql.literal(0))
+            cells = count(source, local, numbered, lambda _: sql.literal(0))
             return cls(holds, facets, cells, [0], [[int(flagged.sum()), len(flagged)]])
 
-        numbers = schedule.history(schedule.last_full)
+        numbers, period = schedule.history(schedule.last_full), schedule.periods.number
         numbers = spread_out(numbers[schedule.rows(numbers) > 0], _MOST_PERIODS)
-        period = schedule.periods.number
-        cells = count(
-            among(source, schedule, numbers),
-            among(local, schedule, numbers),
-            dict(enumerate(facets)),
-            period,
-        )
+        whole, sampled = (among(rows, schedule, numbers) for rows in (source, local))
+        cells = count(whole, sampled, numbered, period)
         of_rows = local.engine.fetch(local.select(period(local)))[0].to_numpy()
         shares = [[int(flagged[of_rows == n].sum()), int(np.sum(of_rows == n))] for n in numbers]
-        by_period = every is not None or schedule.every is None
-        volumes = schedule.rows(numbers).tolist() if by_period else None
-        return cls(holds, facets, cells, numbers.tolist(), shares, time, schedule.every, volumes)
+        volumes = schedule.rows(numbers).tolist() if every or not schedule.every else None
+        return cls(holds, facets, cells, numbers.tolist(), shares, clock, schedule.every, volumes)
 
     def saved(self) -> dict[str, Any]:
         """JSON values. The cells are a Parquet file in Base64."""
@@ -121,6 +105,21 @@ class History:
             return cls(saved["holds"], facets, cells, *rest)
         except (ValueError, KeyError, TypeError, OSError):
             raise AuditError("The saved model is damaged. Fit it again.") from None
+
+
+def _schedule(
+    source: Source, sample: pa.Table, time: str | Literal[False] | None, every: str | None
+) -> tuple[Source, Schedule | None]:
+    """Unless they were asked for, periods are taken only if they have some rows each."""
+    if time is False:
+        return source, None
+    source, found = find_time(source, sample.column_names, time)
+    if time or every:
+        if found is None:
+            raise AuditError(f"{source.name} has no column of dates for `every`. Name a `time`.")
+        return source, Schedule.of(source, found, every)
+    schedule = Schedule.if_any(source, found)
+    return source, schedule if schedule and schedule.usual_rows >= _LEAST_ROWS else None
 
 
 def holding(source: Source, name: str, values: pa.ChunkedArray | None = None) -> str:

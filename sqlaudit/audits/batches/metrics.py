@@ -92,7 +92,7 @@ def _regular(h: Histogram) -> np.ndarray:
     return regular
 
 
-def _value(h: Histogram, bucket: int) -> Any:
+def _value(h: Histogram, bucket: int | np.integer) -> Any:
     return h.labels[bucket] if h.facet.kind == "category" else h.buckets[bucket]
 
 

@@ -1,7 +1,7 @@
 """The verb `monitor`: every period of a table, judged by the periods before it."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from sqlaudit.audits.batches.segments import against_earlier
 from sqlaudit.audits.batches.tables import alerts_table, metrics_table
 from sqlaudit.counting.columns import Names
 from sqlaudit.errors import AuditError, LimitError
+from sqlaudit.profiles.periods import Periods
 from sqlaudit.profiles.readings import summarise_readings
 from sqlaudit.results.findings import Findings
 from sqlaudit.rules import Rule
@@ -40,11 +41,7 @@ class Settings:
 
 def last_full_period(source: Source) -> datetime.date | int | None:
     """A `period` for `monitor`, or None if the table has too little history to judge it."""
-    source, time = find_time(source, list(source.types), None)
-    try:
-        schedule = Schedule.of(source, time, None) if time else None
-    except AuditError:
-        return None
+    schedule = Schedule.if_any(*find_time(source, list(source.types), None))
     if not (schedule and schedule.has_history):
         return None
     last = min(schedule.last_full, schedule.deciding(None, _now()))
@@ -80,23 +77,20 @@ def monitor(source: Source, settings: Settings, rules: Sequence[Rule] = ()) -> F
     unfinished = schedule.every is not None and deciding >= periods.number_of(now)
     _settle(tracks, bands, unfinished)
 
-    found = {at: _incidents(tracks, bands, at) for at in np.flatnonzero(bands.alerts.any(axis=0))}
-    judged = np.arange(len(numbers)) >= schedule.history_needed
+    failing: list[int] = np.flatnonzero(bands.alerts.any(axis=0)).tolist()
+    found = {at: _incidents(tracks, bands, at) for at in failing}
     last = int(np.flatnonzero(rows)[-1])
     stale = not rows[-1] and (deciding > numbers[-1] or max(found, default=-1) > last)
     if stale:  # one incident, however long the pause
         found = {at: alerts for at, alerts in found.items() if at <= last}
         found[last + 1] = [Alert(time, "freshness", deciding - numbers[last], 0, 0, 0)]
         numbers, rows = np.append(numbers[: last + 1], deciding), rows[: last + 2]
-    for at, alerts in found.items():
-        within = periods.within(source, numbers[last if stale and at > last else at])
-        earlier = source.filter(periods.within(source, numbers[0], numbers[at] - 1))
-        for alert in alerts:
-            alert.write_query(source, within, earlier)
+    _write_queries(source, periods, numbers, found)
     latest = found.get(len(numbers) - 1, [])
     against_earlier(source, latest, facets, schedule, numbers)
 
-    passed = [False if at in found else bool(judged[at]) or None for at in range(len(numbers))]
+    needed = schedule.history_needed
+    passed = [False if at in found else at >= needed or None for at in range(len(numbers))]
     starts = pa.array([periods.start(number) for number in numbers])
     lasting = [] if stale else _incidents(tracks, bands, len(numbers) - 1, lasting=True)
     summary = {
@@ -110,7 +104,7 @@ def monitor(source: Source, settings: Settings, rules: Sequence[Rule] = ()) -> F
         "rows": rows[-1],
         "passed": bool(passed[-1]),
         "history": len(numbers) - 1,
-        "history_needed": schedule.history_needed,
+        "history_needed": needed,
         "past_judged": sum(verdict is not None for verdict in passed[:-1]),
         "past_failed": passed[:-1].count(False),
         "incidents": [alert.record() for alert in latest],
@@ -189,8 +183,19 @@ def _settle(tracks: Sequence[Track], bands: Bands, unfinished: bool) -> None:
                 bands.high[i, -1] = np.inf
 
 
+def _write_queries(
+    source: Source, periods: Periods, numbers: np.ndarray, found: Mapping[int, Sequence[Alert]]
+) -> None:
+    """A stale table's query gives the last rows that came."""
+    for at, alerts in found.items():
+        earlier = source.filter(periods.within(source, numbers[0], numbers[at] - 1))
+        for alert in alerts:
+            number = numbers[at - (alert.metric == "freshness")]
+            alert.write_query(source, periods.within(source, number), earlier)
+
+
 def _incidents(
     tracks: Sequence[Track], bands: Bands, at: int, lasting: bool = False
 ) -> list[Alert]:
     marked = bands.lasting if lasting else bands.alerts
-    return incidents(Alert.of(tracks, bands, i, at) for i in np.flatnonzero(marked[:, at]))
+    return incidents(Alert.of(tracks, bands, i, at) for i in np.flatnonzero(marked[:, at]).tolist())

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from sqlaudit.audits.batches.schedule import Schedule
 from sqlaudit.engines import sql
 from sqlaudit.sources.source import Source
-
-if TYPE_CHECKING:
-    from sqlaudit.audits.batches.schedule import Schedule
 
 SAMPLED_ROWS = 10_000
 _SAMPLED_PERIODS = 24
@@ -31,7 +28,7 @@ def thinned(source: Source, names: Sequence[str], rows: float, most: int) -> Sou
     return source.filter(sql.fill("$code % $step = 0", code=code, step=step))
 
 
-def among(source: Source, schedule: "Schedule", numbers: np.ndarray) -> Source:
+def among(source: Source, schedule: Schedule, numbers: np.ndarray) -> Source:
     """The rows of these periods."""
     periods = schedule.periods
     span = periods.within(source, numbers[0], numbers[-1])
@@ -50,7 +47,7 @@ def spread_out(numbers: np.ndarray, count: int) -> np.ndarray:
 
 
 def sample_periods(
-    source: Source, names: Sequence[str], schedule: "Schedule", numbers: np.ndarray
+    source: Source, names: Sequence[str], schedule: Schedule, numbers: np.ndarray
 ) -> pa.Table:
     """Rows of the periods before the last, so that a fault there changes no column's role."""
     having = numbers[schedule.rows(numbers) > 0]
@@ -65,4 +62,4 @@ def sample_periods(
     if not len(fetched):  # a few distinct rows, and many copies of each
         return among(source, schedule, chosen).sample(names, SAMPLED_ROWS)
     local = local_source(source, fetched)
-    return local.sample(local.types, len(fetched)).rename_columns(list(names))
+    return local.sample(list(local.types), len(fetched)).rename_columns(list(names))

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlaudit.audits.batches.bands import LEAST_HISTORY
 from sqlaudit.engines import sql
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.profiles.clock import find_clock
@@ -15,12 +14,12 @@ from sqlaudit.profiles.periods import EVERY, Every, Periods, Timeline
 from sqlaudit.profiles.profiling import profile
 from sqlaudit.sources.source import Source
 
-MOST_PERIODS = 800
+LEAST_HISTORY, MOST_PERIODS = 8, 800
 _USEFUL_ROWS = 50
 _LONGEST_PAUSE = 35  # periods without rows that a season might explain
 
 _SEASONS = {"hour": (24, 168), "day": (7,), "week": (52,), "month": (12,), None: ()}
-_YEAR = {"day": 365, "week": 52, "month": 12}
+_YEAR = {"day": (363, 364, 365, 366), "week": (52,), "month": (12,)}
 _HISTORY = {"hour": 28, "day": 15}
 
 
@@ -30,8 +29,12 @@ class Schedule:
     periods: Periods
 
     @classmethod
+    def if_any(cls, source: Source, time: str | None) -> "Schedule | None":
+        return cls.of(source, time, None) if time and len(_timeline(source, time).ticks) else None
+
+    @classmethod
     def of(cls, source: Source, time: str, every: str | None) -> "Schedule":
-        timeline = source.once(("timeline", time), lambda: Timeline.of(source, time))
+        timeline = _timeline(source, time)
         if not len(timeline.ticks):
             raise AuditError(f"{source.name} has no row with a {time}, so it has no periods.")
         if not timeline.dated:
@@ -62,8 +65,8 @@ class Schedule:
         return _SEASONS[self.every]
 
     @property
-    def year(self) -> int:
-        return _YEAR.get(str(self.every), 0)
+    def year(self) -> tuple[int, ...]:
+        return _YEAR.get(str(self.every), ())
 
     @property
     def history_needed(self) -> int:
@@ -138,6 +141,10 @@ class Schedule:
             return number
         takes = "a date such as 2024-03-31, a number of periods back" if self.every else "a number"
         raise AuditError(f'period is {takes} or "latest"; not {period!r}.')
+
+
+def _timeline(source: Source, time: str) -> Timeline:
+    return source.once(("timeline", time), lambda: Timeline.of(source, time))
 
 
 def _moment(text: str) -> datetime.datetime | None:

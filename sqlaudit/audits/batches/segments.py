@@ -51,7 +51,8 @@ def against_earlier(
             share = sql.fill(_ELSE, now=sql.column("$now"), x=1, usual=each)
             _locate(source, marked, alert, share, None)
         elif f"${i}" in marked.column_names:
-            _locate(source, marked, alert, sql.column(f"${i}"), sql.literal(1))
+            share = sql.fill("$x + 1e-3", x=sql.column(f"${i}"))  # a ratio needs something before
+            _locate(source, marked, alert, share, sql.literal(1))
 
 
 def within_batch(

@@ -11,6 +11,7 @@ from sqlaudit.results.findings import Findings
 _TITLE = "The latest load"
 _INCIDENTS = 8
 _PAST = 5
+_PER_YEAR = {"hour": 8766, "day": 365, "week": 52, "month": 12}
 _CHARTED = 120  # periods
 
 
@@ -20,7 +21,10 @@ def describe(findings: Findings) -> Section:
     stale = any(alert["metric"] == "freshness" for alert in found)
     blocks: list[Block] = []
     for alert in [] if stale else found[:_INCIDENTS]:
-        blocks += [*incidents.items(alert, summary["rows"]), *_chart(findings, alert)]
+        blocks += [
+            *incidents.items(alert, summary["rows"], alert is not found[0]),
+            *_chart(findings, alert),
+        ]
     if len(found) > _INCIDENTS:
         blocks.append(Paragraph(f"And {len(found) - _INCIDENTS} more, in the table alerts."))
     for alert in summary["lasting"][:_INCIDENTS]:
@@ -32,7 +36,9 @@ def describe(findings: Findings) -> Section:
     blocks.append(Paragraph(_method(summary), quiet=True))
     warned = summary["lasting"] or not summary["passed"]
     level = Level.PROBLEM if found else Level.WARNING if warned else Level.FINE
-    return Section(_TITLE, _stale(summary) if stale else _answer(summary), level, blocks)
+    if stale:
+        return Section(_TITLE, _stale(summary), level, blocks)
+    return Section(_TITLE, _answer(summary), level, blocks, shared_answer=_answer(summary, False))
 
 
 def _period(summary: dict[str, Any], start: object) -> str:
@@ -45,14 +51,23 @@ def _unit(summary: dict[str, Any]) -> str:
     return summary["every"] or "period"
 
 
-def _answer(summary: dict[str, Any]) -> str:
-    table, unit, ago = words.table_name(summary["table"]), _unit(summary), summary["periods_ago"]
-    age = (
-        "" if ago is None else f"{words.counted(ago, unit)} ago, " if ago > 0 else "not over yet, "
-    )
-    period = f"{_period(summary, summary['period'])} ({age}{words.counted(summary['rows'], 'row')})"
+def _age(summary: dict[str, Any]) -> str:
+    ago, unit = summary["periods_ago"], _unit(summary)
+    if ago is None or ago < 1:
+        return "" if ago is None else "not over yet, "
+    years = ago // _PER_YEAR[unit]
+    return f"{words.counted(years, 'year') if years > 1 else words.counted(ago, unit)} ago, "
+
+
+def _answer(summary: dict[str, Any], quoting: bool = True) -> str:
+    table, unit, rows = words.table_name(summary["table"]), _unit(summary), summary["rows"]
+    period = f"{_period(summary, summary['period'])} ({_age(summary)}{words.counted(rows, 'row')})"
     if found := summary["incidents"]:
-        return f"{table} fails for {period}, with {words.counted(len(found), 'alert')}."
+        first = found[0]
+        if not quoting and incidents.quotes_rows(first, rows):
+            return f"{table} fails for {period}. Look at {first['column']}."
+        more = f" That is the first of {len(found)} alerts." * (len(found) > 1)
+        return f"{table} fails for {period}. {incidents.headline(first)}.{more}"
     if summary["passed"]:
         return f"{table} passes for {period}."
     return (
@@ -125,8 +140,7 @@ def _method(summary: dict[str, Any]) -> str:
     watched = words.counted(len(summary["columns"]), "column")
     if summary["rules"]:
         watched += f" and {words.counted(len(summary['rules']), 'rule')}"
-    periods = f"{summary['every']} of {summary['time']}" if summary["every"] else summary["time"]
-    text = f"Watched {watched}, by {periods}."
+    text = f"Watched {watched}. The column {summary['time']} gives each row's {_unit(summary)}."
     if calendar := summary["calendar"]:
         text += f" Only NULLs count in what follows from the time: {words.joined(calendar)}."
     if undated := summary["undated_rows"]:
