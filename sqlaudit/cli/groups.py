@@ -20,6 +20,11 @@ def groups(
     positive: options.Positive = None,
     measure: Annotated[list[str] | None, option("Such as accuracy or equalized_odds.")] = None,
     by: options.By = None,
+    baseline: options.Baseline = None,
+    reference: Annotated[
+        str | None, option("An earlier table of this model's predictions.")
+    ] = None,
+    unit: Annotated[str | None, option("The column whose rows are alike, or none.")] = None,
     min_size: Annotated[
         int | None, option("The smallest group. [default: 1%, at least 30]")
     ] = None,
@@ -47,6 +52,9 @@ def groups(
         positive=positive,
         measure=names(measure),
         by=names(by),
+        baseline=baseline,
+        reference=reference,
+        unit=False if unit == "none" else unit,
         min_size=min_size,
         delta=delta,
         alpha=None if no_significance else alpha,

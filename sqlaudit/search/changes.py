@@ -177,12 +177,8 @@ class _RowTest:
         inside, (n, d) = parts.matches[pattern], np.moveaxis(paired(parts.sums), 1, 0)
         where = (~inside).astype(int)
         residuals = n - self.offsets[where] * d
-        effects = [
-            (parts.by_key((slopes[where] * residuals).sum(axis=1)) ** 2).sum()
-            / (slopes**2 * self.squares).sum()
-            for slopes in (self.slopes, self.slopes * np.abs(self.slopes[0, ::-1]) ** 0.5)
-        ]
+        variance = (parts.by_key((self.slopes[where] * residuals).sum(axis=1)) ** 2).sum()
         sizes = np.array([parts.by_key(side * inside) for side in d.T])
         units = np.nan_to_num(sizes.sum(axis=1) ** 2 / (sizes**2).sum(axis=1), nan=np.inf)
         freedom = (1 / units).sum() ** 2 / (1 / units**2 / np.maximum(units - 1, 0.1)).sum()
-        return max(effects) * (freedom + 2) / freedom, freedom
+        return variance / self.variance * (freedom + 2) / freedom, freedom

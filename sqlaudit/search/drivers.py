@@ -19,12 +19,12 @@ from sqlaudit.search.parts import Parts, matching
 from sqlaudit.sources.source import Source
 from sqlaudit.stats.ties import ranked
 
-MOST_DRIVERS = 4
+MOST_DRIVERS = 3
 
 _ALPHA = 0.05
 _DEPTH = 3
-_SETS_PER_DEPTH = 120
-_TESTED_PER_DEPTH = 5
+_MOST_SETS = 40  # of two or of three attributes
+_TESTED_PER_DEPTH = 3
 _LEAST_SHARE = 0.1  # of the gap, unless a segment's own change is as large as _LEAST_CHANGE
 _LEAST_CHANGE = 0.25
 _LEAST_SHARE_BY_SIZE = 0.25
@@ -170,7 +170,7 @@ def _candidates(change: Change) -> tuple[np.ndarray, np.ndarray]:
         which, firsts = np.unique(cells.which[order], return_index=True)
         promising = [sets[i] for i in which[np.argsort(firsts)]]
         longer = (tuple(sorted([*s, c])) for s in promising for c in columns if c not in s)
-        sets = list(dict.fromkeys(longer))[:_SETS_PER_DEPTH]
+        sets = list(dict.fromkeys(longer))[:_MOST_SETS]
     return stack(patterns), np.concatenate(strengths)
 
 

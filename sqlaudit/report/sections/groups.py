@@ -248,8 +248,6 @@ def _footnotes(summary: dict, leads: list[dict]) -> list[str]:
         )
     if units := words.joined(list(summary["units"] or ())):
         notes.append(f"Rows that share a value of {units} are alike, and the tests allow for that.")
-    if depth := summary.get("guided_past"):
-        notes.append(f"Past {depth} conditions, only the most promising groups were searched.")
     if leads:
         tested = "Nothing was tested for chance."
         if summary["alpha"] is not None:
