@@ -37,7 +37,7 @@ def planted(db, tasks, every):
         if task.loss(y, p)[inside].mean() >= 1.5 * task.loss(task.y, task.p)[inside].mean():
             found[task.rate].append(first_names(task.audit(db, y, p), {name: value}))
     case = "a bug that raised a segment's loss by half is the first lead"
-    yield Rate.of(case, sum(found.values(), []), at_least=0.9)
+    yield Rate.of(case, [x for some in found.values() for x in some], at_least=0.9)
     for rate, outcomes in found.items():
         yield Rate.of(f"  of these, in {_KINDS[rate]}", outcomes)
 

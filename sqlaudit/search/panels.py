@@ -93,6 +93,8 @@ def as_panel(change: Change, keys: list[Expr]) -> Change:
         rate = (n.sum(axis=1) + change.centre * typical) / (d.sum(axis=1) + typical)
         level = d[:, 1] * change.spread(rate)
         usual = level * (1 + scale[:, 0])
+    if not level.any():
+        return change
     before, after = (n * scale).T
     of_row = np.maximum(squares, 0).sum(axis=1) / np.fmax(size - 1, 0).sum(axis=1)
     scatter = of_row * (scale**2 * size).sum(axis=1)

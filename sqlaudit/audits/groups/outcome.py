@@ -119,10 +119,8 @@ def read_outcome(
     if survey.unpredicted:
         lacking = Quantities(source.weight)
         lacking["unpredicted"] = lacking["rows"] - lacking.count(survey.known)
-        labelled = survey.labelled if "actual" in sides else None
-        outcome.unpredicted = Outcome(
-            source.filter(survey.labelled), labelled, used, lacking, "event"
-        )
+        labelled = source if survey.labelled is None else source.filter(survey.labelled)
+        outcome.unpredicted = Outcome(labelled, survey.labelled, used, lacking, "event")
         outcome.unpredicted.facts["share"] = judged.size / (judged.size + survey.unpredicted)
     if "loss" in sides:
         _loss(outcome, survey)

@@ -61,9 +61,9 @@ class Survey:
     def __init__(self, source: Source, sides: dict[str, Side]) -> None:
         self.sides = sides
         self.known = sql.all_of(dict.fromkeys(side.is_known for side in sides.values()))
-        self.labelled = sides["actual"].is_known if "actual" in sides else sql.fill("1 = 1")
+        labelled = sides["actual"].is_known if "actual" in sides else sql.fill("1 = 1")
         lacks = "CASE WHEN $known THEN 0 WHEN $labelled THEN 1 ELSE 2 END"
-        keys = {"lacks": sql.fill(lacks, known=self.known, labelled=self.labelled)}
+        keys = {"lacks": sql.fill(lacks, known=self.known, labelled=labelled)}
         for role in (role for role in sides if role != "score"):
             whole = "CASE WHEN $x = FLOOR($x) THEN $x END" if sides[role].kind == "number" else "$x"
             keys[role] = self._if_known(sql.fill(whole, x=sides[role].value))
@@ -73,6 +73,9 @@ class Survey:
             for how in (_EXTREMES + _SUM if role == "score" else _EXTREMES)
             if side.is_numeric
         }
+        for role, side in sides.items():
+            figures[f"null {role}"] = Tally(sql.fill("$x IS NULL", x=side.written))
+            figures[f"odd {role}"] = Tally(sql.fill("NOT $x", x=side.is_known))
         tallies = Tallies(list(figures.values()), source.weight)
         rows = source.select(*map(sql.named, keys.values(), keys), *tallies.of_row())
         heads = [*map(sql.column, keys), *tallies.of_group(), sql.fill("COUNT(*) AS n")]
@@ -83,6 +86,17 @@ class Survey:
         self.cells = [cell for cell in records if not cell["lacks"]]
         self.is_whole = len(self.cells) == len(records)
         self.unpredicted = sum(cell["size"] for cell in records if cell["lacks"] == 1)
+
+        # Users are shown these conditions, so they keep only what some row needs.
+        needed = {}
+        for role, side in sides.items():
+            if any(cell[f"odd {role}"] for cell in records):
+                needed[role] = side.is_known
+            elif any(cell[f"null {role}"] for cell in records):
+                needed[role] = sql.fill("$x IS NOT NULL", x=side.written)
+        if "score" in needed and sides["predicted"].is_known is sides["score"].is_known:
+            del needed["predicted"]  # which is a threshold on the score
+        self.known, self.labelled = sql.all_of(needed.values()), needed.get("actual")
 
     def _if_known(self, value: Expr) -> Expr:
         return sql.fill("CASE WHEN $known THEN $x END", known=self.known, x=value)

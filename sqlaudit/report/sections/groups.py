@@ -43,7 +43,9 @@ def describe(findings: Findings) -> Section:
     summary = _SUMMARY_1 | findings.summary
     leads = _leads(findings)
     blocks: list[Block] = [Paragraph(_overview(summary))]
-    blocks += [Paragraph(_restating(name, about)) for name, about in summary["restating"].items()]
+    for name, about in summary["restating"].items():
+        if about["decides"] or about["restates"] == "actual":
+            blocks.append(Paragraph(_restating(name, about)))
     listed = [lead for lead in leads if lead["kind"] != "hard" or lead["fails"]]
     blocks += _listed(summary, listed) + _hard(summary, [x for x in leads if x not in listed])
     if not (leads or summary["swapped"]):
@@ -79,8 +81,7 @@ def _answer(summary: dict, leads: list[dict]) -> str:
         meant = words.joined([f"{p!r} where it means {a!r}" for p, a in swapped], 4)
         return f"The predicted classes look swapped: the model says {meant}."
     if failing := [lead for lead in leads if lead["fails"]]:
-        first, finding = failing[0], wording.finding(summary, failing[0])
-        return f"{_opening(summary, first)} {first['description']}, with {finding}."
+        return _headline(summary, failing[0])
     if summary["rows"] <= summary["min_size"]:
         return (
             f"Too few rows to compare groups: {words.number(summary['rows'])}, where a group "
@@ -109,16 +110,21 @@ def _before(summary: dict) -> str:
     return f"{'with' if earlier['kind'] == 'baseline' else 'in'} {earlier['name']}"
 
 
-def _opening(summary: dict, lead: dict) -> str:
+def _headline(summary: dict, lead: dict) -> str:
+    group, finding = lead["description"], wording.finding(summary, lead)
+    share = f"{group} ({wording.share_of_rows(summary, lead)} of rows)"
     if lead["rate"] == "unpredicted":
-        return f"The {'loss' if summary['loss'] else 'prediction'} is missing for"
+        return f"The {'loss' if summary['loss'] else 'prediction'} is missing for {share}."
     if lead["kind"] == "defect":
-        return f"The model has a {'new ' * bool(summary['earlier'])}defect:"
+        anew = ", and worse than before" if summary["earlier"] and not summary["asked"] else ""
+        return f"The model is broken for {share}{anew}: {finding}."
     if lead["kind"] == "worse":
-        return f"The model does worse than {_before(summary)} for"
+        where = share if lead["size"] < summary["rows"] else group
+        return f"The model does worse than {_before(summary)} for {where}: {finding}."
+    opening = "The loss gathers most in" if summary["loss"] else "The model's main weak spot is"
     if summary["model"] == "selection":
-        return "The selection rate is most uneven for:"
-    return "The loss gathers most in:" if summary["loss"] else "The model's main weak spot is:"
+        opening = "The selection rate is most uneven for"
+    return f"{opening}: {group}, with {finding}."
 
 
 def _overview(summary: dict) -> str:
@@ -148,9 +154,11 @@ def _restating(name: str, about: dict) -> str:
     return (
         f"{name} all but restates the {about['restates']} value "
         f"({words.percent(about['share'], 0)} of its variance), so it was left out."
-        + " If the model is given it, the outcome leaks." * (about["restates"] == "actual")
-        + " If the model is given it, it decides by that; if the model made it, exclude it."
-        * about["decides"]
+        + (
+            " If the model is given it, it decides by that; if the model made it, exclude it."
+            if about["decides"]
+            else " If the model is given it, the outcome leaks."
+        )
     )
 
 
@@ -246,8 +254,8 @@ def _footnotes(summary: dict, leads: list[dict]) -> list[str]:
         notes.append(
             f"The baseline lacks {words.counted(uncompared, 'row')}, which were not compared."
         )
-    if units := words.joined(list(summary["units"] or ())):
-        notes.append(f"Rows that share a value of {units} are alike, and the tests allow for that.")
+    if units := words.joined(list(summary["units"] or ()), joiner="or"):
+        notes.append(f"The tests allow for rows of the same {units} being alike.")
     if leads:
         tested = "Nothing was tested for chance."
         if summary["alpha"] is not None:

@@ -57,16 +57,16 @@ def finding(summary: dict, lead: dict, interval: bool = False) -> str:
         return f"{name(summary, rate)} {now}, where it was {before}"
     if reason == "bias":
         actual, predicted = _apart(lead["base_rate"], lead["predicted_rate"])
-        return f"predictions that average {predicted} where the actual values average {actual}"
+        return f"it predicts {predicted} on average, where the actual values average {actual}"
     if reason == "spread":
-        return f"errors too wide for such predictions, {against(summary, lead)}"
+        return f"its errors are too wide for such predictions, with {against(summary, lead)}"
     if rate != "calibration":
         return against(summary, lead, interval)
     positive = "positive" if summary["positive"] in (1, "1") else repr(summary["positive"])
     observed, expected = _share(lead["base_rate"]), _share(lead["base_rate"] - lead["value"])
     if reason == "ranking" and "calibration" not in lead["reasons"]:
-        return f"scores that do worse than giving every row the same {observed}"
-    return f"{observed} {positive} where the scores expect {expected}"
+        return f"its scores do worse than giving every row the same {observed}"
+    return f"{observed} are {positive} where it expects {expected}"
 
 
 def _apart(a: float, b: float) -> tuple[str, str]:
@@ -113,9 +113,13 @@ def evidence(summary: dict, lead: dict) -> list[str]:
     return [line[0].upper() + line[1:] for line in lines]
 
 
-def size(summary: dict, lead: dict) -> str:
+def share_of_rows(summary: dict, lead: dict) -> str:
     whole = summary["rows"] + summary["unjudged_rows"] * (lead["rate"] == "unpredicted")
-    text = f"{words.counted(lead['size'], 'row')}, {_share(lead['size'] / whole)}"
+    return _share(lead["size"] / whole)
+
+
+def size(summary: dict, lead: dict) -> str:
+    text = f"{words.counted(lead['size'], 'row')}, {share_of_rows(summary, lead)}"
     if lead["error_share"] is None or lead["rate"] in ("calibration", "log_loss"):
         return text
     what = "loss" if lead["rate"] == "loss" else "errors"

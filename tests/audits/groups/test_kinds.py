@@ -144,7 +144,7 @@ class TestEarlier:
         assert not result.summary["passed"] and "where it was" in text(result)
 
     def test_mistakes_are_named(self, db, frame):
-        with pytest.raises(AuditError, match="In the reference: .*'s'"):
+        with pytest.raises(AuditError, match=r"In the reference: .*'s'"):
             db.groups(frame, **SCORED, reference=frame.drop(columns="s"))
         with pytest.raises(AuditError, match="needs actual"):
             db.groups(frame, predicted="s > 0.5", baseline="y")
