@@ -9,6 +9,7 @@ from sqlaudit.report import incidents, suspects, words
 _BARE = re.compile(r"-?(inf|\d[\d.e+-]*([ T][\d:.]+Z?)?)")  # numbers and dates need no quotes
 _RULED_OUT = {
     "new": "which the model never saw",
+    "rare": "which hardly any other row has",
     "infinite": "which is not a finite number",
     "beyond": "out of the range that the model saw",
 }

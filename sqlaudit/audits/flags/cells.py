@@ -47,7 +47,7 @@ class Reason(NamedTuple):
     """Why a cell is flagged. Values are text, no more precise than their column."""
 
     kind: str
-    """`unexpected`, or `unusual` with no better value to offer; `new`, `infinite` or `beyond`."""
+    """`unexpected`, `unusual` (no better value to offer), `new`, `rare`, `infinite` or `beyond`."""
     column: str
     value: str | None
     expected: str | None

@@ -66,9 +66,7 @@ class Checker:
         cells, everything = Columns(batch), np.arange(len(batch))
         for scorer, index, rows in self._folds(batch, confirmed_cells(self.rules, cells)):
             own = everything[index]
-            part = list_cells(
-                scorer, batch.take(own), rows, self.rules, self.wording.cell, self.all_cells
-            )
+            part = list_cells(scorer, batch.take(own), rows, self.rules, self._word, self.all_cells)
             parts.append(part.drop_columns("row").append_column("row", [own[part["row"]]]))
         return self._overrule(
             pa.concat_tables(parts), self._at_stake(cells).suspects(cells), Texts(batch)
@@ -93,6 +91,10 @@ class Checker:
     @property
     def _has_reference(self) -> bool:
         return len(self.scorers) == 1
+
+    def _word(self, reason: Reason) -> str:
+        rare = reason.kind == "new" and not self._has_reference
+        return self.wording.cell(reason._replace(kind="rare") if rare else reason)
 
     def _at_stake(self, cells: Columns) -> Rules:
         """The rules but those that judge values one by one, where all are known to pass."""

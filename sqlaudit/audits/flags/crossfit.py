@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pyarrow as pa
 
+from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.encoding import Column, Reading, read_numbers, read_text
 from sqlaudit.audits.flags.fitting import Settings, find_graph, fit_scorer
+from sqlaudit.audits.flags.recurring import Recurring
 from sqlaudit.audits.flags.scorer import Scorer
 from sqlaudit.rules import Rules
 from sqlaudit.rules.values import Batch
@@ -48,7 +50,16 @@ def cross_fit(
     folds = [sample.take(order[mask[order]]) for mask in kept]
     # The graph has seen the rows that calibrate as it has those judged, so they stay comparable.
     graph = find_graph(sample, readings, settings, rules, names)
-    return [fit_scorer(rows, readings, settings, graph, rules, for_later=False) for rows in folds]
+    scorers = [
+        fit_scorer(rows, readings, settings, graph, rules, for_later=False) for rows in folds
+    ]
+    for scorer in (scorer for scorer in scorers if scorer.recurring):  # in any fold counts
+        whole = Rows.read(scorer.columns, sample)
+        scorer.recurring = [
+            Recurring.fit(whole, usual.column, [usual.category]) or usual
+            for usual in scorer.recurring
+        ]
+    return scorers
 
 
 def row_hashes(batch: Batch, columns: Mapping[str, Reading | Column]) -> np.ndarray:

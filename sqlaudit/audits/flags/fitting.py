@@ -17,6 +17,7 @@ from sqlaudit.audits.flags.judges import Judge, quantiles
 from sqlaudit.audits.flags.judges.categories import CategoryJudge, NoveltyJudge
 from sqlaudit.audits.flags.judges.numbers import NumberJudge
 from sqlaudit.audits.flags.novelty import Clusters
+from sqlaudit.audits.flags.recurring import Recurring
 from sqlaudit.audits.flags.scorer import CERTAIN, Scorer
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.graphs import Structure, learn_graph, markov_boundary
@@ -123,6 +124,9 @@ def fit_scorer(
             judges += _judges(training, name, boundary, parents)
     scorer = Scorer(columns, list(graph.edges), boundaries, [judge for judge in judges if judge])
     scorer.growing, scorer.clusters = growing, Clusters.fit(rows, watched)
+    numbers = [name for name in watched if columns[name].continuous and not published]
+    recurring = (Recurring.fit(training, name, boundaries[name]) for name in numbers)
+    scorer.recurring = [found for found in recurring if found]
     scores = np.sort(scorer.row_scores(held_out, certain=False))
     # The held-out rows cannot show new values, as the levels include theirs. So that the chance of
     # one, or of a suspect, counts towards alpha, it takes the place of some of the lowest scores.

@@ -16,6 +16,7 @@ from sqlaudit.audits.flags.judges.quantiles import QuantileJudge
 from sqlaudit.audits.flags.judges.residuals import Tail
 from sqlaudit.audits.flags.judges.terms import Term
 from sqlaudit.audits.flags.novelty import Clusters
+from sqlaudit.audits.flags.recurring import Recurring
 from sqlaudit.audits.flags.scorer import Scorer
 from sqlaudit.errors import AuditError
 
@@ -25,7 +26,11 @@ FORMAT = 2
 # name for a key is another, it follows a colon.
 _PARTS: dict[str, tuple[Callable[..., Any], str]] = {
     "Model": (Fitted, "scorer rules gate summary"),
-    "Scorer": (Scorer, "columns edges boundaries judges threshold held_out growing clusters"),
+    "Scorer": (
+        Scorer,
+        "columns edges boundaries judges threshold held_out growing clusters recurring",
+    ),
+    "Recurring": (Recurring, "column category values pairs"),
     "Clusters": (Clusters, "columns scales centres shares distances mean variances"),
     "Column": (
         Column,

@@ -9,6 +9,7 @@ from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.encoding import NULL, OTHER, Column
 from sqlaudit.audits.flags.judges import Judge
 from sqlaudit.audits.flags.novelty import Clusters, Shift
+from sqlaudit.audits.flags.recurring import Recurring
 from sqlaudit.rules.values import Batch
 
 CERTAIN = 1000.0  # the score of a value that the reference rules out: new, NULL or far off
@@ -39,6 +40,7 @@ class Scorer:
     growing: list[str] = field(default_factory=list)
     """Columns that now and then get a new value. It is flagged, but as the least surprise."""
     clusters: Clusters | None = None
+    recurring: list[Recurring] = field(default_factory=list)
 
     @property
     def inputs(self) -> list[str]:
@@ -82,6 +84,8 @@ class Scorer:
         for name in self.growing if certain else ():
             new = rows.codes(name) == OTHER
             np.maximum(lines[name], self.threshold + 0.001, out=lines[name], where=new)
+        for usual in self.recurring:
+            lines[usual.column][usual.seen(rows)] = 0
         for name, confirmed in rows.confirmed.items():
             lines[name][confirmed] = 0
         for name, column in self.columns.items() if certain else ():

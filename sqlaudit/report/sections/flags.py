@@ -8,7 +8,7 @@ from sqlaudit.report.blocks import Block, Graph, Heading, Item, Level, Paragraph
 from sqlaudit.report.suspects import column_fault
 from sqlaudit.results.findings import Findings
 
-_TITLE = "Cells that disagree with their row"
+_TITLE = "Wrong and unusual cells"
 _GRAPH = "Which columns bear on which"
 _READ = 2_000  # cells, from which the examples are picked
 _EXAMPLES = 6
@@ -152,7 +152,7 @@ def _row_query(summary: dict[str, Any], cell: dict[str, Any]) -> str:
 
 def _by_column(findings: Findings) -> list[Block]:
     columns = [column for column in findings.records("columns") if column["flagged_cells"]]
-    counts = {"the cause in": "causes", "flagged cells": "flagged_cells"}
+    counts = {"rows blamed on it": "causes", "flagged cells": "flagged_cells"}
     if findings.summary["suspect_rows"]:
         counts = {"suspects": "suspects"} | counts
     rows = [

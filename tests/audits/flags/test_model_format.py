@@ -71,6 +71,7 @@ def test_the_fixtures_hold_every_part(fixtures):
     assert set(model_format._PARTS) - set(re.findall(r'\{"(\w+)":\{', texts)) <= {
         "Model",
         "Clusters",
+        "Recurring",
     }
     kinds = {*get_args(terms.Kind), "text", "number", "date", "timestamp"}
     assert kinds <= set(re.findall(r'"kind":"(\w+)"', texts))

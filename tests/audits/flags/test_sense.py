@@ -107,3 +107,14 @@ def test_a_rule_on_a_column_that_no_judge_reads_is_explained_too(db, reference, 
     result = model.explain(spoil(coded(batch), 7, "code", "ab 12").loc[7])
     assert "code" in model.summary["left_out"] and result.summary["cause"] == "code"
     assert "code is 'ab 12'" in str(result)
+
+
+def test_a_number_that_keeps_coming_with_its_category_is_no_fault(db):
+    rng = np.random.default_rng(0)
+    town = rng.integers(20, size=4_000)
+    detour = 40 * (rng.random(4_000) < 0.1) * (town == 3)
+    trips = pd.DataFrame({"town": [chr(97 + n) for n in town], "miles": 100 * town + detour})
+    model, batch = db.fit(trips[:3_000]), trips[3_000:].reset_index(drop=True)
+    batch.loc[7, "miles"] += 55
+    rows = db.flag(batch, model)["rows"]
+    assert detour[3_000:].any() and list(rows.row_number[rows.flagged]) == [8]
