@@ -11,7 +11,6 @@ from sqlglot import exp
 from sqlaudit.engines import postgres_text, storage
 from sqlaudit.engines.other import Unknown
 from sqlaudit.engines.postgres_session import PostgresSession
-from sqlaudit.engines.sql import Expr
 from sqlaudit.engines.streaming import Streaming
 from sqlaudit.engines.writable import Writable
 
@@ -45,7 +44,7 @@ class Adbc(_Adbc, Unknown):
     """To an engine of which only the dialect is known."""
 
 
-class AdbcPostgres(_Adbc, PostgresSession):
+class AdbcPostgres(PostgresSession, _Adbc):
     def _is_idle(self) -> bool:
         return self.connection.adbc_connection.get_option(_STATUS) == "idle"
 
@@ -64,12 +63,6 @@ class AdbcPostgres(_Adbc, PostgresSession):
         with closing(self._read(self._sent_exactly(text, schema))) as parts:
             for part in parts:
                 yield postgres_text.typed(part, schema)
-
-    def _fetch(self, text: str) -> pa.Table:
-        return PostgresSession._fetch(self, text)
-
-    def stream(self, query: Expr) -> pa.RecordBatchReader:
-        return PostgresSession.stream(self, query)
 
     def _sendable(self, batch: pa.RecordBatch) -> pa.Table:
         rows = super()._sendable(batch)

@@ -25,7 +25,7 @@ _KNOWN += [cloud_dialects.BIGQUERY, replace(dialects.SPARK, dialect="databricks"
 def _traits_of(dialect: str) -> Traits:
     for known in _KNOWN:
         if known.dialect == dialect:
-            return replace(known, transactional_ddl=False, distributed=False)
+            return replace(known, transactional_ddl=False, distributed=False, spelling=str)
     return Traits(
         dialect,
         nan_to_null="CASE WHEN LOWER(CAST($x AS TEXT)) <> 'nan' THEN $x END",

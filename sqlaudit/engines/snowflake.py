@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -78,7 +79,9 @@ class Snowflake(DbApi, Writable):
     def find_table(self, name: str) -> exp.Table | None:
         """As Snowflake reads the name, or else in the case that it is written in."""
         parts = sql.name_parts(name)
-        folded = [part if f'"{part}"' in name else self.traits.spelling(part) for part in parts]
+        folded = [
+            part if f'"{part}"' in name else Snowflake.traits.spelling(part) for part in parts
+        ]
         for spelled in dict.fromkeys((tuple(folded), tuple(parts)) if parts else ()):
             table = sql.table(*reversed(spelled))
             try:
@@ -88,6 +91,14 @@ class Snowflake(DbApi, Writable):
                 if not any(words in str(error) for words in ("not exist", "not have a current")):
                     raise
         return None
+
+    def list_tables(self, schema: str) -> set[str] | None:
+        """A schema that was saved with its names as written, in quotes, goes on so."""
+        self.traits = replace(Snowflake.traits, spelling=str)
+        if schema != schema.upper() and (found := super().list_tables(schema)):
+            return found
+        self.traits = Snowflake.traits
+        return super().list_tables(schema)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

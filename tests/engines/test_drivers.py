@@ -13,7 +13,7 @@ from sqlaudit import AuditError
 from sqlaudit.engines import sql
 from sqlaudit.results import models
 from tests.engines.test_conformance import VERBS, findings, people
-from tests.engines.test_connections import PEOPLE, refusal
+from tests.engines.test_connections import PEOPLE, Plain, refusal
 
 
 def smallest(db, table="people"):
@@ -132,6 +132,15 @@ def test_a_save_leaves_snowflakes_current_schema(snowflake):
     assert db.sql("SELECT CURRENT_SCHEMA()").iloc[0, 0] == "PUBLIC"
     assert any('CREATE SCHEMA "SQLAUDIT"' in text for text in snowflake.sent)
     assert smallest(db) == [5]
+
+
+@pytest.mark.slow
+def test_results_saved_in_snowflake_under_quoted_names_still_load(snowflake):
+    engine = snowflake(people=PEOPLE)._workspace.home
+    plain = sqlaudit.connect(Plain(engine.connection), dialect="snowflake")
+    plain.gaps("people").save("q")
+    assert any('CREATE SCHEMA "sqlaudit"' in text for text in snowflake.sent)
+    assert snowflake.connect().load("q")["gaps"].equals(plain.load("q")["gaps"])
 
 
 @pytest.mark.slow
