@@ -67,7 +67,8 @@ FITTED = {"key": "id", "exclude": ["actual", "guess", "score"]}
 
 def critique(query, **options):
     def run(db):
-        written = sqlglot.transpile(query, "duckdb", db._workspace.home.traits.dialect)[0]
+        dialect = db._workspace.home.traits.dialect
+        written = sqlglot.transpile(query, "duckdb", dialect, identify=dialect == "snowflake")[0]
         return db.critique(written, exclude=["actual", "guess", "score"], max_depth=2, **options)
 
     return run
@@ -162,7 +163,10 @@ def test_the_findings_are_duckdbs(other_warehouse, loaded, verb):
 
     if verb in ("gaps", "groups"):
         listed = result[verb].head(12)
-        counts = ", ".join(f"COUNT(CASE WHEN {where} THEN 1 END)" for where in listed["condition"])
+        counts = ", ".join(
+            f"COUNT(CASE WHEN {where} THEN 1 END) AS n{i}"
+            for i, where in listed["condition"].items()
+        )
         assert db.sql(f"SELECT {counts} FROM people").iloc[0].tolist() == listed["size"].tolist()
 
 

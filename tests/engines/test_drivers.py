@@ -150,7 +150,9 @@ def test_every_name_resolves_by_snowflakes_rules_of_case(snowflake, verb):
     table = people(False)
     table = table.rename_columns([x.upper() if x.isalpha() else x for x in table.column_names])
     db = snowflake(PEOPLE=table)
-    assert any(findings(VERBS[verb](db))["tables"].values())
+    unquoted = "SELECT side, AVG(pay) AS mean FROM people GROUP BY side"
+    result = db.critique(unquoted, max_depth=1) if verb == "critique" else VERBS[verb](db)
+    assert any(findings(result)["tables"].values())
     schema = {'"PEOPLE"': {sql.identifier(x).sql(): "TEXT" for x in table.column_names}}
     asked = [text for text in snowflake.sent if "SELECT" in text[:30] and "PEOPLE" in text.upper()]
     for text in asked:
