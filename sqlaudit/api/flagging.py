@@ -46,18 +46,13 @@ def flag(
 ) -> Result:
     known = audit.Settings.__annotations__
     settings = audit.Settings(**{find_name(k, known, "option"): v for k, v in fitting.items()})
-    if model is not None and (
-        reference is not None or columns is not None or fitting.keys() - {"rules"}
-    ):
+    refits = reference is not None or columns is not None or fitting.keys() - {"rules"}
+    if model is not None and refits:
         raise AuditError(_FITTED)
     fitted = None if model is None else _model(db, model)._fitted
     excluded = list(one_or_several(exclude or ()))
-    judged = (
-        {name.casefold() for name in [*fitted.scorer.inputs, *fitted.gate["profiles"]]}
-        if fitted
-        else set()
-    )
-    if judged & {str(name).casefold() for name in excluded}:
+    watched = [*fitted.scorer.inputs, *fitted.gate["profiles"]] if fitted else []
+    if {name.casefold() for name in watched} & {str(name).casefold() for name in excluded}:
         raise AuditError(_FITTED)
 
     def run() -> Findings:

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from sqlaudit.audits.flags import column_table, crossfit, gating
 from sqlaudit.audits.flags.checker import Checker, Wording
-from sqlaudit.audits.flags.choosing import candidates, choose_readings, with_strays
+from sqlaudit.audits.flags.choosing import candidates, choose_readings, lasting_rules, with_strays
 from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.fitted import Fitted, edge_table
 from sqlaudit.audits.flags.fitting import Settings, find_graph, fit_scorer
@@ -22,7 +22,6 @@ from sqlaudit.profiles.profiling import profile
 from sqlaudit.profiles.readings import summarise_readings
 from sqlaudit.results.findings import Findings
 from sqlaudit.rules import Rules, declare_rules, learn_rules
-from sqlaudit.rules.values import is_text
 from sqlaudit.sources.source import Source
 
 _FITTED_ROWS = 40_000
@@ -78,12 +77,7 @@ def fit(
             f"{source.name} has {source.rows:,} rows, too few to flag anything at alpha "
             f"{settings.alpha:g}. That takes {needed:,}: give more rows, or a larger alpha."
         )
-    # Judges see to a number's own range, and later rows may well lie past this one's.
-    rules = Rules(
-        rule
-        for rule in (learn_rules(sample) if settings.method != "cqr" else ())
-        if len(rule.columns) > 1 or (is_text(sample[rule.columns[0]].type) and rule.kind != "range")
-    )
+    rules = Rules() if settings.method == "cqr" else lasting_rules(sample, unusable)
     training = sample.slice(0, settings.training_rows(len(sample), len(readings)))
     graph = find_graph(training, readings, settings, rules, source.types)
     scorer = fit_scorer(sample, readings, settings, graph, rules, rules.suspect_rows(sample).mean())
@@ -209,8 +203,5 @@ def _findings(
     head = {"table": source.name, "rows": source.rows, "key": scored.key}
     head |= {"repair_query": scored.repair_query()}
     head |= {"from": source.from_sql, "dialect": source.engine.traits.dialect}
-    return Findings(
-        "flag",
-        head | summary | {"notes": source.notes, "readings": summarise_readings(source)},
-        tables,
-    )
+    read = {"notes": source.notes, "readings": summarise_readings(source)}
+    return Findings("flag", head | summary | read, tables)

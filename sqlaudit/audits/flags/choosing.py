@@ -1,4 +1,4 @@
-"""Which columns a model judges, by their roles, and why it leaves the others out."""
+"""Which columns and rules a model keeps, and why it leaves the other columns out."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -12,7 +12,9 @@ from sqlaudit.errors import AuditError, LimitError
 from sqlaudit.profiles.clock import find_clock, follow_time, moves_on
 from sqlaudit.profiles.profile import Profile
 from sqlaudit.profiles.profiling import profile
-from sqlaudit.rules.values import plain
+from sqlaudit.rules import Rule, Rules, learn_rules
+from sqlaudit.rules.lookups import Lookup
+from sqlaudit.rules.values import is_text, plain
 from sqlaudit.sources.source import Source
 
 MOST_COLUMNS = 1_000
@@ -56,6 +58,19 @@ def choose_readings(
         readings |= {name: readings[name]._replace(open=True) for name in growing}
     left_out |= {c.name: _FOLLOWING["advances"] for c in free if moves_on(c) or c.name == time}
     return {name: how for name, how in readings.items() if name not in left_out}, left_out
+
+
+def lasting_rules(sample: pa.Table, left_out: Collection[str]) -> Rules:
+    """The rules that later rows must obey too."""
+
+    def lasts(rule: Rule) -> bool:
+        if isinstance(rule, Lookup):  # a campaign that ran in one month may run on
+            return rule.dependent not in left_out
+        # Judges see to a column's range, which later rows may well lie past.
+        is_worded = is_text(sample[rule.columns[0]].type) and rule.kind != "range"
+        return len(rule.columns) > 1 or is_worded
+
+    return Rules(filter(lasts, learn_rules(sample)))
 
 
 def _keeps_growing(by_time: pa.ChunkedArray) -> bool:
