@@ -127,7 +127,7 @@ def _chart(findings: Findings, alert: dict[str, Any]) -> list[Block]:
 
     chart = Series(
         [(point["period"], point["value"]) for point in points],
-        incidents.axis(alert),
+        ": ".join(filter(None, [alert["column"], incidents.axis(alert)])),
         [band(point) for point in points],
         [point["period"] for point in points if point["alerted"]],
         incidents.is_share(alert),

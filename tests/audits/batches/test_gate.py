@@ -5,9 +5,16 @@ import pandas as pd
 import pytest
 
 import sqlaudit
-from benchmarks.flags.real import FAULTS
 from tests.audits.batches.shop import shop
 
+DELAYS = ["dep_delay", "arr_delay"]
+FAULTS = {
+    "distance in kilometres": (["distance"], lambda day: day.assign(distance=day.distance * 1.609)),
+    "delays in hours": (DELAYS, lambda day: day.assign(**(day[DELAYS] / 60))),
+    "dep_delay zeroed": (["dep_delay"], lambda day: day.assign(dep_delay=0.0)),
+    "both delays zeroed": (DELAYS, lambda day: day.assign(dep_delay=0.0, arr_delay=0.0)),
+    "no flights from LGA": (["origin"], lambda day: day[day.origin != "LGA"]),
+}
 SPOILT = {
     "postage": lambda batch: batch.assign(postage=batch.postage * 1.6),
     "tip": lambda batch: batch.assign(tip=0.0),
