@@ -14,6 +14,7 @@ from sqlaudit.counting.plans.direct import Direct
 from sqlaudit.counting.plans.plan import Request
 from sqlaudit.counting.plans.planner import Planner
 from sqlaudit.counting.rows import LocalRows, Rows, read_rows
+from sqlaudit.counting.walk import BUDGET_CANDIDATES, BUDGET_OF_SUMS
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Relation
 from sqlaudit.profiles.tallies import Tallies, Tally
@@ -73,6 +74,12 @@ class Counter:
         sums = self._tallies.empty(len(self.items))[:, self._shown]
         sums[cells.patterns[:, 0]] = cells.sums
         return sums
+
+    @property
+    def budget(self) -> int:
+        """How many candidates a level may have before a walk is guided. Sums are slow to count."""
+        are_bits = all(tally.how == "rows" for tally in self._given.values())
+        return BUDGET_CANDIDATES if are_bits and self.source.weight is None else BUDGET_OF_SUMS
 
     def narrowed(self, names: Sequence[str] | int) -> "Counter":
         """A counter of the same rows with only these tallies, or with the first so many."""

@@ -25,6 +25,7 @@ class Sides:
 
     def __init__(self, first: Counter, second: Counter) -> None:
         self.counters, self.items = (first, second), first.items
+        self.budget = min(first.budget, second.budget)
         self.names = ["rows", *(f"first {name}" for name in first.names)]
         self.names += [f"second {name}" for name in second.names]
 

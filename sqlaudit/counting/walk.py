@@ -15,6 +15,7 @@ MAX_TRIPLES = 500_000
 
 # A walk that can be guided is exhaustive within these, and past them extends so many patterns.
 BUDGET_CANDIDATES = 5_000_000
+BUDGET_OF_SUMS = 500_000
 BUDGET_COLUMNS = 100
 GUIDED_STEMS = 200
 

@@ -56,11 +56,11 @@ class Bitsets(Plan):
         # Sorting the rows clusters only the first dozen or so attributes.
         filled = 1 - 0.5 * min(1, 14 / len(self.items.attributes)) / self.width**0.5
         chunks = self.rows.count / 64 / self.width + len(self.tallies.names) / 2
-        cost = (
-            len(request.patterns) * chunks * filled ** (request.depth - 1) * (18 + 9 * self.width)
-        )
+        prefixes = np.count_nonzero(np.diff(request.patterns[:, -2])) * (request.depth > 2)
+        joined = (len(request.patterns) + 4 * prefixes) * chunks * filled ** (request.depth - 1)
+        cost = joined * (18 + 9 * self.width)
         if "_items" not in vars(self):  # the levels below share the cost of building them
-            building = 3e7 + self.rows.count * len(self.items.attributes) * 60
+            building = 3e7 + self.rows.count * len(self.items.attributes) * 120
             cost += building / (1 if request.depth >= self.depth else 4)
         return cost
 

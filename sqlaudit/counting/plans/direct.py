@@ -12,7 +12,13 @@ from sqlaudit.counting.rows import LocalRows, Rows
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 
-_CROSSED = "SELECT wanted, $key AS part, $totals FROM $rows AS t, $sets AS s GROUP BY ALL"
+_PAIRS_PER_SHARE = 2_000_000  # of a row and a set. Shares run side by side, and fit the cache
+_MOST_SHARES = 32
+
+_CROSSED = """
+SELECT wanted, $key AS part, $totals
+FROM $rows AS t, (SELECT * FROM $sets AS s WHERE wanted % $shares = $share) AS s GROUP BY ALL
+"""
 
 
 class Direct(Grouping):
@@ -33,11 +39,12 @@ class Direct(Grouping):
             listing[f"m{i}"] = (attributes >= 0) << starts
         terms = (sql.fill(f"LIST_EXTRACT(codes, a{i}) * m{i}") for i in range(members.shape[1]))
         codes = exp.Array(expressions=[code.copy() for code in self.rows.codes])
-        crossed = sql.fill(
-            _CROSSED,
-            key=sql.total(terms),
-            totals=self.tallies.of_group(of_rows=True),
-            rows=self.rows.select(sql.named(sql.cast(codes, "bigint[]"), "codes")),
-            sets=self.local.keep(pa.table(listing)),
-        )
-        return crossed, shifts
+        parts = {
+            "key": sql.total(terms),
+            "totals": self.tallies.of_group(of_rows=True),
+            "rows": self.rows.select(sql.named(sql.cast(codes, "bigint[]"), "codes")),
+            "sets": self.local.keep(pa.table(listing)),
+        }
+        shares = min(len(sets) * self.rows.count // _PAIRS_PER_SHARE + 1, _MOST_SHARES, len(sets))
+        crossed = [sql.fill(_CROSSED, shares=shares, share=i, **parts) for i in range(shares)]
+        return sql.select([exp.Star()], sql.union_all(crossed)), shifts

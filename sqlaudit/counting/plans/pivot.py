@@ -20,6 +20,7 @@ from sqlaudit.engines.sql import Expr
 
 _BLOCK_CELLS = 1024
 _BLOCKS_PER_QUERY = 16
+_LANES_PER_QUERY = 80  # more would not fit the processor's cache
 _MOST_LANE_CELLS = 60_000_000  # of eight bytes each
 _MOST_TALLIES = 4
 
@@ -99,6 +100,7 @@ class Pivot(Plan):
         needed[block_of[prefix_of], lanes.lane[last]] = True
 
         packed = np.zeros((len(self.tallies.names), len(prefixes), needed.shape[1]), dtype=np.int64)
+        batches = math.ceil(needed.shape[1] / _LANES_PER_QUERY)
         for start in range(0, len(blocks), _BLOCKS_PER_QUERY):
             some = range(start, min(start + _BLOCKS_PER_QUERY, len(blocks)))
             members = {b: np.flatnonzero(np.isin(groups, blocks[b])) for b in some}
@@ -107,8 +109,15 @@ class Pivot(Plan):
                 for b in some
             )
             listing = self.local.keep(pa.concat_tables(listings))
-            queries = (self._query(firsts[b], members[b], needed[b], listing) for b in some)
-            self._add(packed, self.local.fetch(reduce(_by_name, queries)))
+            for lanes_now in np.array_split(np.arange(needed.shape[1]), batches):
+                wanted = {b: lanes_now[needed[b, lanes_now]] for b in some}
+                queries = [
+                    self._query(firsts[b], members[b], own, listing)
+                    for b, own in wanted.items()
+                    if len(own)
+                ]
+                if queries:
+                    self._add(packed, self.local.fetch(reduce(_by_name, queries)))
             self.local.drop(listing.name)
 
         places = prefix_of * needed.shape[1] + lanes.lane[last]
@@ -158,7 +167,7 @@ class Pivot(Plan):
             exp.Mul(this=sql.cast(self.rows.codes[a], kind), expression=sql.literal(stride))
             for a, stride in zip(attributes, np.cumprod(sizes) // sizes, strict=True)
         )
-        names = f"^lane({'|'.join(map(str, np.flatnonzero(lanes).tolist()))})$"
+        names = f"^lane({'|'.join(map(str, lanes.tolist()))})$"
         parts = {"rows": self._table, "prefixes": listing, "first": first, "strata": strata}
         return sql.fill(_BLOCK, key=sql.total(terms), lanes=names, **parts)
 

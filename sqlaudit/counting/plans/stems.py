@@ -17,13 +17,15 @@ from sqlaudit.engines import sql
 _FEWEST_ATTRIBUTES = 30  # below which looking for stems costs more than it could save
 _MOST_PATTERNS = 1_000_000
 
+_SHARES = 4  # of the stems, since DuckDB reads a small table on one thread
+
 _EXTENDED = """
-SELECT position, $tallies FROM (
-  SELECT start + item AS cell, $totals
-  FROM (SELECT start, UNNEST(items) AS item, $tallies FROM $rows AS t, $stems AS s WHERE $has) AS t
-  GROUP BY 1
-) AS c JOIN $patterns AS p USING (cell)
+SELECT start + item AS cell, $totals FROM (
+  SELECT start, UNNEST(items) AS item, $tallies
+  FROM $rows AS t, (SELECT * FROM $stems AS s WHERE share = $share) AS s WHERE $has
+) AS t GROUP BY 1
 """
+_PICK = "SELECT position, $tallies FROM $cells AS c JOIN $patterns AS p USING (cell)"
 
 
 class Stems(Plan):
@@ -44,7 +46,7 @@ class Stems(Plan):
     def count(self, request: Request) -> np.ndarray:
         (stems, stem_of, added), items = _split(request.patterns), self.items
         starts = np.arange(len(stems), dtype=np.int64) * len(items)
-        listing = {"start": starts}
+        listing = {"start": starts, "share": np.arange(len(stems)) % _SHARES}
         for i, members in enumerate(stems.T):
             listing |= {f"a{i}": items.attribute[members] + 1, f"i{i}": members}
         own = (
@@ -52,17 +54,16 @@ class Stems(Plan):
             for code, first in zip(self.rows.codes, items.first, strict=True)
         )
         wanted = {"position": np.arange(len(added)), "cell": starts[stem_of] + added}
-        query = sql.fill(
-            _EXTENDED,
-            rows=self.rows.select(exp.Array(expressions=[*own]).as_("items", copy=False)),
-            stems=self.local.keep(pa.table(listing)),
-            has=sql.all_of(
-                sql.fill(f"LIST_EXTRACT(items, a{i}) - i{i} = 0") for i in range(stems.shape[1])
-            ),
-            patterns=self.local.attach(pa.table(wanted)),
-            tallies=[*map(sql.column, self.tallies.names)],
-            totals=self.tallies.of_group(of_rows=True),
-        )
+        tests = (f"LIST_EXTRACT(items, a{i}) - i{i} = 0" for i in range(stems.shape[1]))
+        parts = {
+            "rows": self.rows.select(exp.Array(expressions=[*own]).as_("items", copy=False)),
+            "stems": self.local.keep(pa.table(listing)),
+            "has": sql.fill(" AND ".join(tests)),
+            "tallies": [*map(sql.column, self.tallies.names)],
+            "totals": self.tallies.of_group(of_rows=True),
+        }
+        cells = sql.union_all([sql.fill(_EXTENDED, share=i, **parts) for i in range(_SHARES)])
+        query = sql.fill(_PICK, cells=cells, patterns=self.local.attach(pa.table(wanted)), **parts)
         return self.placed(self.local.fetch(query), len(added))
 
 
