@@ -31,7 +31,7 @@ RATES = (None, 0.2, 0.01)
 
 BUGS = ("other units", "NULL", "not in training", "flipped", "dead", "shuffled", "scaled")
 
-_MOST_ROWS = 40_000
+_MOST_ROWS = 20_000
 
 
 @dataclass

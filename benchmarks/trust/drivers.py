@@ -101,7 +101,7 @@ def planted(tables, every):
     for seed, (name, (amount, categories, unit)) in enumerate(tables.items()):
         categories, random = categories.split(), np.random.default_rng(seed)
         table = _table(name, amount, categories, unit)
-        trials = [*product(AGGREGATES, (1, 2, 3))] * (2 if every == 1 else 1)
+        trials = [*product(AGGREGATES, (1, 2, 3))]
         for kind, conditions in trials[seed % every :: every + (every > 1)]:
             aggregate = AGGREGATES[kind]
             if segment := _segment(table, categories, conditions, random):

@@ -91,14 +91,18 @@ class Calibration(Excess):
 class Ranking(Calibration):
     """The log-loss that a constant, the group's own rate, would save."""
 
-    log_loss: Quantity
+    log_losses: list[Quantity]
+    """By both expectations."""
     reason = "ranking"
 
+    def _log_loss(self, sums: np.ndarray) -> np.ndarray:
+        return np.min([self.mean(loss, sums) for loss in self.log_losses], axis=0)
+
     def gap(self, sums: np.ndarray) -> np.ndarray:
-        return self.mean(self.log_loss, sums) - entropy(self.mean(self.positive, sums))
+        return self._log_loss(sums) - entropy(self.mean(self.positive, sums))
 
     def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
-        return self.delta * self.mean(self.log_loss, sums)
+        return self.delta * self._log_loss(sums)
 
     def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         """The saving is itself a log likelihood ratio."""

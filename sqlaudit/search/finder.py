@@ -127,7 +127,8 @@ class Search:
 
         names = [attribute.name for attribute in self.counter.items.attributes]
         families = np.array([names.index(name) for name in names])[self.counter.items.attribute]
-        guided_past = walk(items, families, depth, visit, promise=promise if goes_on else None)
+        guide, budget = promise if goes_on else None, self.counter.budget
+        guided_past = walk(items, families, depth, visit, promise=guide, budget=budget)
         nothing = (stack([]), np.zeros((0, len(self.total))), np.zeros(0, dtype=bool))
         levels = (zip(nothing, *kept, strict=True) for kept in found)
         return [

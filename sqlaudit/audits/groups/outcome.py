@@ -61,7 +61,11 @@ class Outcome:
         if "promised" in q:
             more, fewer = checks("calibration", MEASURES["calibration"][0], q, delta)
             assert isinstance(more, Calibration) and isinstance(fewer, Calibration)
-            return [more, fewer, Ranking(**vars(more), log_loss=q["log_loss"])]
+            return [
+                more,
+                fewer,
+                Ranking(**vars(more), log_losses=[q["promised loss"], q["usual loss"]]),
+            ]
         if self.residuals is None or not isinstance(error := self.loss_check(), Mean):
             return []
         shown, largest = (error.measure, error.name, q["error"], q["rows"]), self.residuals.largest
@@ -280,10 +284,12 @@ def _confusion(outcome: Outcome, classes: Classes, positive: str, score: Side | 
         return
     rate = classes.sizes[positive] / classes.sizes.total()
     scores = Scores.fit(outcome.source, score.value, is_positive, rate)
-    q["promised"] = q.add(scores.promised)
-    q["usual"] = q["promised"] if scores.is_calibrated else q.add(scores.usual)
+    for name, chance in (("promised", scores.promised), ("usual", scores.usual)):
+        if name == "usual" and scores.is_calibrated:
+            q.update({"usual": q["promised"], "usual loss": q["promised loss"]})
+        else:
+            q[name], q[f"{name} loss"] = q.add(chance), q.add(scores.log_loss(chance, is_positive))
     q["residual"] = q["positive"] - q["promised"]
-    q["log_loss"] = q.add(scores.log_loss(scores.usual, is_positive))
     outcome.defaults.insert(0, "calibration")
     outcome.detail, outcome.facts["calibrated"] = scores.bucket, scores.is_calibrated
     outcome.losses = {"log_loss": scores.log_loss(scores.promised, is_positive), **outcome.losses}

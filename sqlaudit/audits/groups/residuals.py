@@ -33,6 +33,10 @@ class Residuals:
         bins = np.searchsorted(edges, p, side="right")
         fitted = [_centre_and_scale(r[bins == i], w[bins == i]) for i in range(len(edges) + 1)]
         centres, scales = np.transpose(fitted)
+        # A broken segment that fills a bin must not count as usual. Residuals that are 0 on
+        # average have their centre within one scale of 0.
+        scales[:-1] = np.fmin(scales[:-1], 2 * np.fmax(scales[1:], np.append(0, scales[:-2])))
+        centres = np.clip(centres, -scales, scales)
         scales = np.fmax(scales, 1e-6 * np.abs(r).mean() or 1)
         scaled = np.clip((r - centres[bins]) / scales[bins], -_CLIP, _CLIP)
         usual = np.fmax(np.bincount(bins, w * np.abs(scaled)) / np.bincount(bins, w), 0.1)
@@ -54,14 +58,10 @@ class Residuals:
 
 
 def _centre_and_scale(residuals: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """Huber's centre, and the mean distance from the median.
-
-    Residuals that are 0 on average have their centre within one scale of 0. It is kept there, or a
-    broken segment that fills the bin would count as usual.
-    """
+    """Huber's centre, and the mean distance from the median."""
     centre = quantiles(residuals, weights, 2)[0]
     scale = np.average(np.abs(residuals - centre), weights=weights)
     for _ in range(10):
         reach = _CLIP * scale
         centre += np.average(np.clip(residuals - centre, -reach, reach), weights=weights)
-    return float(np.clip(centre, -scale, scale)), float(scale)
+    return float(centre), float(scale)

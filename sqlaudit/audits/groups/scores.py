@@ -11,7 +11,7 @@ from sqlaudit.sources.source import Source
 
 _POSITIVES_SAMPLED = 2000
 _BINS = 40
-_CREDIBLE = np.log(3)  # how far probabilities may be out, in log odds, to be taken at their word
+_CREDIBLE = 3  # by what factor probabilities may be out, and still be taken at their word
 _LEAST = 1e-9
 _BUCKETS_PER_LOG = 500
 
@@ -23,7 +23,7 @@ class Scores:
     promised: Expr
     """The score itself if it is a probability, and otherwise what it was calibrated to."""
     usual: Expr
-    """The share of positives that such a score comes to in most of the table."""
+    """The share of positives that such a score comes to over the whole table."""
     bucket: Expr
     """A number that rises with the score, in steps fine enough for an AUC."""
     is_calibrated: bool
@@ -47,10 +47,9 @@ class Scores:
         promised = usual = None
         if s.min() >= 0 and s.max() <= 1:
             odds = sql.fill(_ODDS, s=score, low=_LEAST, high=1 - _LEAST)
-            x, ranked = _logit(np.bincount(bins, w * s) / sizes), sql.fill("LN($x)", x=odds)
-            shift, slope = _platt(x, sizes, positives)
-            middle = np.average(x, weights=sizes * rates * (1 - rates) + _LEAST)
-            if abs(shift + (slope - 1) * middle) < _CREDIBLE and slope > 1 / 3:
+            expected, ranked = np.bincount(bins, w * s), sql.fill("LN($x)", x=odds)
+            if _is_credible(sizes, positives, expected):
+                shift, slope = _platt(_logit(expected / sizes), sizes, positives)
                 line = "1 / (1 + EXP(-$shift - $slope * $x))"
                 promised, usual = score, sql.fill(line, shift=shift, slope=slope, x=ranked)
         else:
@@ -62,7 +61,7 @@ class Scores:
 
             usual = steps(score, edges, isotonic_regression(rates, weights=sizes).x)
         bucket = sql.fill("FLOOR(SIGN($x) * LN(1 + ABS($x)) * $n)", x=ranked, n=_BUCKETS_PER_LOG)
-        is_inverted = bool(area + 4 * error < 0.5)
+        is_inverted = promised is None and bool(area + 4 * error < 0.5)
         return cls(promised or usual, usual, bucket, promised is None, is_inverted, rarer / 100)
 
     def log_loss(self, chance: Expr, is_positive: Expr) -> Expr:
@@ -77,20 +76,27 @@ def _logit(p: np.ndarray) -> np.ndarray:
     return np.log(p / (1 - p))
 
 
+def _is_credible(sizes: np.ndarray, positives: np.ndarray, expected: np.ndarray) -> bool:
+    """Whether most of the rows, or of what the scores promise, lie in bins that are about right.
+
+    A broken segment spoils one of the two, and scores that are no probabilities spoil both.
+    """
+    odds = [(x + 1 / 2) / (sizes - x + 1 / 2) for x in (positives, expected)]
+    right = np.abs(np.log(odds[0] / odds[1])) < np.log(_CREDIBLE)
+    return any(mass @ right > mass.sum() / 2 for mass in (sizes, expected))
+
+
 def _platt(x: np.ndarray, sizes: np.ndarray, positives: np.ndarray) -> tuple[float, float]:
-    """The line in log odds that most bins follow. A broken segment's bins must not bend it."""
+    """The shift and the slope of a logistic regression, by Newton's method."""
     design, identity = np.column_stack([np.ones_like(x), x]), np.array([0.0, 1.0])
     line = identity.copy()
     for _ in range(50):
         fitted = 1 / (1 + np.exp(-np.clip(design @ line, -30, 30)))
-        misses, variances = positives - sizes * fitted, sizes * fitted * (1 - fitted)
-        squares = misses**2 / (variances + 1)
-        trust = 1 / (1 + squares / max(4 * np.median(squares), 9)) ** 2
-        pull = design.T @ (trust * misses) - (line - identity)
-        curvature = design.T * (trust * variances) @ design + np.eye(2)
+        pull = design.T @ (positives - sizes * fitted) - (line - identity)
+        curvature = design.T * (sizes * fitted * (1 - fitted)) @ design + np.eye(2)
         step = np.linalg.solve(curvature, pull)
-        line += step / max(1, np.abs(step).max())
-    return round(float(line[0]), 6), round(float(np.clip(line[1], -20, 20)), 6)
+        line += step / max(1, 4 * np.abs(step).max())
+    return round(float(line[0]), 6), round(float(line[1]), 6)
 
 
 def auc(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, float]:

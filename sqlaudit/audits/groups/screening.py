@@ -49,10 +49,25 @@ class Restating:
             role, share = repeats
             # A number that gives the prediction is the model's score. A category may be its bias.
             decides = role == "predicted" and not (column.is_ordered and len(column.lows) > 2)
-            if decides and self._outcome.defects(0):  # which will tell whether it is a fault
+            if (decides and self._outcome.defects(0)) or self._is_flipped(role, cells):
                 return
             self.found[column.name] = {"restates": role, "share": share, "decides": decides}
             self._columns.leave_out(column.name, f"restates the {role} value")
+
+    def _is_flipped(self, role: str, cells: np.ndarray) -> bool:
+        """Labels flipped by one source make most of a rare outcome. Unlike a leak, they leave the
+        other rows with the positives that their scores promise, or with scores no lower.
+        """
+        q = self._outcome.quantities
+        if role != "actual" or "promised" not in q:
+            return False
+        others = cells[amount(q["positive"], cells) < cells[:, 0] / 2].sum(axis=0)
+        if not others[0]:
+            return False
+        promised, overall = (amount(q["promised"], x) / x[0] for x in (others, cells.sum(axis=0)))
+        return bool(
+            amount(q["positive"], others) / others[0] > promised / 2 or promised > 0.99 * overall
+        )
 
 
 def _restated(cells: np.ndarray, outcome: Outcome) -> tuple[str, float] | None:

@@ -23,6 +23,7 @@ _SHOWN = 8
 _HARD_SHOWN = 3
 _MOST_NAMED = 40
 _MOST_CLASSES = 12
+_OFF_OVERALL = 0.2
 
 _HEADINGS = {"defect": "Defects", "worse": "Worse than before"}
 _COLUMNS = {
@@ -242,6 +243,13 @@ def _footnotes(summary: dict, leads: list[dict]) -> list[str]:
         notes.append(
             "The scores are not probabilities as they stand, so they were calibrated first."
         )
+    elif (gap := summary["overall"].get("calibration")) is not None:
+        observed = summary["baseline"]["base_rate"]
+        if abs(gap) > _OFF_OVERALL * min(observed, 1 - observed):
+            expected, actual = (
+                wording.value(summary, "accuracy", x) for x in (observed - gap, observed)
+            )
+            notes.append(f"Over all rows, the scores expect {expected} positive, and {actual} are.")
     if summary.get("threshold") not in (None, 0.5):
         notes.append(
             f"A score of {words.number(summary['threshold'])} or more predicts a positive."

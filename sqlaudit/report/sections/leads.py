@@ -62,11 +62,12 @@ def finding(summary: dict, lead: dict, interval: bool = False) -> str:
         return f"its errors are too wide for such predictions, with {against(summary, lead)}"
     if rate != "calibration":
         return against(summary, lead, interval)
-    positive = "positive" if summary["positive"] in (1, "1") else repr(summary["positive"])
     observed, expected = _share(lead["base_rate"]), _share(lead["base_rate"] - lead["value"])
     if reason == "ranking" and "calibration" not in lead["reasons"]:
         return f"its scores do worse than giving every row the same {observed}"
-    return f"{observed} are {positive} where it expects {expected}"
+    return (
+        f"{observed} have {summary['actual']} = {summary['positive']}, where it expects {expected}"
+    )
 
 
 def _apart(a: float, b: float) -> tuple[str, str]:

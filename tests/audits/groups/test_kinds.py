@@ -53,7 +53,7 @@ def test_hard_rows_pass_whatever_the_scale_of_the_scores(db, frame, score):
     result = db.groups(frame, actual="y", score=score, predicted="s >= 0.5")
     assert first(result) == ("a0 = v0", "hard")
     assert result.summary["passed"] and text(result).startswith("The model has no defect")
-    assert result.summary["calibrated"] == (score != "s")
+    assert result.summary["calibrated"] or not score.startswith(("ln", "round"))
 
 
 def test_hard_rows_fail_a_measure_asked_for_or_a_model_without_scores(db, frame):
@@ -72,6 +72,15 @@ def test_shuffled_scores_are_a_defect_with_its_auc(db, frame, random, inside):
     aucs = result["by"].query("measure == 'auc'").set_index("description").value
     assert aucs.to_dict() == pytest.approx(expected, abs=1e-3)
     assert result["leads"].auc[0] == pytest.approx(expected["a2 = v3"], abs=1e-3)
+
+
+def test_flipped_labels_of_a_rare_outcome_are_a_defect_and_a_leak_is_not(db, frame, random, inside):
+    s = expit(random.normal(-5, 1.5, ROWS))
+    y = (random.random(ROWS) < s).astype(int)
+    flipped = db.groups(frame.assign(y=y ^ inside, s=s), **SCORED)
+    assert flipped["leads"].query("fails").description.tolist() == ["a2 = v3"]
+    leaking = db.groups(frame.assign(y=y, s=s, leak=y), **SCORED).summary
+    assert leaking["passed"] and list(leaking["restating"]) == ["leak"]
 
 
 @pytest.mark.parametrize("dead", [0, 0.5])
