@@ -87,6 +87,18 @@ class Case:
         written = [replace(a, expression=subject.as_written(a.expression)) for a in attributes]
         return Items(written, subject.source.engine)
 
+    def is_share(self) -> bool:
+        """Whether the aggregate is a share of some cases, as a conversion rate is."""
+        sides = self.cells.which == 0
+        values, cases = self.cells.value[sides], (self.cells.unrounded * self.cells.base)[sides]
+        if not ((values >= 0) & (values <= 1) & (np.abs(cases - cases.round()) < 1e-6)).all():
+            return False
+        part, whole = self.estimator.as_ratio() or (None, None)
+        if whole is None:
+            return False
+        beyond = sql.fill("$part < 0 OR $part > $whole", part=part, whole=whole)
+        return not self.estimator.with_shares(self.rows).has(beyond)
+
     def _of_outcome_row(self) -> set[str]:
         """The attributes that are NULL wherever the outcome's row is missing, as after a LEFT JOIN.
 

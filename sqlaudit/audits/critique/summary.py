@@ -28,6 +28,7 @@ def summarise(case: Case, judged: dict[Comparison, Checked], of_query: Checked) 
         **top,
         "passed": top["verdict"] == "holds",
         "kind": claim.kind,
+        "is_share": case.is_share(),
         "smallest": min(side.size for side in claim.sides),
         "picked_from": 0 if claim.is_given else claim.extremes_of,
         "comparisons": [_comparison(pair, findings) for pair, findings in judged.items()],

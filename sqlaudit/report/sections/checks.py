@@ -8,7 +8,7 @@ from itertools import pairwise
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Code, Intervals, Pairs, Paragraph, Table
 from sqlaudit.report.sections import drivers, series
-from sqlaudit.report.sections.verdicts import Said, Wording, against, apart, interval
+from sqlaudit.report.sections.verdicts import Said, Wording, against
 
 _MOST_STRATA = 12
 _MOST_ADJUSTMENTS = 5
@@ -24,7 +24,7 @@ def _order(wording: Wording, outcome: str) -> Said:
     if found["gap"] < 0 and (names := found["attributes"].get("reversed")):
         text += f" It is the other way round once {names[0]} is held fixed, though."
     if wording.values[0] == wording.values[1] and abs(found["gap"]) >= 1e-9:
-        gap = words.number(found["gap"])
+        gap = wording.gaps(found["gap"])
         text += f" The query's rounding, or its division of whole numbers, hides a gap of {gap}."
     return Said(text, f"In this data, {shown}.")
 
@@ -41,7 +41,7 @@ def _chance(wording: Wording, outcome: str) -> Said:
     return Said(
         f"{wording.shown}, but a gap of that size could well be chance.",
         f"The data shows no clear difference in {wording.aggregate} between {wording.higher} "
-        f"and {wording.lower} ({against(*wording.values)}).",
+        f"and {wording.lower} ({wording.against(*wording.values)}).",
     )
 
 
@@ -61,8 +61,8 @@ def _mix(wording: Wording, outcome: str) -> Said:
     row = rows[name]
     why = (
         f"The two groups have a different mix of {name}. That alone makes a gap of "
-        f"{words.number(row['from_mix'])}; like for like, the gap is {words.number(row['gap'])} "
-        f"(95% interval {interval(row)})."
+        f"{wording.gaps(row['from_mix'])}; like for like, the gap is {wording.gaps(row['gap'])} "
+        f"(95% interval {wording.interval(row)})."
     )
     answer = f"{shown}, but no clear gap is left once {name} is held fixed."
     better = f"With the same mix of {name}, "
@@ -131,7 +131,7 @@ def _outliers(wording: Wording, outcome: str) -> Said:
         answer = f"{wording.shown}, which could be chance. But without {count}, the gap is clear."
     why = (
         f"Without {words.counted(outliers['rows'], 'row')} far from the median of "
-        f"{words.number(outliers['median'])}, the gap is {words.number(without[0] - without[1])}."
+        f"{words.number(outliers['median'])}, the gap is {wording.gaps(without[0] - without[1])}."
     )
     rows = []
     for row in wording.rows("extremes"):
@@ -188,14 +188,19 @@ def _strata(wording: Wording, name: str) -> list[Block]:
     cells = [
         [
             row["description"].removeprefix(f"{name} ").removeprefix("= "),
-            *apart(row["higher_value"], row["lower_value"]),
+            *wording.figures(row["higher_value"], row["lower_value"]),
             " and ".join(words.number(row[key]) for key in ("higher_size", "lower_size")),
         ]
         for row in shown
     ]
     points = [(row["description"], row["higher_value"], row["lower_value"]) for row in shown]
     blocks: list[Block] = [
-        Pairs([("overall", *wording.values), *points], sides, wording.aggregate),
+        Pairs(
+            [("overall", *wording.values), *points],
+            sides,
+            wording.aggregate,
+            wording.summary.get("is_share", False),
+        ),
         Table([name, *sides, "rows"], cells),
     ]
     if rest := len(strata) - len(shown):
@@ -238,9 +243,9 @@ def _adjustments(wording: Wording) -> list[Block]:
         cells = [
             [
                 row["attribute"],
-                words.number(row["gap"]),
-                interval(row),
-                words.number(row["from_mix"]),
+                wording.gaps(row["gap"]),
+                wording.interval(row),
+                wording.gaps(row["from_mix"]),
             ]
             for row in shown
         ]

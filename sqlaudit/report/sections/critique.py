@@ -18,7 +18,7 @@ from sqlaudit.report.blocks import (
 )
 from sqlaudit.report.sections import series, slices
 from sqlaudit.report.sections.checks import WORDING
-from sqlaudit.report.sections.verdicts import Said, Wording, against, apart, interval
+from sqlaudit.report.sections.verdicts import Said, Wording, against
 from sqlaudit.results.findings import Findings
 
 _LEVELS = {
@@ -33,6 +33,8 @@ _LEVELS = {
 _CHECKS = {"mix": "a different mix", "chance": "chance", "outliers": "extreme rows"}
 _THING = re.compile(r"^[a-z]{1,2}_|_?(?i:id|key|sk|no|code|name)$")
 _MOST_SIDES = 10
+_CONTRADICTED = ("reversed", "mixed")
+_RESTATED = ("miscounted", "reversed", "outliers", "explained", "depends", "local")
 _TRENDS, _EXTREMES = ("rising", "falling"), ("highest", "lowest")
 
 
@@ -47,7 +49,10 @@ def describe(findings: Findings) -> Section:
     blocks: list[Block] = [Code(summary["query"], page_only=True), *_result(wording)]
     deciding_first = sorted(said, key=lambda check: check != wording.found["check"])
     reasons = [block for check in deciding_first for block in said[check].reasons]
-    better = [Paragraph(said[wording.found["check"]].better), Code(summary["better_query"])]
+    better: list[Block] = [
+        Paragraph(said[wording.found["check"]].better),
+        Code(summary["better_query"]),
+    ]
     if summary["claim"] is None:
         blocks += [Heading("Why"), *reasons] if reasons else []
         blocks += [] if summary["passed"] else [Heading("A better statement"), *better]
@@ -56,9 +61,11 @@ def describe(findings: Findings) -> Section:
     blocks += [Heading("Why"), *_other_links(wording)]
     if summary.get("kind") not in _TRENDS:
         blocks.append(Paragraph(_gap(wording)))
-    blocks += [*series.context(wording), *reasons, *slices.counterexamples(findings)]
-    blocks += [Heading("What to say" if summary["passed"] else "A better statement"), *better]
-    blocks += [*slices.alternative(findings), Paragraph(_score(summary), quiet=True)]
+    better.insert(0, Heading("What to say" if summary["passed"] else "A better statement"))
+    blocks += [*series.context(wording), *reasons]
+    blocks += _in_terminal(slices.counterexamples(wording), summary["verdict"] in _CONTRADICTED)
+    blocks += _in_terminal(better, summary["verdict"] in _RESTATED)
+    blocks += [*slices.alternative(wording), Paragraph(_score(summary), quiet=True, page_only=True)]
     if skipped := [text for check, text in _CHECKS.items() if check in wording.found["not_run"]]:
         text = (
             f"Checks for {words.joined(skipped)} do not apply to this aggregate, and were not run."
@@ -68,6 +75,11 @@ def describe(findings: Findings) -> Section:
     if summary["ignores_weight"]:
         answer += f" Note that the query counts each row once, whatever its {summary['weight']}."
     return Section(_title(wording), answer, level, blocks)
+
+
+def _in_terminal(blocks: list[Block], shown: bool) -> list[Block]:
+    """The page has room for what only repeats the answer."""
+    return blocks if shown else [replace(block, page_only=True) for block in blocks]
 
 
 def _title(wording: Wording) -> str:
@@ -87,7 +99,7 @@ def _result(wording: Wording) -> list[Block]:
     summary, sides = wording.summary, wording.summary["sides"][:_MOST_SIDES]
     if wording.is_change and len(sides) == 2:
         sides.sort(key=lambda side: side["group"] == wording.found["later"])
-    values = apart(*(side["value"] for side in sides))
+    values = wording.figures(*(side["value"] for side in sides))
     rows = [[s["group"], v, words.number(s["size"])] for s, v in zip(sides, values, strict=True)]
     first = 0 if summary["keys"] else 1
     columns = [", ".join(summary["keys"]), summary["aggregate"], "rows"]
@@ -178,7 +190,7 @@ def _as_it_stands(wording: Wording) -> Said:
         within = (
             ""
             if found["low"] is None
-            else f", with a 95% interval for the gap of {interval(found)}"
+            else f", with a 95% interval for the gap of {wording.interval(found)}"
         )
         return Said(f"{shown}.", f"In this data, {shown}{within}.")
     first, second = found["per_row"]
@@ -202,13 +214,13 @@ def _reservation(said: dict[str | None, Said]) -> str:
 
 def _gap(wording: Wording) -> str:
     found, summary = wording.found, wording.summary
-    text = f"The gap between {wording.higher} and {wording.lower} is {words.number(found['gap'])}"
+    text = f"The gap between {wording.higher} and {wording.lower} is {wording.gaps(found['gap'])}"
     is_noise, hint = "noise" in found["applies"], ""
     if (name := summary["summed"]) and not summary["weight"]:
         hint = f" If each row stands for {name} cases, give {name} as the weight."
     if found["low"] is None:
         return f"{text}, with one row a side.{hint}" if is_noise else f"{text}."
-    text += f", with a 95% interval of {interval(found)}"
+    text += f", with a 95% interval of {wording.interval(found)}"
     if found.get("extremes_of", summary["picked_from"]) > 2:
         text += " (widened, because the extremes of many groups differ by chance alone)"
     if found.get("by_history"):

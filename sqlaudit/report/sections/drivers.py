@@ -2,11 +2,12 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Paragraph, Table, Waterfall
-from sqlaudit.report.sections.verdicts import Said, Wording, apart, moved
+from sqlaudit.report.sections.verdicts import Said, Wording, moved
 
 _NAME = re.compile(r"(?!(yes|no|true|false|null|none|other|unknown)$)[^\W\d]{2}[\w /-]*", re.I)
 
@@ -28,7 +29,9 @@ def say_drivers(wording: Wording, outcome: str) -> Said:
     if not wording.is_change and (found["attribute"] or any(map(_is_by_size, rows))):
         return Said()
     if found["verdict"] in ("noise", "false"):
-        first = max(rows, key=lambda row: abs(row["contribution"]))
+        if facts["hidden"] is None or facts["hidden"] >= len(rows):
+            return Said(reasons=[replace(block, page_only=True) for block in reasons])
+        first = rows[facts["hidden"]]
         return Said(reasons=reasons, aside=f"There is a clear gap in {_segment(wording, first)}.")
     share = sum(row["share"] or 0 for row in leading)
     return Said(
@@ -40,22 +43,13 @@ def _is_by_size(row: dict[str, Any]) -> bool:
     return abs(row["by_size"]) > abs(row["by_rate"])
 
 
-def _figures(wording: Wording, *values: float | None) -> list[str]:
-    if not wording.found["drivers"]["is_share"]:
-        return apart(*values)
-    texts = ([words.percent(value, places) for value in values] for places in range(1, 5))
-    return next((some for some in texts if len(set(some)) == len(some)), apart(*values))
-
-
 def _change(
     wording: Wording, higher: float | None, lower: float | None, named: bool = False
 ) -> str:
     if wording.is_change:
         start, end = wording.in_time(higher, lower)
-        return "{} from {} to {}".format(
-            moved(start or 0, end or 0), *_figures(wording, start, end)
-        )
-    first, second = _figures(wording, higher, lower)
+        return "{} from {} to {}".format(moved(start or 0, end or 0), *wording.figures(start, end))
+    first, second = wording.figures(higher, lower)
     if named:
         return f"is higher for {wording.higher} than for {wording.lower} ({first} against {second})"
     return f"is {first} against {second}"
@@ -84,25 +78,30 @@ def _accounts(wording: Wording, rows: list[dict[str, Any]]) -> list[Block]:
     """From the earlier side to the later, or from the lower to the higher."""
     names, values = wording.in_time(wording.higher, wording.lower), wording.in_time(*wording.values)
     sign = wording.in_time(1, -1)[1]
-    scale = 100 if wording.found["drivers"]["is_share"] else 1
     cells = [
         [
             row["description"],
-            *_figures(wording, *wording.in_time(row["higher_value"], row["lower_value"])),
+            *wording.figures(*wording.in_time(row["higher_value"], row["lower_value"])),
             " and ".join(map(words.number, wording.in_time(row["higher_size"], row["lower_size"]))),
-            words.number(sign * scale * row["contribution"]),
-            words.number(sign * scale * row["by_size"]),
+            wording.gaps(sign * row["contribution"]),
         ]
         for row in rows
     ]
     steps = [(_name(row), sign * row["contribution"]) for row in rows]
     steps.append(("the rest", values[1] - values[0] - sum(change for _, change in steps)))
-    adds = "adds (points)" if scale == 100 else "adds"
     start, end = zip(names, values, strict=True)
     return [
-        Paragraph(
-            "These segments stand out. Each adds to the gap through its own value and its size:"
+        Paragraph("These segments stand out from the other rows:"),
+        Table(
+            ["segment", *names, "rows", "effect on the whole"],
+            cells,
+            sql=[r["query"] for r in rows],
         ),
-        Table(["segment", *names, "rows", adds, "by size"], cells, sql=[r["query"] for r in rows]),
-        Waterfall(start, steps, end, f"What moved {wording.aggregate}", percent=scale == 100),
+        Waterfall(
+            start,
+            steps,
+            end,
+            f"What moved {wording.aggregate}",
+            percent=wording.summary["is_share"],
+        ),
     ]

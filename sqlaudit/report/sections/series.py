@@ -2,7 +2,7 @@
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Paragraph, Series
-from sqlaudit.report.sections.verdicts import Said, Wording, apart, interval, moved
+from sqlaudit.report.sections.verdicts import Said, Wording, moved
 
 
 def say_trend(wording: Wording, outcome: str) -> Said:
@@ -29,8 +29,8 @@ def _slope(wording: Wording) -> str:
     if not trend["slope"]:
         return f"{wording.aggregate} is flat over {trend['periods']} periods"
     return (
-        f"{wording.aggregate} {moved(0, trend['slope'])} by {words.number(abs(trend['slope']))} "
-        f"a period over {trend['periods']} periods (95% interval {interval(trend)})"
+        f"{wording.aggregate} {moved(0, trend['slope'])} by {wording.gaps(abs(trend['slope']))} "
+        f"a period over {trend['periods']} periods (95% interval {wording.interval(trend)})"
     )
 
 
@@ -45,12 +45,19 @@ def context(wording: Wording) -> list[Block]:
             f"{'was' if earlier['as_large'] < 2 else 'were'} as large."
         )
     if before := series["year_before"]:
-        said.append("A year before, it {} from {} to {}.".format(moved(*before), *apart(*before)))
+        said.append(
+            "A year before, it {} from {} to {}.".format(moved(*before), *wording.figures(*before))
+        )
     if trend and wording.summary["kind"] not in ("rising", "falling"):
         flat = f"There is no clear trend over all {trend['periods']} periods."
         said.append(flat if trend["low"] <= 0 <= trend["high"] else f"In all, {_slope(wording)}.")
     if partial := [p for p in series["unfinished"] if p not in (found["higher"], found["lower"])]:
         said.append(f"Left out, since the data covers only part of it: {words.joined(partial)}.")
     points = [(row["period"], row["value"]) for row in series["periods"]]
-    chart = Series(points, wording.aggregate, marked=[found["higher"], found["lower"]])
+    chart = Series(
+        points,
+        wording.aggregate,
+        marked=[found["higher"], found["lower"]],
+        percent=wording.summary["is_share"],
+    )
     return [Paragraph(" ".join(said)), chart] if said else [chart]

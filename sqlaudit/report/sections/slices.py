@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Heading, Item, Paragraph
-from sqlaudit.report.sections.verdicts import apart
+from sqlaudit.report.sections.verdicts import Wording
 from sqlaudit.results.findings import Findings
 
 _NOTABLE_SHARE = 0.01
@@ -23,8 +23,8 @@ def _slices(findings: Findings, name: str) -> list[dict[str, Any]]:
     ]
 
 
-def _slice(row: dict[str, Any], lead: str = "") -> Item:
-    high, low = apart(row["higher_value"], row["lower_value"])
+def _slice(wording: Wording, row: dict[str, Any], lead: str = "") -> Item:
+    high, low = wording.figures(row["higher_value"], row["lower_value"])
     size = f"{words.counted(row['size'], 'row')} ({words.percent(row['weight'])})"
     line = f"{row['higher']} {high}, {row['lower']} {low}; {size}"
     return Item(f"{lead}{row['description']}", [line], row["query"])
@@ -37,8 +37,8 @@ def _fails_widely(row: dict[str, Any], summary: dict[str, Any]) -> bool:
     return against >= max(summary["gap"] / 4, margin / row["weight"] ** 0.5)
 
 
-def counterexamples(findings: Findings) -> list[Block]:
-    summary = findings.summary
+def counterexamples(wording: Wording) -> list[Block]:
+    findings, summary = wording.findings, wording.summary
     told = summary["partial"] or summary["verdict"] in ("false", "local", "miscounted")
     if told or summary["claim"] in ("rising", "falling") or not summary["filter_by"]:
         return []
@@ -48,7 +48,7 @@ def counterexamples(findings: Findings) -> list[Block]:
     if not (rows := rows[:_MOST_SLICES]):
         return [Paragraph("No sizeable slice of the rows goes far the other way.")]
     blocks: list[Block] = [Heading("Largest counterexamples")]
-    blocks += [_slice(row, f"{i}. ") for i, row in enumerate(rows, start=1)]
+    blocks += [_slice(wording, row, f"{i}. ") for i, row in enumerate(rows, start=1)]
     if summary["verdict"] not in ("reversed", "mixed"):
         blocks.append(
             Paragraph(
@@ -58,7 +58,8 @@ def counterexamples(findings: Findings) -> list[Block]:
     return blocks
 
 
-def alternative(findings: Findings) -> list[Block]:
+def alternative(wording: Wording) -> list[Block]:
+    findings = wording.findings
     rows = [
         row
         for row in _slices(findings, "alternatives")
@@ -66,4 +67,6 @@ def alternative(findings: Findings) -> list[Block]:
     ]
     if findings.summary["verdict"] != "mixed" or not rows:
         return []
-    return [_slice(rows[0], "The largest slice in which sub-groups agree with the claim: ")]
+    return [
+        _slice(wording, rows[0], "The largest slice in which sub-groups agree with the claim: ")
+    ]

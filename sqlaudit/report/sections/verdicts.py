@@ -46,10 +46,6 @@ def moved(start: float, end: float) -> str:
     return "rose" if end > start else "fell"
 
 
-def interval(row: dict[str, Any]) -> str:
-    return " to ".join(apart(row["low"], row["high"]))
-
-
 @dataclass(frozen=True)
 class Said:
     """What a check says of its finding."""
@@ -104,13 +100,37 @@ class Wording:
         pair = self.found["higher"], self.found["lower"]
         return [r for r in self.findings.records(table) if (r["higher"], r["lower"]) == pair]
 
+    def figures(self, *values: float | None) -> list[str]:
+        """Values of the aggregate, told apart. A share is a percentage."""
+        if not self.summary.get("is_share"):
+            return apart(*values)
+        plain = [words.percent(value) for value in values]
+        if len(set(plain)) == len(set(values)) and all(not v or v >= 0.01 for v in values):
+            return plain
+        shown = apart(*(value and 100 * value for value in values))
+        return [
+            text if value is None else f"{text}%" for text, value in zip(shown, values, strict=True)
+        ]
+
+    def against(self, first: float, second: float) -> str:
+        return " against ".join(self.figures(first, second))
+
+    def gaps(self, *ends: float) -> str:
+        """A difference in the aggregate, or an interval for one. That of a share is in points."""
+        if not self.summary.get("is_share"):
+            return " to ".join(apart(*ends))
+        return " to ".join(apart(*(100 * end for end in ends))) + " points"
+
+    def interval(self, row: dict[str, Any]) -> str:
+        return self.gaps(row["low"], row["high"])
+
     def compared(self, first: float, second: float) -> str:
         aggregate, higher, lower = self.aggregate, self.higher, self.lower
         if len(set(apart(first, second))) == 1:
-            return f"{aggregate} is the same for {higher} and {lower} ({words.number(first)})"
+            return f"{aggregate} is the same for {higher} and {lower} ({self.figures(first)[0]})"
         if self.is_change:
             (start, end), names = self.in_time(first, second), self.in_time(higher, lower)
-            was, now = apart(start, end)
+            was, now = self.figures(start, end)
             return f"{aggregate} {moved(start, end)} from {was} ({names[0]}) to {now} ({names[1]})"
         way = "higher" if first > second else "lower"
-        return f"{aggregate} is {way} for {higher} than for {lower} ({against(first, second)})"
+        return f"{aggregate} is {way} for {higher} than for {lower} ({self.against(first, second)})"

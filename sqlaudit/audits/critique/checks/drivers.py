@@ -26,8 +26,8 @@ class Drivers(Finding):
     without: np.ndarray | None
     """The sides' aggregates without those, if the gap is local."""
     is_total: bool
-    is_share: bool
-    """Whether the aggregate is a share of some cases, which reads best as a percentage."""
+    hidden: int | None
+    """Where the whole has no clear gap: the strongest one, if it has a clear gap of its own."""
 
 
 def check(pair: Comparison) -> Finding | None:
@@ -51,7 +51,8 @@ def check(pair: Comparison) -> Finding | None:
     if local := _local(pair, items, leading):
         leading, without = local
         query = pair.evidence.plain(_outside([items.condition(d.pattern) for d in leading]))
-    counts = np.array([driver.numerator for driver in drivers])
+    first = int(np.argmax([abs(driver.contribution) for driver in drivers]))
+    own = None if pair.gap.low > 0 else pair.among(_coded(items, drivers[first].pattern))[1]
     return Drivers(
         "local" if local else "passed",
         query,
@@ -59,12 +60,7 @@ def check(pair: Comparison) -> Finding | None:
         leading=len(leading),
         without=without,
         is_total=pair.is_total,
-        is_share=bool(
-            not pair.is_total
-            and np.allclose(counts, counts.round(), rtol=0, atol=1e-6)
-            and ((counts >= 0) & (counts <= [driver.denominator for driver in drivers])).all()
-            and ((pair.overall.value >= 0) & (pair.overall.value <= 1)).all()
-        ),
+        hidden=first if own and not own.may_be_zero else None,
     )
 
 
