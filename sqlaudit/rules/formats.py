@@ -60,7 +60,7 @@ class Shape(ValueRule):
             return None
         # A value with about as many rows as the others have is no accident.
         usual = np.median(counts[fits])
-        also = ~fits & (counts >= max(3, usual / 4)) & (usual > 1)
+        also = ~fits & (counts >= max(2, usual / 4)) & (usual > 1)
         if 10 * also.sum() > fits.sum() or counts[~fits & ~also].sum() > MOST_BROKEN * counts.sum():
             return None
         shapes = _shapes(column.levels.filter(fits)).value_counts().to_pylist()
@@ -97,7 +97,7 @@ def _shapes(texts: pa.Array) -> pa.Array:
 
 
 def _patterns(column: Values) -> Iterator[str]:
-    """What the commonest layouts have in common, and then the layouts that everyone knows."""
+    """The column's own layout, and then the layouts that everyone knows."""
     some = pc.sort_indices(column.levels).to_numpy()[:: len(column.levels) // 2000 + 1]
     texts, shares = (
         column.levels.take(some).to_pylist(),
@@ -109,10 +109,13 @@ def _patterns(column: Values) -> Iterator[str]:
             outline = _REPEATS.sub(r"\1", text.translate(_SIGNS))
             layouts.setdefault(outline, {})[text] = share
     usual = sorted(outline for outline in layouts if sum(layouts[outline].values()) >= USUAL)
-    if usual and all("9" in outline or outline == "A" for outline in usual):
-        parts = [_pattern(outline, layouts[outline]) for outline in usual]
-        if "[A-Z]+" not in parts:  # capitals of any length are words
-            yield f"^{parts[0]}$" if len(parts) == 1 else f"^({'|'.join(parts)})$"
+    if len(usual) > 1 and all("9" in outline for outline in usual):
+        # Where there are several layouts, a rarer one is no surprise. Another sign still is.
+        signs = sorted({_CLASSES.get(sign) or _escaped(sign) for sign in "".join(usual)})
+        yield f"^({'|'.join(signs)})+$"
+    elif len(usual) == 1 and ("9" in usual[0] or usual[0] == "A"):
+        if (pattern := _pattern(usual[0], layouts[usual[0]])) != "[A-Z]+":  # which any word fits
+            yield f"^{pattern}$"
     for known in _KNOWN:
         if any(re.fullmatch(known, text) for text in texts[:: len(texts) // 5]):
             yield f"^{known}$"
@@ -123,7 +126,7 @@ def _pattern(outline: str, shares: dict[str, float]) -> str:
     parts = []
     for sign, runs in zip(outline, zip(*map(_RUN.findall, shares), strict=True), strict=True):
         if sign not in _CLASSES:
-            parts.append(re.sub(r"[][\\^.()+*?|${}]", r"\\\g<0>", sign))
+            parts.append(_escaped(sign))
             continue
         lengths = np.bincount([len(run) for run in runs], list(shares.values()))
         length = int(lengths.argmax())
@@ -133,6 +136,10 @@ def _pattern(outline: str, shares: dict[str, float]) -> str:
         else:
             parts.append(_CLASSES[sign] + f"{{{length}}}" * (length > 1))
     return "".join(parts)
+
+
+def _escaped(sign: str) -> str:
+    return f"\\{sign}" if sign in r"[]\^.()+*?|${}" else sign
 
 
 def _may_grow(numbers: Sequence[str], length: int) -> bool:

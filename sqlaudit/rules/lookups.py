@@ -212,7 +212,10 @@ def _judged(found: Lookup, sample: Columns) -> Lookup:
     lone = np.sum(is_rival & ((counts == 1) | ~unlisted[keys]))
     # Two counts that are mostly equal, as asked and granted are, differ on purpose.
     is_copy = key.measures == "number" and found.keys == found.values
-    return replace(found, strict=bool(contested <= max(1, lone / 4) and not is_copy))
+    # Where few rows share their number, as with a weight, those that do may by coincidence.
+    is_measure = key.measures == "number" and 2 * key.counts[unlisted].sum() > key.counts.sum()
+    strict = contested <= max(1, lone / 4) and not is_copy
+    return replace(found, strict=bool(strict and (key.is_id(found.determinant) or not is_measure)))
 
 
 def _tally(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -90,6 +90,8 @@ def _is_ordered(sample: Columns, low: str, high: str) -> bool:
         return False
     if sample[low].measures == "date" or _are_ends(low, high):
         return True
+    if min(sample[low].variety, sample[high].variety) <= 2:  # a yes or no is no limit
+        return False
     is_limit = 2 * wrong <= MOST_BROKEN * right and _is_limit(a, b, by_chance / len(a))
     return is_limit and look_like_errors(sample, broken, (low, high))
 

@@ -64,6 +64,7 @@ def test_an_odd_value_is_a_suspect(odd, others, kind, expected):
         ["12 mg", "12 ml", "15 mg", "14 ml"] * 50,
         ["0.05", "5%", "0.07", "6%"] * 50,
         [f"C{i}" for i in range(100, 1010)],
+        ["N1602", *(f"N{i}UA" if i % 3 else f"N{i}42" for i in range(100, 900))],
         ["1 day", "2 days", "3 days"] * 50,
     ],
 )
