@@ -111,10 +111,14 @@ def _patterns(column: Values) -> Iterator[str]:
     usual = sorted(outline for outline in layouts if sum(layouts[outline].values()) >= USUAL)
     if len(usual) > 1 and all("9" in outline for outline in usual):
         # Where there are several layouts, a rarer one is no surprise. Another sign still is.
-        signs = sorted({_CLASSES.get(sign) or _escaped(sign) for sign in "".join(usual)})
-        yield f"^({'|'.join(signs)})+$"
-    elif len(usual) == 1 and ("9" in usual[0] or usual[0] == "A"):
-        if (pattern := _pattern(usual[0], layouts[usual[0]])) != "[A-Z]+":  # which any word fits
+        signs = {
+            _CLASSES.get(x, x).strip("[]") if x in _CLASSES else _escaped(x, "[]\\^-")
+            for x in "".join(usual)
+        }
+        yield f"^[{''.join(sorted(signs))}]+$"
+    elif len(usual) == 1:
+        pattern = _pattern(usual[0], layouts[usual[0]])
+        if "9" in usual[0] or re.fullmatch(r"\[A-Z\]\{\d+\}", pattern):  # a code, and no word
             yield f"^{pattern}$"
     for known in _KNOWN:
         if any(re.fullmatch(known, text) for text in texts[:: len(texts) // 5]):
@@ -126,7 +130,7 @@ def _pattern(outline: str, shares: dict[str, float]) -> str:
     parts = []
     for sign, runs in zip(outline, zip(*map(_RUN.findall, shares), strict=True), strict=True):
         if sign not in _CLASSES:
-            parts.append(_escaped(sign))
+            parts.append(_escaped(sign, "[]\\^.()+*?|${}"))
             continue
         lengths = np.bincount([len(run) for run in runs], list(shares.values()))
         length = int(lengths.argmax())
@@ -138,8 +142,8 @@ def _pattern(outline: str, shares: dict[str, float]) -> str:
     return "".join(parts)
 
 
-def _escaped(sign: str) -> str:
-    return f"\\{sign}" if sign in r"[]\^.()+*?|${}" else sign
+def _escaped(sign: str, special: str) -> str:
+    return f"\\{sign}" if sign in special else sign
 
 
 def _may_grow(numbers: Sequence[str], length: int) -> bool:

@@ -42,6 +42,12 @@ def checked(values):
         ("555.123.4567", PHONES, "shape", "(555) 123-4567"),
         ("(555) 123-456", PHONES, "shape", None),
         ("2020-01-02", [f"{day:%m/%d/%Y}" for day in DAYS], "shape", None),
+        (
+            "ab-12.3",
+            [f"A{'B' * (i % 2)}-{i}{'.5' * (i % 3 > 0)}" for i in range(99)],
+            "shape",
+            "AB-12.3",
+        ),
         ("ann.example.org", EMAILS, "shape", None),
     ],
 )
