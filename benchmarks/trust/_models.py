@@ -22,7 +22,8 @@ HELD_OUT = {
     "emp_length revol_util inq_last_12m all_util addr_state",
     "modeldata::hpc_data": "compounds: protocol input_fields iterations num_pending hour day class",
     "stevedata::gss_wages": "realrinc: year age occrecode prestg10 childs wrkstat gender educcat",
-    "ISLR2::Bikeshare": "bikers: mnth hr workingday weathersit temp hum windspeed",
+    "modeldata::ames": "Sale_Price: Gr_Liv_Area Year_Built Neighborhood Bldg_Type Overall_Cond "
+    "Garage_Cars Lot_Area Foundation",
     "openintro::loans_full_schema": "installment: loan_amount term grade homeownership "
     "annual_income verified_income loan_purpose debt_to_income",
 }

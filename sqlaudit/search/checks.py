@@ -35,8 +35,7 @@ class Check(ABC):
         def needed(field: object) -> int:
             if isinstance(field, list | tuple):
                 return max(map(needed, field))
-            is_quantity = isinstance(field, np.ndarray)
-            return int(np.flatnonzero(field).max()) if is_quantity else 0  # type: ignore[call-overload]
+            return int(np.flatnonzero(field).max()) if isinstance(field, np.ndarray) else 0
 
         return needed(list(vars(self).values()))
 

@@ -189,6 +189,6 @@ def _accounted(change: Change, patterns: list[np.ndarray]) -> list[Driver]:
     gap = float(by_rate.sum() + by_size.sum())
     pairs = [[(a, b) for a, b in figures.tolist()] for figures in (sizes, n, d)]
     return [
-        Driver(*given, gap=gap)
-        for given in zip(patterns, *pairs, by_rate.tolist(), by_size.tolist(), strict=False)
+        Driver(pattern, pairs[0][i], pairs[1][i], pairs[2][i], by_rate[i], by_size[i], gap)
+        for i, pattern in enumerate(patterns)
     ]

@@ -173,7 +173,7 @@ class Worse(Excess):
         """A few rows may lack the rare large loss, so no sample is taken as calmer than another."""
         of_row = [variance_of(*moments, x) for moments in self.noise for x in (sums, total)]
         largest = np.fmax.reduce(np.broadcast_arrays(*of_row, 1e-24))
-        return sum(divided(largest, amount(size, sums)) for size, *_ in self.noise)
+        return np.sum([divided(largest, amount(size, sums)) for size, *_ in self.noise], axis=0)
 
     def excess(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         return self.gap(sums) * amount(self.denominator, sums)

@@ -49,7 +49,7 @@ class Search:
     effects: Callable[[Check, np.ndarray], Effects] = lambda _, some: Effects.none(len(some))
 
     def uses_extra(self, patterns: np.ndarray) -> np.ndarray:
-        return np.isin(patterns, self.extra).any(axis=1)
+        return np.asarray(np.isin(patterns, self.extra).any(axis=1))
 
     def _is_large(self, patterns: np.ndarray, sums: np.ndarray) -> np.ndarray:
         is_small = np.isin(patterns[:, 0], self.small) & (patterns[:, 1:] == NO_ITEM).all(axis=1)

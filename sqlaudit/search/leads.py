@@ -40,7 +40,7 @@ def leads(search: Search, founds: Sequence[Found], taken: Sequence[Lead] = ()) -
     for found in founds:
         rows = np.flatnonzero(found.general) if alpha is None else _sharpened(search, found, alpha)
         strength = found.check.excess if alpha is None else found.check.log_ratio
-        candidates += [(found, row) for row in rows]
+        candidates += [(found, row) for row in rows.tolist()]
         strengths.append(strength(found.sums[rows], total))
     order = ranked(np.concatenate(strengths))[: _PER_SCAN * _MOST_SCANS]
     queue = [candidates[i][0].take([candidates[i][1]]) for i in order]
@@ -102,7 +102,7 @@ def _distinct(search: Search, queue: list[Found], chosen: list[Lead]) -> list[Le
 
 
 def _with_effects(search: Search, batch: list[Found]) -> list[Lead]:
-    effects = {}
+    effects: dict[int, Effects] = {}
     for check in dict.fromkeys(found.check for found in batch):
         places = [i for i, found in enumerate(batch) if found.check is check]
         of_check = search.effects(check, stack([batch[i].patterns for i in places]))

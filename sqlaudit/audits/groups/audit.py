@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from sqlaudit.audits.groups import measures, tables
 from sqlaudit.audits.groups.earlier import Baseline, Reference, was_as_bad
+from sqlaudit.audits.groups.models import read_outcome
 from sqlaudit.audits.groups.named import named_groups
-from sqlaudit.audits.groups.outcome import Outcome, read_outcome
+from sqlaudit.audits.groups.outcome import Outcome
 from sqlaudit.audits.groups.scan import Scan
 from sqlaudit.audits.groups.settings import Settings as Settings
 from sqlaudit.counting.items import NO_ITEM, as_keys, stack

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from sqlglot import exp
 
-from sqlaudit.audits.groups.outcome import Outcome, read_outcome
+from sqlaudit.audits.groups.models import read_outcome
+from sqlaudit.audits.groups.outcome import Outcome
 from sqlaudit.audits.groups.scan import Scan
 from sqlaudit.audits.groups.settings import Settings
 from sqlaudit.audits.groups.survey import Side, Survey
@@ -38,10 +39,10 @@ def _read(source: Source, roles: dict, outcome: Outcome, what: str) -> tuple[Out
 
 def _worse(name: str, delta: float, now: tuple, before: tuple, noise: list) -> Worse:
     """`now` and `before` are a loss and its rows. Errors in classes are shown as an accuracy."""
-    if name != "accuracy":
-        return Worse(name, name, *now, 1, delta, True, before, noise)
-    now, before = ((rows - loss, rows) for loss, rows in (now, before))
-    return Worse(name, name, *now, -1, delta, False, before, noise)
+    is_loss = name != "accuracy"
+    if not is_loss:
+        now, before = ((rows - loss, rows) for loss, rows in (now, before))
+    return Worse(name, name, now[0], now[1], 1 if is_loss else -1, delta, is_loss, before, noise)
 
 
 class Baseline:
@@ -109,8 +110,8 @@ class Reference:
                 adds = (sql.indicator(condition, part.this) for part in tallies.of_row())
                 wanted[str(i)] = [sql.fill("SUM($x)", x=x) for x in adds]
         earlier = tallies.empty(len(patterns))
-        for i, values in source.aggregate(wanted).items():
-            earlier[int(i)] = values
+        for place, values in source.aggregate(wanted).items():
+            earlier[int(place)] = values
         return np.hstack([own[:, :1] + earlier[:, :1], own, earlier])
 
 

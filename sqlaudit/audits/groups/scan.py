@@ -1,7 +1,6 @@
 """The search of one table for some checks: its conditions, its counter, and its leads' rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -25,7 +24,7 @@ from sqlaudit.profiles.tallies import Tallies, Tally
 from sqlaudit.profiles.units import find_units, nested_units, unit_of
 from sqlaudit.search.chance import Chance
 from sqlaudit.search.checks import Check
-from sqlaudit.search.design_effects import DesignEffects
+from sqlaudit.search.design_effects import DesignEffects, Effects
 from sqlaudit.search.finder import Search
 from sqlaudit.search.parts import Parts
 
@@ -45,75 +44,84 @@ class Scan:
         """Given `columns` are searched as they are: unscreened, and with no further conditions."""
         self.outcome, self.checks, self.settings = outcome, checks, settings
         self.min_size = default_min_size(settings.min_size, outcome.source.size)
-        has_extras = columns is None and settings.alpha is not None
         self.columns = columns or self._choose()
-        self.depth = check_depth(len(self.columns.profiles), settings.max_depth, has_extras)
+        is_tested = settings.alpha is not None
+        self.depth = check_depth(len(self.columns.profiles), settings.max_depth, is_tested)
         self.restating = Restating(self.columns, outcome)
         if columns is None:
             self.restating.screen_ordered()
-        profiles, source = self.columns.require_any().profiles, self.columns.source
-
         self._keys: dict[str, Expr] = {}
+        self._prepare(has_extras=is_tested and columns is None)
+        self.total = self.counter.singles[self.items.attribute == 0].sum(axis=0)
+        if columns is None:
+            self.restating.screen_others(self._own, self.counter)
+
+    def _prepare(self, has_extras: bool) -> None:
+        """The attributes are the columns, their thresholds, those of `by`, and then labels."""
+        settings, checks = self.settings, self.checks
+        profiles, source = self.columns.require_any().profiles, self.columns.source
         units = find_units(source, profiles, settings.unit) if settings.alpha else []
         unit_keys = {unit.name: self._carry(unit.key) for unit in units}
-        self._detail = None if outcome.detail is None else self._carry(outcome.detail)
+        self._detail = self.outcome.detail and self._carry(self.outcome.detail)
         labels = self._labels() if has_extras else []
-        ranged = {x.name for x in labels if x.column.role == "unit" and x.column.is_ordered}
-        self._own = [column for column in profiles if column.name not in ranged]
+        numbered = {x.name for x in labels if x.column.role == "unit" and x.column.is_ordered}
+        self._own = [column for column in profiles if column.name not in numbered] or profiles
+
         attributes = [self._attribute(self.columns, column.name) for column in self._own]
-        cuts = [Thresholds.of(c, self.columns.bins.get(c.name)) for c in self._own if has_extras]
         values = [sum(not value.pooled for value in attribute.values) for attribute in attributes]
         critical = Chance(settings.alpha, len(checks), self.depth, values).critical(1)
+        cuts = [Thresholds.of(c, self.columns.bins.get(c.name)) for c in self._own if has_extras]
         best = [(c.column, *x) for c in cuts for x in c.best(checks, self.min_size, critical)]
         attributes += [cut(source, column, [edge]) for column, edge, _ in best]
         named = self._by()
         self.named = range(len(attributes), len(attributes) + len(named))
         """The positions of the attributes that the user named in `by`."""
+        attributes = self._code(attributes + named)
+        chosen, possible, sources = self._telling(labels, critical, attributes[: len(values)])
 
-        tallies = Tallies(outcome.quantities.tallies, source.weight)
-        prefix = "_" * len(source.weight.name if source.weight else "")
-        adds = {f"{prefix}{part.alias}": part.this for part in tallies.of_row()[1:]}
-        self.rows, attributes = coded(source, attributes + named, adds | self._keys)
+        self.items = items = Items([*attributes, *chosen], source.engine, source.as_written)
+        self.counter = Counter(self.rows, items.attributes, self.tallies, self.depth)
+        columns = [attribute.name for attribute in attributes] + sources
+        self.effects = DesignEffects(self.rows, items, self.tallies, unit_keys, columns)
+        nameable = items.unpooled()
+        self._plain = nameable[items.attribute[nameable] < len(values)]
+        self._small = nameable[items.attribute[nameable] >= len(attributes)]
+        sides = items.first[len(values) :][: len(best)] + [side for *_, side in best]
+        self._extra = np.append(sides, self._small).astype(int)
+        extras = [2 * len(c.edges) for c in cuts] or [0] * len(values)
+        counts = values + [0] * len(possible), extras + possible
+        self._chance = Chance(settings.alpha, len(checks), self.depth, *counts)
+
+    def _code(self, attributes: list[Attribute]) -> list[Attribute]:
+        """Makes `rows`, and the tallies and the attributes that read it."""
+        source, tallies = self.columns.source, self.outcome.quantities.tallies
+        adds = [self._carry(add.this) for add in Tallies(tallies, source.weight).of_row()[1:]]
+        self.rows, attributes = coded(source, attributes, self._keys)
         self.tallies = [
             Tally(sql.fill("$x > 0", x=x)) if tally.how == "rows" else Tally(x, "sum")
-            for tally, x in zip(outcome.quantities.tallies, map(sql.column, adds), strict=True)
+            for tally, x in zip(tallies, adds, strict=True)
         ]
-        chosen, possible, sources = self._telling(labels, critical, attributes)
-        self.items = Items([*attributes, *chosen], source.engine, source.as_written)
-        self.counter = Counter(self.rows, self.items.attributes, self.tallies, self.depth)
-        self.total = self.counter.singles[self.items.attribute == 0].sum(axis=0)
-        if columns is None:
-            self.restating.screen_others(self._own, self.counter)
-        self.effects = DesignEffects(
-            self.rows, self.items, self.tallies, unit_keys, [a.name for a in attributes] + sources
-        )
-
-        plain = self.items.unpooled()
-        self._small = plain[self.items.attribute[plain] >= len(attributes)]
-        sides = self.items.first[len(values) :][: len(best)] + [side for *_, side in best]
-        self._extra = np.append(sides, self._small).astype(int)
-        self._plain = plain[self.items.attribute[plain] < len(values)]
-        extras = [2 * len(c.edges) for c in cuts] + [0] * (len(values) - len(cuts)) + possible
-        values += [0] * len(possible)
-        self._chance = Chance(settings.alpha, len(checks), self.depth, values, extras)
+        return attributes
 
     def run(self, reference: tuple[Columns, Sequence[Tally]] | None = None) -> "Scan":
         """With a reference, the checks read both tables' tallies, as `Sides` gives them."""
-        needed = max(check.tallies_needed for check in self.checks)
-        counter: Counter | Sides = self.counter
+        counter: Counter | Sides
         if reference:
             columns, tallies = reference
             attributes = [self._attribute(columns, column.name) for column in self._own]
             counter = Sides(self.counter, Counter(columns.source, attributes, tallies, self.depth))
         else:
-            counter = self.counter.narrowed(needed)
+            counter = self.counter.narrowed(max(check.tallies_needed for check in self.checks))
         total = counter.singles[self.items.attribute == 0].sum(axis=0)
         size = np.roll(self.outcome.quantities["rows"], bool(reference))
+        stand_in = self.outcome.loss_check() if reference else None  # units are this table's
+
+        def effects(check: Check, patterns: np.ndarray) -> Effects:
+            return self.effects.of(stand_in or check, patterns)
+
         self.search = Search(
-            counter, total, size, self.min_size, self._chance, self._extra, self._small
+            counter, total, size, self.min_size, self._chance, self._extra, self._small, effects
         )
-        stand_in = self.outcome.loss_check() if reference else None
-        self.search = replace(self.search, effects=lambda c, x: self.effects.of(stand_in or c, x))
         walked = [*self._plain, *self._extra]
         walked = sorted(i for i in walked if self.items.name(i) not in self.restating.found)
         self.found = self.search.run(self.checks, np.array(walked, dtype=int), self.depth)
@@ -142,10 +150,11 @@ class Scan:
         return chosen.attributes(most_values=MOST_LISTED_VALUES)
 
     def _carry(self, key: Expr) -> Expr:
-        """Has the coded rows keep a key, and gives its column there."""
+        """Has the coded rows keep a value, and gives its column there."""
         known = {tree: name for name, tree in self._keys.items()}
         weight = self.outcome.source.weight
-        name = known.get(key, f"key {len(known)} {weight.name if weight else ''}".strip())
+        prefix = "j" if weight and weight.name.lower().startswith("k") else "k"
+        name = known.get(key, f"{prefix}{len(known)}")
         self._keys[name] = key
         return sql.column(name)
 

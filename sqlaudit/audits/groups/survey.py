@@ -79,7 +79,7 @@ class Survey:
         tallies = Tallies(list(figures.values()), source.weight)
         rows = source.select(*map(sql.named, keys.values(), keys), *tallies.of_row())
         heads = [*map(sql.column, keys), *tallies.of_group(), sql.fill("COUNT(*) AS n")]
-        order = ['"lacks" DESC', '"s0" DESC', *map(sql.column, keys)]
+        order: list[Expr] = ['"lacks" DESC', '"s0" DESC', *map(sql.column, keys)]
         query = sql.select(heads, rows, group_by=map(sql.column, keys))
         found = source.engine.fetch(query.order_by(*order, dialect="duckdb").limit(_MOST_PAIRS))
         records = found.rename_columns([*keys, "size", *figures, "rows"]).to_pylist()

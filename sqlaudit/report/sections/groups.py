@@ -36,7 +36,7 @@ _COLUMNS = {
 }
 
 # What format 1 did not save.
-_SUMMARY_1 = dict.fromkeys(["auc", "earlier", "swapped", "tells_kinds", "asked", "units"])
+_SUMMARY_1: dict = dict.fromkeys(["auc", "earlier", "swapped", "tells_kinds", "asked", "units"])
 _LEAD_1 = dict.fromkeys(["kind", "auc", "confused_actual"]) | {"fails": True}
 
 
