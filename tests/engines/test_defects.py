@@ -65,3 +65,9 @@ def test_past_max_fetch(postgres, model):
     postgres(t=table())
     result = in_place(postgres).groups("t", **MODELS[model], **FEATURES)
     assert_same(findings(result), on_duckdb(model))
+
+
+@pytest.mark.parametrize(("model", "most"), [("classes", 4), ("regression", 5)])
+def test_the_table_is_scanned_a_few_times(postgres, model, most):
+    result = postgres(t=table()).groups("t", **MODELS[model], **FEATURES, by="region")
+    assert result.summary["scans"] <= most

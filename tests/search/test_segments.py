@@ -85,3 +85,8 @@ def test_a_table_of_totals_is_compared_cell_by_cell(db, totals, random, aggregat
     rate = np.where(inside(totals), left, 1) * np.where(totals.later, 0.09, 0.1)
     totals["orders"] = random.binomial(totals.visits.astype(int), rate)
     assert patterns(drivers(db, totals, aggregate)) == [SEGMENT] * (left < 1)
+
+
+def test_a_rate_may_rise_from_nothing(db, totals):
+    totals["orders"] = (totals.visits * 0.1 * inside(totals)).round()
+    assert patterns(drivers(db, totals, "sum(orders) / sum(visits)")) == [SEGMENT]
