@@ -1,5 +1,6 @@
 """Picks the aggregate that a claim is about, and settles what it means on its engine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -12,8 +13,10 @@ from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.queries import formula
-from sqlaudit.queries.formula import CALLS, Part
-from sqlaudit.queries.grouping import Grouping, Output, aggregates
+from sqlaudit.queries.calls import CALLS, argument_of, calls_in, each_call, places, title
+from sqlaudit.queries.durations import as_numbers
+from sqlaudit.queries.formula import Part
+from sqlaudit.queries.grouping import Grouping, Output
 from sqlaudit.sources.source import kind_of
 
 Shape: TypeAlias = Literal["rate", "total", "quantile", "other"]
@@ -39,6 +42,12 @@ class Aggregate:
     """How many NaN and infinite values are dropped."""
     truncates: bool
     """Whether the engine divides whole numbers in it."""
+    unit: str | None
+    """What dates or durations in it are counted in."""
+    places: set[int]
+    """The calls of the user's query that it is made from."""
+    stands_for: str | None = None
+    """The column that was computed from it, and that could not be critiqued itself."""
     passed_over: tuple[str, ...] = ()
     """The errors that the aggregates before it gave."""
 
@@ -48,28 +57,58 @@ def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Agg
 
     A count that is ordered by gives way too, unless the query keeps only its top few.
     """
-    if not (offered := grouping.figures):
-        raise AuditError("The query selects no aggregate. Add one, such as avg(price) or count(*).")
+    offered = grouping.figures
     if name is not None:
-        known = {grouping.text(output.expression): output for output in offered}
-        known = {output.name: output for output in offered} | {
-            text: output for text, output in known.items() if text.casefold() == name.casefold()
+        known = {x.name: x for output in offered for x in _behind(output)}
+        spelled = {grouping.text(output.expression): output for output in offered}
+        known |= {output.name: output for output in offered} | {
+            text: output for text, output in spelled.items() if text.casefold() == name.casefold()
         }
-        return _read(grouping, local, known[find_name(name, known, "aggregate")])
+        return _first_readable(grouping, local, [known[find_name(name, known, "aggregate")]])
     order = grouping.select.args.get("order")
     ranked = [term.this.unnest() for term in order.expressions] if order else []
     ordered = [output for term in ranked for output in offered if output.expression == term]
     plainness = {output: _plainness(output.expression, offered) for output in offered}
+    keys = [key.expression for key in grouping.keys]
+    for output in offered:  # such as the mean of a key, which is that key
+        plainness[output] += 3 * all(argument_of(x) in keys for x in calls_in(output.expression))
     if ordered and (grouping.select.args.get("limit") or not plainness[ordered[0]]):
-        return _read(grouping, local, ordered[0])
+        return _first_readable(grouping, local, ordered[:1], offered)
+    preferred = sorted(dict.fromkeys([*ordered, *offered]), key=plainness.__getitem__)
+    return _first_readable(grouping, local, preferred)
 
+
+def _first_readable(
+    grouping: Grouping, local: DuckDB, outputs: list[Output], otherwise: Sequence[Output] = ()
+) -> Aggregate:
+    """If none of them can be computed for sub-groups, then an aggregate behind one."""
+    shown = {output.expression: output for output in reversed(grouping.figures)}
+    tries: dict[Output, str | None] = dict.fromkeys(outputs)
+    for output in outputs:
+        for part in _behind(output):
+            tries.setdefault(shown.get(part.expression, part), output.name)
     refusals: list[AuditError] = []
-    for output in sorted(dict.fromkeys([*ordered, *offered]), key=plainness.__getitem__):
+    for output in [*tries, *otherwise]:
         try:
-            return replace(_read(grouping, local, output), passed_over=tuple(map(str, refusals)))
+            aggregate = _read(grouping, local, output)
         except AuditError as refusal:
             refusals.append(refusal)
+            continue
+        stands_for = tries.get(output)
+        passed_over = () if stands_for else tuple(dict.fromkeys(map(str, refusals)))
+        return replace(aggregate, stands_for=stands_for, passed_over=passed_over)
     raise refusals[0]
+
+
+def _behind(output: Output) -> list[Output]:
+    """The ratios of aggregates within an output, and then its calls."""
+
+    def is_plain(node: Expr) -> bool:
+        others = _outside_calls(node, exp.Window, exp.Column, exp.Subquery)
+        return node is not output.expression and isinstance(node, exp.Div) and not others
+
+    ratios = [x for x in output.expression.walk(bfs=False) if is_plain(x) and calls_in(x)]
+    return [Output(title(x), x.copy()) for x in [*ratios, *calls_in(output.expression)]]
 
 
 def _plainness(tree: Expr, beside: list[Output]) -> int:
@@ -88,9 +127,13 @@ def _plainness(tree: Expr, beside: list[Output]) -> int:
 
 
 def _read(grouping: Grouping, local: DuckDB, output: Output) -> Aggregate:
-    written = _with_constants(grouping, _unformatted(output.expression).copy())
+    if not output.is_whole:
+        raise _across_groups(output.name)
+    written = _with_constants(grouping, _unformatted(output.expression).copy(), output.name)
     formula.to_formula(written, [])  # refuses what has no parts, before any work on the rows
-    written, not_finite = _without_non_finite(grouping, written)
+    types = _argument_types(grouping, written)
+    written, not_finite = _without_non_finite(grouping, written, types)
+    written, unit = as_numbers(grouping, written, types)
     truncating = _with_truncation(grouping, written, output.name)
 
     parts: list[Part] = []
@@ -117,6 +160,8 @@ def _read(grouping: Grouping, local: DuckDB, output: Output) -> Aggregate:
         base,
         not_finite,
         truncating != written,
+        unit,
+        places(output.expression),
     )
 
 
@@ -124,7 +169,7 @@ def _unformatted(tree: Expr) -> Expr:
     """The number in text such as `round(rate, 1) || '%'`."""
     to_text = isinstance(tree, exp.Cast) and tree.to.is_type(*exp.DataType.TEXT_TYPES)
     if to_text or isinstance(tree, exp.DPipe | exp.Concat | exp.Paren):
-        inner = [part for part in tree.iter_expressions() if aggregates(part)]
+        inner = [part for part in tree.iter_expressions() if calls_in(part)]
         if len(inner) == 1:
             return _unformatted(inner[0])
     return tree
@@ -135,28 +180,34 @@ def _outside_calls(tree: Expr, *kinds: type) -> list[Expr]:
     return [node for node in nodes if isinstance(node, kinds)]
 
 
-def _with_constants(grouping: Grouping, tree: Expr) -> Expr:
+def _across_groups(name: str) -> AuditError:
+    return AuditError(f"{name} depends on the other groups, so a sub-group has no value for it.")
+
+
+def _with_constants(grouping: Grouping, tree: Expr, name: str) -> Expr:
     """Windows and subqueries, such as the grand total in a share, become their one value."""
     for node in _outside_calls(tree, exp.Window, exp.Subquery):
+        if node is tree or any(map(node.args.get, ("partition_by", "order", "alias"))):
+            raise _across_groups(name)
         every_group = grouping.groups(sql.named(node, "x"))
         values = grouping.fetch(sql.select([sql.column("x")], every_group).distinct().limit(2))
-        if node is tree or values.num_rows > 1:
-            raise AuditError(
-                f"{grouping.text(node)} depends on the other groups, so a sub-group has no value "
-                "for it. Critique the aggregate that it is computed from."
-            )
+        if values.num_rows > 1:
+            raise _across_groups(name)
         node.replace(sql.literal(values[0][0].as_py() if values.num_rows else None))
     return tree
 
 
-def _without_non_finite(grouping: Grouping, tree: Expr) -> tuple[Expr, int]:
+def _argument_types(grouping: Grouping, tree: Expr) -> dict[Expr, pa.DataType]:
+    values = list(dict.fromkeys(filter(None, map(argument_of, calls_in(tree)))))
+    query = grouping.rows(*(sql.named(x, f"x{i}") for i, x in enumerate(values)))
+    return dict(zip(values, grouping.types(query), strict=True)) if values else {}
+
+
+def _without_non_finite(
+    grouping: Grouping, tree: Expr, types: dict[Expr, pa.DataType]
+) -> tuple[Expr, int]:
     """Guards the values that hold NaN or an infinity, and counts those."""
-    values = [formula.argument_of(call) for call in _outside_calls(tree, *CALLS)]
-    values = list(dict.fromkeys(value for value in values if value))
-    if not values:
-        return tree, 0
-    types = grouping.types(grouping.rows(*(sql.named(x, f"x{i}") for i, x in enumerate(values))))
-    floats = [x for x, type_ in zip(values, types, strict=True) if pa.types.is_floating(type_)]
+    floats = [x for x, type_ in types.items() if pa.types.is_floating(type_)]
     if not floats:
         return tree, 0
     odd = "COUNT(CASE WHEN NOT $finite THEN 1 END)"
@@ -167,11 +218,11 @@ def _without_non_finite(grouping: Grouping, tree: Expr) -> tuple[Expr, int]:
     dirty = [x for x, count in zip(floats, found, strict=True) if count]
 
     def guard(call: Expr) -> Expr:
-        if (x := formula.argument_of(call)) and x in dirty:
+        if (x := argument_of(call)) and x in dirty:
             x.replace(sql.fill("CASE WHEN $finite THEN $x END", finite=sql.is_finite(x), x=x))
         return call
 
-    return formula.each_call(tree, guard), sum(found)
+    return each_call(tree, guard), sum(found)
 
 
 def _with_truncation(grouping: Grouping, tree: Expr, name: str) -> Expr:
@@ -182,10 +233,7 @@ def _with_truncation(grouping: Grouping, tree: Expr, name: str) -> Expr:
     probe = grouping.groups(*(sql.named(node, f"x{i}") for i, node in enumerate(nodes)))
     types = grouping.types(probe)
     if any(kind_of(type_) not in ("integer", "number") for type_ in types):
-        raise AuditError(
-            f"{name} is not computed from numbers alone. Leave out any formatting, "
-            "and turn dates and durations into numbers before aggregating them."
-        )
+        raise AuditError(f"{name} is not computed from numbers alone.")
     for node, type_ in reversed(list(zip(divisions, types, strict=False))):
         divided = exp.Div(this=node.this, expression=node.expression)
         if pa.types.is_integer(type_) or (

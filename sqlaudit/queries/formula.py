@@ -1,6 +1,5 @@
 """An aggregate as parts that can be counted for any group, and a formula that combines them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -12,10 +11,9 @@ from sqlaudit.engines import sql
 from sqlaudit.engines.duck import DuckDB
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError
+from sqlaudit.queries.calls import CALLS, each_call, split, value_of
 
 How: TypeAlias = Literal["sum", "count", "min", "max", "distinct", "continuous", "discrete"]
-
-CALLS = (exp.Filter, exp.WithinGroup, exp.AggFunc)
 
 _PLAIN: dict[type, How] = {exp.Sum: "sum", exp.Min: "min", exp.Max: "max"}
 _ROUNDINGS = (exp.Round, exp.Floor, exp.Ceil, exp.Trunc)
@@ -42,11 +40,6 @@ class Part:
 
 def part_column(position: int) -> exp.Column:
     return sql.column(f"p{position}")
-
-
-def each_call(tree: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """A copy in which each aggregate call, with its FILTER, is replaced by a new tree."""
-    return tree.transform(lambda node: change(node.copy()) if isinstance(node, CALLS) else node)
 
 
 def to_formula(aggregate: Expr, parts: list[Part]) -> Expr:
@@ -99,7 +92,7 @@ def divisors(aggregate: Expr) -> list[Expr]:
         if isinstance(node, exp.Div) and node.expression.find(exp.AggFunc):
             divisor = node.expression
             found.append((divisor.this if isinstance(divisor, exp.Nullif) else divisor).copy())
-        elif isinstance(node, CALLS) and isinstance(_split(node)[0], exp.Avg):
+        elif isinstance(node, CALLS) and isinstance(split(node)[0], exp.Avg):
             found.append(exp.Count(this=_parts(node)[0].argument))
     return found
 
@@ -133,7 +126,7 @@ def _decimal_places(cast: exp.Cast) -> int | None:
 
 def _zero_if_filtered_away(call: Expr) -> Expr:
     """A sum over the rows that meet a condition is NULL where none does, and stands for 0."""
-    function, condition = _split(call)
+    function, condition = split(call)
     if isinstance(function, exp.Sum) and (condition or _can_skip_rows(function.this)):
         return exp.Coalesce(this=call, expressions=[sql.literal(0)])
     return call
@@ -145,33 +138,11 @@ def _can_skip_rows(value: Expr) -> bool:
     )
 
 
-def _split(call: Expr) -> tuple[Expr, Expr | None]:
-    """The function, and the condition of its FILTER."""
-    return (call.this, call.expression.this) if isinstance(call, exp.Filter) else (call, None)
-
-
-def argument_of(call: Expr) -> Expr | None:
-    """The node of a call that holds the value aggregated."""
-    function = _split(call)[0]
-    if isinstance(function, exp.WithinGroup):
-        return function.expression.expressions[0].this
-    value = function.this
-    value = value.this if isinstance(value, exp.Order) else value
-    if isinstance(value, exp.Distinct):
-        return value.expressions[0] if len(value.expressions) == 1 else value
-    return None if value is None or value.is_star else value
-
-
 def _parts(call: Expr) -> list[Part]:
     """One part, or a mean's sum and count."""
-    function, condition = _split(call)
-    value = argument_of(call) or sql.literal(1)
+    function, value = split(call)[0], value_of(call)
     distinct = isinstance(function.this, exp.Distinct)
-    if isinstance(function, exp.CountIf):
-        function, value = exp.Count(), _where(value, sql.literal(1))
-    value = _where(condition, value) if condition else value.copy()
-
-    if isinstance(function, exp.Count) and not isinstance(value, exp.Distinct):
+    if isinstance(function, exp.Count | exp.CountIf) and not value.find(exp.Distinct):
         return [Part("distinct" if distinct else "count", value)]
     if isinstance(function, exp.Avg) and not distinct:
         return [Part("sum", value), Part("count", value)]
@@ -180,10 +151,6 @@ def _parts(call: Expr) -> list[Part]:
     if not distinct and (quantile := _quantile(function)):
         return [Part(quantile[0], value, quantile[1])]
     raise AuditError(f"{function.sql('duckdb')} cannot be computed for sub-groups. {_SUPPORTED}")
-
-
-def _where(condition: Expr, value: Expr) -> Expr:
-    return exp.Case(ifs=[exp.If(this=condition.copy(), true=value.copy())])
 
 
 def _quantile(function: Expr) -> tuple[How, float] | None:

@@ -1,7 +1,9 @@
-"""A user's GROUP BY query taken apart: its rows, its keys and what it selects."""
+"""A query that aggregates, taken apart: its rows, its keys and what it selects."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
@@ -9,15 +11,20 @@ from sqlglot import exp
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError
-from sqlaudit.queries.nesting import find_grouped
+from sqlaudit.queries.calls import calls_in, own_nodes, title, windows_in
+from sqlaudit.queries.qualified import qualified
 from sqlaudit.queries.row_columns import columns_behind, over_rows, row_columns
 from sqlaudit.sources.resolver import UserQuery
+
+_SUBTOTALS = (exp.Rollup, exp.Cube, exp.GroupingSets)
 
 
 @dataclass(frozen=True)
 class Output:
     name: str
     expression: Expr
+    is_whole: bool = True
+    """False if only the aggregates in it can be computed from the rows."""
 
     @property
     def selected(self) -> Expr:
@@ -37,12 +44,25 @@ class Grouping:
     """Each column of the rows before grouping, and how this query refers to it."""
     keys: list[Output]
     outputs: list[Output]
+    reading: dict[str, Any] = field(default_factory=dict)
+    """How it departs from the query as written, for the summary."""
+    whole: Expr = None
+    """The query that it was read from, with its calls marked."""
+    asked: tuple[str | None, Any] = None, None
+    """The aggregate and the claim that it was read for."""
 
     @classmethod
     def read(cls, user: UserQuery) -> "Grouping":
-        standard = user.written.transform(user.engine.traits.standardise)
-        select, wrappers = find_grouped(standard)
-        user.engine.schema(user.runnable(user.written.unnest()))  # its faults, in its own terms
+        from sqlaudit.queries.reading import read_grouping
+
+        return read_grouping(user)
+
+    @classmethod
+    def of(cls, user: UserQuery, select: exp.Select) -> "Grouping":
+        """Takes over a SELECT that aggregates. Of several levels of totals, it keeps the finest."""
+        reading = {"subtotals": has_subtotals(select)}
+        for level in [node for node in own_nodes(select) if isinstance(node, exp.Grouping)]:
+            level.replace(sql.literal(0))
         columns = row_columns(user, select)
         outputs = _outputs(select, columns)
         aliases = {output.name.casefold(): output.expression for output in reversed(outputs)}
@@ -57,16 +77,53 @@ class Grouping:
             if select.args.get(clause):
                 select.set(clause, _expand(select.args[clause], aliases, settled))
         select.set("order", _order(select, outputs, aliases, settled))
-        select.set("group", exp.Group(expressions=[key.expression.copy() for key in keys]))
+        by = [key.expression.copy() for key in keys]
+        select.set("group", exp.Group(expressions=by) if by else None)
         select.set("distinct", None)
-        for wrapper in wrappers:
-            outputs = _absorb(select, outputs, wrapper)
-        return cls(user, select, columns, keys, outputs)
+        return cls(user, select, columns, keys, outputs, reading)
+
+    def inside(self, wrapper: exp.Select) -> "Grouping | None":
+        """With an outer SELECT folded in, if that only picks, filters or sorts the groups."""
+        select, where, order = self.select.copy(), *map(wrapper.args.get, ("where", "order"))
+        parts = [x for x in [*wrapper.expressions, where, order] if x]
+        is_cut, cuts = (any(map(x.args.get, ("limit", "offset"))) for x in (select, wrapper))
+        is_final = is_cut or select.args.get("qualify")
+        is_windowed = any(windows_in(output.expression) for output in self.outputs)
+        if (
+            any(map(wrapper.args.get, ("qualify", "group", "windows")))
+            or any(part.find(exp.Query) for part in parts)
+            or any(isinstance(x, exp.Star) and any(x.args.values()) for x in wrapper.expressions)
+            or (where and (is_final or is_windowed))
+            or ((is_final or is_windowed) and any(map(windows_in, parts)))
+            or (cuts and is_final)
+        ):
+            return None
+        for column in [node for part in parts for node in part.find_all(exp.Column)]:
+            column.set("table", None)
+        inner = {output.name.casefold(): output.expression for output in self.outputs}
+        chosen: list[Output] = []
+        for item in wrapper.expressions:
+            named = {x.name.casefold(): x.expression for x in chosen} | inner
+            own = Output(item.alias or title(item), _expand(item.unalias(), named))
+            chosen += self.outputs if item.is_star else [own]
+        aliases = inner | {output.name.casefold(): output.expression for output in chosen}
+        if where:
+            select.having(_expand(where.this, aliases | inner), copy=False)
+        if order and not is_cut:
+            select.set("order", _order(wrapper, chosen, aliases, ()))
+        for clause in ("limit", "offset") if cuts else ():
+            select.set(clause, wrapper.args.get(clause))
+        return replace(self, select=select, outputs=chosen)
+
+    @cached_property
+    def plain(self) -> Expr:
+        """The whole query, qualified."""
+        return qualified(self.user, self.whole)
 
     @property
     def figures(self) -> list[Output]:
         """The outputs that come from aggregates."""
-        return [output for output in self.outputs if aggregates(output.expression)]
+        return [output for output in self.outputs if calls_in(output.expression)]
 
     @property
     def tables(self) -> list[str]:
@@ -102,7 +159,7 @@ class Grouping:
         names = [sql.column(self.alias(f"g{i}")) for i in range(len(selected))]
         query = self.groups(*(sql.named(x, n.name) for x, n in zip(selected, names, strict=True)))
         cuts = {name: x.copy() for name in ("limit", "offset") if (x := self.select.args.get(name))}
-        if not cuts:
+        if not (cuts and self.keys):
             return query
         for clause, value in cuts.items():
             query.set(clause, value)
@@ -135,19 +192,14 @@ class Grouping:
         return self.user.engine.render(shown, pretty)
 
 
-def own_nodes(tree: Expr) -> Iterator[Expr]:
-    """The nodes of an expression, without those inside its subqueries."""
-    return tree.walk(prune=lambda node: node is not tree and isinstance(node, exp.Query))
+def has_subtotals(select: exp.Select) -> bool:
+    return bool(select.args.get("group") and select.args["group"].find(*_SUBTOTALS))
 
 
-def aggregates(tree: Expr) -> bool:
-    return any(isinstance(node, exp.AggFunc) for node in own_nodes(tree))
-
-
-def title(expression: Expr) -> str:
-    if isinstance(expression, exp.Column):
-        return expression.name
-    return expression.sql("duckdb", normalize_functions="lower", comments=False)
+def group_keys(select: exp.Select) -> list[Expr]:
+    """Of a SELECT in a qualified query."""
+    outputs = [Output(item.alias_or_name, item.unalias()) for item in select.expressions]
+    return [key.expression for key in _keys(select, outputs, {})]
 
 
 def _outputs(select: exp.Select, columns: dict[str, Expr]) -> list[Output]:
@@ -160,29 +212,29 @@ def _outputs(select: exp.Select, columns: dict[str, Expr]) -> list[Output]:
             o.name.casefold(): o.expression for o in outputs if o.name.casefold() not in known
         }
         expression = _expand(item.unalias(), earlier)
-        outputs.append(Output(item.alias or title(expression), expression))
+        is_named = item.alias and not item.alias.lower().startswith("_col_")  # as sqlglot does
+        outputs.append(Output(item.alias if is_named else title(expression), expression))
     return outputs
 
 
 def _keys(select: exp.Select, outputs: list[Output], aliases: dict[str, Expr]) -> list[Output]:
-    group = select.args["group"]
-    if group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
-        raise AuditError(
-            "ROLLUP, CUBE and GROUPING SETS put a row in several groups, "
-            "so they cannot be critiqued. Use a plain GROUP BY."
-        )
-    given = [
-        _expand(_by_position(key, outputs), aliases)
-        for item in group.expressions
-        for key in (item.expressions if isinstance(item, exp.Tuple) else [item])
-    ]
-    if not group.expressions:  # GROUP BY ALL
-        given = [output.expression for output in outputs if not aggregates(output.expression)]
+    if not (group := select.args.get("group")):
+        return []
+    given = [_expand(_by_position(key, outputs), aliases) for key in _finest(group)]
+    if not given and not has_subtotals(select):  # GROUP BY ALL
+        values = [output.expression for output in outputs]
+        given = [x for x in values if not calls_in(x) and not windows_in(x)]
     names = {output.expression: output.name for output in reversed(outputs)}
     keys = [key for key in dict.fromkeys(given) if key.find(exp.Column)]
-    if not keys:
-        raise AuditError("The query groups by no column, so it has no groups to compare.")
     return [Output(names.get(key) or title(key), key) for key in keys]
+
+
+def _finest(item: Expr) -> list[Expr]:
+    if isinstance(item, exp.GroupingSets):
+        return max(map(_finest, item.expressions), key=len)
+    if isinstance(item, (exp.Group, exp.Tuple, exp.Paren, *_SUBTOTALS)):
+        return [key for part in item.iter_expressions() for key in _finest(part)]
+    return [item]
 
 
 def _by_position(item: Expr, outputs: list[Output]) -> Expr:
@@ -231,36 +283,3 @@ def _expand(tree: Expr, aliases: dict[str, Expr], settled: Sequence[Expr] | None
         return node
 
     return tree.transform(replace_alias)
-
-
-def _absorb(select: exp.Select, outputs: list[Output], wrapper: exp.Select) -> list[Output]:
-    """Folds an outer SELECT that only picks, filters or sorts the groups into the inner one."""
-    narrows = any(wrapper.args.get(clause) for clause in ("where", "limit", "offset"))
-    where = wrapper.args.get("where")
-    if any(aggregates(item) for item in wrapper.expressions) or wrapper.args.get("qualify"):
-        raise AuditError(
-            "The outer SELECT aggregates the groups again. Give a query that ends in a GROUP BY."
-        )
-    if narrows and (select.args.get("limit") or select.args.get("qualify")):
-        raise AuditError("The groups are narrowed twice. Give the inner GROUP BY query alone.")
-    for part in [*wrapper.expressions, where, wrapper.args.get("order")]:
-        for node in list(own_nodes(part)) if part else ():
-            if isinstance(node, exp.Column):
-                node.set("table", None)
-    inner = {output.name.casefold(): output.expression for output in outputs}
-    chosen: list[Output] = []
-    for item in wrapper.expressions:
-        name = item.alias or title(item)
-        chosen += outputs if item.is_star else [Output(name, _expand(item.unalias(), inner))]
-    if where:
-        condition = _expand(where.this, inner)
-        if condition.find(exp.Window):
-            select.qualify(condition, copy=False)
-        else:
-            select.having(condition, copy=False)
-    aliases = inner | {output.name.casefold(): output.expression for output in chosen}
-    if (order := _order(wrapper, chosen, aliases, ())) and not select.args.get("limit"):
-        select.set("order", order)
-    for clause in ("limit", "offset"):
-        select.set(clause, wrapper.args.get(clause) or select.args.get(clause))
-    return chosen

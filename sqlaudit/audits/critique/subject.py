@@ -16,6 +16,7 @@ from sqlaudit.profiles.readings import interpret
 from sqlaudit.queries.aggregate import Aggregate, choose_aggregate
 from sqlaudit.queries.filters import common_filter, unfiltered
 from sqlaudit.queries.grouping import Grouping
+from sqlaudit.queries.reading import read_grouping
 from sqlaudit.sources.resolver import UserQuery
 from sqlaudit.sources.source import Source
 
@@ -38,7 +39,7 @@ class Subject:
     def read(
         cls, user: UserQuery, local: DuckDB, claim: Any, aggregate: str | None, weight: str | None
     ) -> "Subject":
-        grouping = Grouping.read(user)
+        grouping = read_grouping(user, aggregate, claim)
         if weight:
             every_row = Source.of(user.engine, local, _rows(grouping), "The query")
             weight = every_row.find(weight)

@@ -69,7 +69,10 @@ def _query(subject: Subject, sides: list[Group]) -> dict[str, Any]:
         "keys": [key.name for key in grouping.keys],
         "groups": len(subject.groups),
         "aggregate": aggregate.name,
-        "aggregates": [output.name for output in grouping.figures],
+        "aggregates": [output.name for output in grouping.figures]
+        + grouping.reading.get("elsewhere", []),
+        "reading": grouping.reading | {"stands_for": aggregate.stands_for},
+        "measured_in": aggregate.unit,
         "passed_over": aggregate.passed_over,
         "truncates": aggregate.truncates,
         "dropped_values": aggregate.not_finite,

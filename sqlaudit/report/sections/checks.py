@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Code, Intervals, Pairs, Paragraph, Table
-from sqlaudit.report.sections import drivers, series
+from sqlaudit.report.sections import drivers, miscounts, series
 from sqlaudit.report.sections.verdicts import Said, Wording, against
 
 _MOST_STRATA = 12
@@ -166,6 +166,7 @@ def _ranks(wording: Wording, outcome: str) -> Said:
 
 
 WORDING: dict[str, Callable[[Wording, str], Said]] = {
+    **miscounts.WORDING,
     "trend": series.say_trend,
     "order": _order,
     "mix": _mix,

@@ -16,7 +16,7 @@ from sqlaudit.report.blocks import (
     Section,
     Table,
 )
-from sqlaudit.report.sections import series, slices
+from sqlaudit.report.sections import miscounts, series, slices
 from sqlaudit.report.sections.checks import WORDING
 from sqlaudit.report.sections.verdicts import Said, Wording, against
 from sqlaudit.results.findings import Findings
@@ -43,6 +43,7 @@ def describe(findings: Findings) -> Section:
     wording = Wording(findings, _with_checks(summary))
     said, level = _said(wording), _LEVELS.get(summary["verdict"], Level.PROBLEM)
     sizes = [summary.get("smallest", side["size"]) for side in summary["sides"] if summary["keys"]]
+    sizes += miscounts.named_sizes(summary) if summary["keys"] else []
     if summary.get("withheld") and any(size < SMALL_GROUP for size in sizes):
         hidden = f"A group of under {SMALL_GROUP} rows is not named here."
         return Section(summary["aggregate"], f"{summary['verdict'].capitalize()}. {hidden}", level)
@@ -250,6 +251,7 @@ def notes(summary: dict[str, Any]) -> list[str]:
     """How the query was read, for a fresh summary to keep with the notes on its files."""
     name, weight = summary["aggregate"], summary["weight"]
     found = [f"Passed over an aggregate: {reason}" for reason in summary["passed_over"]]
+    found += miscounts.reading_notes(summary)
     if dropped := summary["dropped_values"]:
         found.append(f"Dropped {dropped:,} NaN or infinite values from {name}.")
     if summary["truncates"]:

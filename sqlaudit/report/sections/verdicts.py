@@ -67,6 +67,8 @@ class Wording:
     def __init__(self, findings: Findings, found: dict[str, Any]) -> None:
         self.findings, self.summary, self.found = findings, findings.summary, found
         self.aggregate = self.summary["aggregate"]
+        if unit := self.summary.get("measured_in"):
+            self.aggregate += f" (in {unit})"
         self.is_change = bool(found.get("later"))
         """Whether the sides follow each other in time."""
         if "higher" not in found:  # the query has nothing to compare

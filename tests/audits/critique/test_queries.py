@@ -166,7 +166,7 @@ def test_columns_that_the_outcome_is_computed_from_are_left_out(shop):
         ("count(*), count_if(returned) a", None, "a"),
         ("count(DISTINCT customer), sum(amount) / count(DISTINCT customer) a", None, "a"),
         ("sum(returned::INT), avg(returned::INT) a", None, "a"),
-        ("max(day), stddev(amount), avg(amount) a", None, "a"),
+        ("max(channel), stddev(amount), avg(amount) a", None, "a"),
     ],
 )
 def test_which_aggregate(shop, select, name, chosen):
@@ -178,29 +178,15 @@ def test_which_aggregate(shop, select, name, chosen):
     ("query", "reason"),
     [
         ("SELECT * FROM sales", "GROUP BY"),
-        ("SELECT avg(amount) FROM sales", "GROUP BY"),
         ("DESCRIBE sales", "GROUP BY"),
         ("SELECT channel, avg(amount) FROM sales TABLESAMPLE 50 PERCENT GROUP BY 1", "sample"),
-        (
-            "FROM (SELECT store_id id, sum(amount) FROM sales GROUP BY 1) JOIN stores USING (id)",
-            "last step",
-        ),
         ("SELECT channel FROM sales GROUP BY 1", "no aggregate"),
-        ("SELECT channel, avg(amount) FROM sales GROUP BY ROLLUP (channel)", "ROLLUP"),
         ("SELECT channel, stddev(amount) FROM sales GROUP BY 1", "STDDEV"),
         ("SELECT channel, sum(DISTINCT amount) FROM sales GROUP BY 1", "DISTINCT"),
-        ("SELECT channel, max(day) FROM sales GROUP BY 1", "numbers"),
-        ("SELECT channel, printf('%.1f', avg(amount)) FROM sales GROUP BY 1", "formatting"),
-        (
-            "SELECT channel, rank() OVER (ORDER BY sum(amount)) FROM sales GROUP BY 1",
-            "other groups",
-        ),
-        ("SELECT quantity, sum(amount) / quantity FROM sales GROUP BY 1", "outside an aggregate"),
+        ("SELECT store_id, max(channel) FROM sales GROUP BY 1", "numbers"),
         ("SELECT channel, avg(amount) FROM sales WHERE false GROUP BY 1", "no rows"),
         ("SELECT channel, avg(amont) FROM sales GROUP BY 1", "amont"),
         ("SELECT channel, avg(amount * random()) FROM sales GROUP BY 1", "Cannot reproduce"),
-        ("SELECT 1, count(*) FROM sales GROUP BY 1 UNION SELECT 2, 3", "UNION"),
-        ("SELECT max(n) FROM (SELECT count(*) n FROM sales GROUP BY channel)", "again"),
         ("WITH d AS (DELETE FROM sales RETURNING *) SELECT id, sum(1) FROM d GROUP BY 1", "DELETE"),
     ],
 )

@@ -6,18 +6,27 @@ from sqlaudit.audits.critique.checks import (
     chance,
     drivers,
     exceptions,
+    mean_of_ratios,
+    miscounts,
     mix,
     order,
     outliers,
     partial,
     ranks,
+    scales,
+    skipped,
     trend,
 )
 from sqlaudit.audits.critique.comparison import Comparison
 from sqlaudit.audits.critique.finding import Checked, Finding
 from sqlaudit.audits.critique.review import Review
 
-QUERY_CHECKS: dict[str, Callable[[Review], Finding | None]] = {}
+QUERY_CHECKS: dict[str, Callable[[Review], Finding | None]] = {
+    "miscounts": miscounts.check,
+    "scales": scales.check,
+    "mean_of_ratios": mean_of_ratios.check,
+    "skipped": skipped.check,
+}
 """Whether the query counts what it means to. These run even if it has nothing to compare."""
 
 CLAIM_CHECKS: dict[str, Callable[[Comparison], Finding | None]] = {
