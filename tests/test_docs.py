@@ -19,16 +19,23 @@ COMMANDS = typer.main.get_command(app).commands
 RELEASE = "6dc6b00"
 
 
-def run_examples(text, cli, folder):
+def run_examples(text, cli, capsys, folder):
+    """Gives each `text` block that follows an example, with what the example printed."""
     shutil.copytree(ROOT / "fixtures", folder / "fixtures")
-    names = {}
-    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", text, re.S | re.M):
+    names, printed, outputs = {}, None, []
+    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.S | re.M):
+        if language == "text" and printed:
+            outputs.append((code, printed))
+        printed = ""
         if language == "python":
             exec(compile(code, "the example", "exec"), names)
-            continue
-        for line in re.findall(r"^sqlaudit (.*)", code.replace("\\\n", " "), re.M):
+            printed = capsys.readouterr().out
+        commands = r"(?:^|&& \.venv/bin/)sqlaudit (.*)"
+        for line in re.findall(commands, code.replace("\\\n", " "), re.M) * (language == "sh"):
             ran = cli(*shlex.split(line, comments=True))
             assert ran.status == 0, f"{line}: {ran.err}"
+            printed += ran.out
+    return outputs
 
 
 def git(*arguments):
@@ -38,14 +45,19 @@ def git(*arguments):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, cli, tmp_path):
-    run_examples(page.read_text(), cli, tmp_path)
+def test_examples_print_what_the_page_shows(page, cli, capsys, tmp_path):
+    for shown, printed in run_examples(page.read_text(), cli, capsys, tmp_path):
+        rest = " ".join(printed.split())
+        for passage in re.split(r"^\.\.\.$", shown, flags=re.M):
+            passage = " ".join(passage.split())
+            assert passage in rest, printed
+            rest = rest[rest.index(passage) + len(passage) :]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", git("grep", "-l", "^```", RELEASE, "README.md", "docs").split())
-def test_the_released_manuals_examples_still_run(page, cli, tmp_path):
-    run_examples(git("show", page), cli, tmp_path)
+def test_the_released_manuals_examples_still_run(page, cli, capsys, tmp_path):
+    run_examples(git("show", page), cli, capsys, tmp_path)
 
 
 @pytest.mark.parametrize("name", COMMANDS)
