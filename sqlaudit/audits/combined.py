@@ -60,9 +60,9 @@ class Combined:
 
     def critique(self, verb: Verb, query: UserQuery) -> None:
         """A query may have only some of the table's columns, and gets the options for those."""
-        from sqlaudit.queries.grouping import Grouping
+        from sqlaudit.queries.reading import read_grouping
 
-        present = {name.casefold() for name in Grouping.read(query).columns}
+        present = {name.casefold() for name in read_grouping(query).columns}
         weight, bins = self._source.weight, self._bins
         if isinstance(bins, Mapping):
             bins = {name: cuts for name, cuts in bins.items() if name.casefold() in present}
