@@ -212,9 +212,7 @@ def _hard(summary: dict, leads: list[dict]) -> list[Block]:
     if not leads:
         return []
     lines = [f"{x['description']}: {wording.against(summary, x)}" for x in leads[:_HARD_SHOWN]]
-    return [
-        Item("Hard rows, where errors were to be expected", lines, leads[0]["query"], "no defect")
-    ]
+    return [Heading("Hard rows"), Item("Errors here were to be expected", lines, leads[0]["query"])]
 
 
 def _classes(summary: dict) -> list[Block]:
