@@ -13,6 +13,8 @@ from sqlaudit.profiles.dictionaries import with_dictionaries
 from sqlaudit.profiles.profile import SMALL_TABLE
 from sqlaudit.sources.source import Source
 
+_FETCHED_AT_ONCE = 2_000_000
+
 
 @dataclass
 class _Coded:
@@ -77,6 +79,13 @@ def local_codes(
     return table, [columns[a.identity] for a in attributes], [columns.get(x, x) for x in carried]
 
 
+def bring(source: Source, query: Expr, rows: int) -> exp.Table:
+    """A warehouse's answer of at most so many rows, as a local table. A large one is streamed."""
+    if rows <= _FETCHED_AT_ONCE:
+        return source.local.attach(source.engine.fetch(query))
+    return source.local.keep(source.engine.stream(query))
+
+
 def _make(source: Source, attributes: list[Attribute], others: list[Expr]) -> exp.Table:
     """A table of the codes and then the others, as k0, k1, ..."""
     local, names = source.local, [f"k{i}" for i in range(len(attributes) + len(others))]
@@ -85,7 +94,7 @@ def _make(source: Source, attributes: list[Attribute], others: list[Expr]) -> ex
         return local.keep(source.select(*map(sql.named, [*codes, *others], names)))
     packing, other_names = Packing(attributes), names[len(attributes) :]
     sent = source.select(*packing.words, *map(sql.named, others, other_names))
-    packed = local.keep(source.engine.stream(sent))
+    packed = bring(source, sent, source.rows)
     columns = [*map(packing.code, range(len(attributes))), *map(sql.column, other_names)]
     table = local.keep(sql.select(map(sql.named, columns, names), packed))
     local.drop(packed.name)

@@ -1,5 +1,6 @@
 """The rows that a counter groups: coded in the local DuckDB, or left in their warehouse."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -10,7 +11,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.counting.attributes import equals
-from sqlaudit.counting.coding import local_codes, may_fetch
+from sqlaudit.counting.coding import bring, local_codes, may_fetch
 from sqlaudit.counting.items import Items
 from sqlaudit.counting.packing import Packing
 from sqlaudit.engines import sql
@@ -141,11 +142,12 @@ class WarehouseRows:
             exp.Mul(this=packing.code(i), expression=sql.column(f"m{a}"))
             for i, a in enumerate(used)
         )
+        sizes = (math.prod(self.items.sizes[list(at)].tolist()) for at in layouts.values())
         keyed = sql.fill(
             _KEYED,
             key=sql.total(terms),
             tallies=[*map(sql.column, self.tallies.names)],
-            cells=self.local.keep(self.source.engine.stream(cells)),
+            cells=bring(self.source, cells, sum(min(n, self.count) for n in sizes)),
             layouts=self.local.attach(pa.table(listing)),
         )
         return [self.local.keep(keyed)] * len(layouts)

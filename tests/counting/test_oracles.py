@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import sqlaudit
 from sqlaudit.counting.plans.blocks import Blocks
+from sqlaudit.counting.plans.direct import Direct
 from sqlaudit.counting.plans.planner import PLANS, preferring
 from tests.counting import oracles
 
@@ -20,16 +22,30 @@ class SmallBlocks(Blocks):
     fewest_cells = 10
 
 
-@pytest.fixture(params=[SmallBlocks, *(plan for plan in PLANS if plan is not Blocks)])
-def plan(request):
-    """Small tables take the plans that large ones would."""
-    with preferring(request.param):
-        yield 100 * request.param_index
+PLANNED = [(SmallBlocks, "postgres"), (Direct, "postgres")]
+PLANNED += [(SmallBlocks if plan is Blocks else plan, "duckdb_file") for plan in PLANS]
 
 
-def test_groups(warehouse, plan):
+@pytest.fixture(params=PLANNED, ids=lambda pair: f"{pair[0].__name__}-{pair[1]}")
+def planned(request):
+    """A first seed, and a loader. Small tables take the plans that large ones would."""
+    plan, engine = request.param
+    warehouse = request.getfixturevalue(engine)
+
+    def load(rows):
+        db = warehouse(t=pa.Table.from_pylist(rows))
+        if (plan, engine) != (SmallBlocks, "postgres"):
+            return db
+        return warehouse.opened.enter_context(sqlaudit.connect(warehouse.reader, max_fetch=0))
+
+    with preferring(plan):
+        yield 100 * (request.param_index % 3), load
+
+
+def test_groups(planned):
+    first, load = planned
     found = 0
-    for seed in range(plan, plan + 14):
+    for seed in range(first, first + 14):
         rows, random = oracles.random_rows(seed), np.random.default_rng([seed, 1])
         names, measure = list(rows[0]), MEASURES[seed % 7]
         for i, row in enumerate(rows):
@@ -37,7 +53,7 @@ def test_groups(warehouse, plan):
             row["p"] = row["y"] ^ int(i < 2 or random.random() < 0.3)
         size, depth = int(random.integers(1, 6)), int(random.integers(2, 6))
         delta = float(random.choice([0.05, 0.1, 0.2, 0.25]))
-        db = warehouse(t=pa.Table.from_pylist(rows))
+        db = load(rows)
         groups = db.groups(
             "t", actual="y", predicted="p", measure=measure, columns=names, alpha=None,
             min_size=size, delta=delta, max_depth=depth,
@@ -50,11 +66,12 @@ def test_groups(warehouse, plan):
     assert found > 30
 
 
-def test_gaps(warehouse, plan):
-    for seed in range(plan, plan + 6):
+def test_gaps(planned):
+    first, load = planned
+    for seed in range(first, first + 6):
         rows = oracles.random_rows(seed)
         names, size, depth = list(rows[0]), 1 + seed % 4, 2 + seed % 3
-        db = warehouse(t=pa.Table.from_pylist(rows))
+        db = load(rows)
         gaps = db.gaps("t", min_size=size, max_depth=depth, columns=names)["gaps"]
         every = oracles.patterns(rows, names, range(1, depth + 1))
         small = {pattern for pattern in every if len(oracles.matching(rows, pattern)) < size}
@@ -67,11 +84,12 @@ def test_gaps(warehouse, plan):
 
 
 @pytest.mark.parametrize("objective", ["rows", "groups"])
-def test_label(warehouse, plan, objective):
-    for seed in range(plan, plan + 4):
+def test_label(planned, objective):
+    first, load = planned
+    for seed in range(first, first + 4):
         rows = oracles.random_rows(seed)
         names, max_size = list(rows[0]), 4 + 3 * (seed % 4)
-        db = warehouse(t=pa.Table.from_pylist(rows))
+        db = load(rows)
         label = db.label("t", max_size=max_size, objective=objective, columns=names)
         summary, chosen = label.summary, label.summary["attributes"]
         best = oracles.best_label_error(rows, max_size, objective)
