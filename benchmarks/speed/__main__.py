@@ -104,7 +104,7 @@ def measure(work):
     elif not work.peer:
         return [*cells, "", "", "", ""]
     elif (theirs := timed(work.peer, table, work.settings))["answer"] != ours["answer"]:
-        raise SystemExit(f"{work.name}: {work.peer} found another answer.")
+        return [*cells, work.peer, cost(theirs), "", "the answers differ"]
     ratio = theirs["seconds"] / ours["seconds"]
     aim = work.target and f"{work.target:.2g}, {'met' if ratio >= work.target else 'missed'}"
     return [*cells, work.peer.removeprefix("ours."), cost(theirs), f"{ratio:.2f}", aim or ""]
