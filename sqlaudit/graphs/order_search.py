@@ -9,15 +9,20 @@ from sqlaudit.graphs.constraints import Constraints, Pair
 from sqlaudit.graphs.features import Features
 from sqlaudit.graphs.parents import ALL, ParentSearch
 
-NEIGHBOURS = 6  # beside its best parents among all columns
-STEPS_PER_COLUMN = 20  # past this much work, there is no further round of moves
+WIDE = 40  # columns
+# The neighbours that a column considers, and the regressions for each column past which there is no
+# further round of moves. Thrift costs links of dense graphs, so only wide tables get it.
+THOROUGH, THRIFTY = (20, 300), (6, 20)
 TOLERANCE = 1e-3  # of BIC; rounding error must not pass for an improvement
 
 
 def order_search(features: Features, rules: Constraints, seed: int) -> list[Pair]:
     count = len(rules.names)
-    search = _OrderSearch(features, rules, _plausible_links(features, rules))
-    return search.improve(rules.order(np.random.default_rng(seed).permutation(count).tolist()))
+    neighbours, steps = THOROUGH if count <= WIDE else THRIFTY
+    search = _OrderSearch(features, rules, _plausible_links(features, rules, neighbours))
+    return search.improve(
+        rules.order(np.random.default_rng(seed).permutation(count).tolist()), steps
+    )
 
 
 class _OrderSearch:
@@ -38,7 +43,7 @@ class _OrderSearch:
     def steps(self) -> int:
         return sum(search.steps for search in self.searches)
 
-    def improve(self, order: list[int]) -> list[Pair]:
+    def improve(self, order: list[int], steps: int) -> list[Pair]:
         """The edges of the order that single moves lead to from this one."""
         place = {column: i for i, column in enumerate(order)}
         earlier = [
@@ -46,7 +51,7 @@ class _OrderSearch:
             for column, neighbours in enumerate(self.neighbours)
         ]
         while sum(self._move(column, order, earlier) for column in list(order)):
-            if self.steps > STEPS_PER_COLUMN * len(order):
+            if self.steps > steps * len(order):
                 break
         found = enumerate(zip(self.searches, earlier, strict=True))
         return [(i, j) for j, (search, offer) in found for i in search.parents(offer)]
@@ -79,13 +84,13 @@ class _OrderSearch:
         return True
 
 
-def _plausible_links(features: Features, rules: Constraints) -> np.ndarray:
+def _plausible_links(features: Features, rules: Constraints, neighbours: int) -> np.ndarray:
     """The pairs of columns that may get an edge. A short list keeps wide tables fast."""
     count = len(rules.names)
     linked = np.zeros((count, count), dtype=bool)
     for column in range(count):
         search = ParentSearch(features, column, [i for i in range(count) if i != column], ())
-        linked[column, search.strongest(NEIGHBOURS) + search.parents(ALL)] = True
+        linked[column, search.strongest(neighbours) + search.parents(ALL)] = True
     for pair in rules.required:
         linked[pair] = True
     return linked | linked.T

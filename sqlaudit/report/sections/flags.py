@@ -15,6 +15,7 @@ _EXAMPLES = 6
 _PER_COLUMN = 2
 _COLUMNS = 8
 _BOUNDARIES = 20
+_RULE_LENGTH = 100  # longer SQL is for the table, not for reading
 
 
 def describe(findings: Findings) -> Section:
@@ -178,7 +179,11 @@ def _rules(findings: Findings) -> list[Block]:
     """The user's own rules, and the learned ones that tie columns together."""
     rules = findings.records("rules") if "rules" in findings.tables else []
     shown = [r for r in rules if r["declared"] or r["kind"] in ("sum", "product", "order")]
-    lines = [[rule["rule"], words.number(rule["violations"])] for rule in shown[:_COLUMNS]]
+    lines = [
+        [rule["rule"], words.number(rule["violations"])]
+        for rule in shown
+        if len(rule["rule"]) <= _RULE_LENGTH
+    ][:_COLUMNS]
     blocks: list[Block] = []
     if lines:
         blocks += [Heading("Rules"), Table(["rule", "rows that break it"], lines)]
