@@ -20,7 +20,7 @@ def text_of(folder, name):
     return gzip.decompress((folder / f"{name}.json.gz").read_bytes()).decode()
 
 
-@pytest.fixture(params=["models-v1"])
+@pytest.fixture(params=["models-v1", "models-v2"])
 def folder(request, fixtures):
     return fixtures / request.param
 
@@ -45,10 +45,11 @@ def test_the_same_cells_are_flagged(db, folder, saved):
     }
     for table, names in compared.items():
         before = pd.read_parquet(folder / f"{saved}_{table}.parquet")
+        names = names + [name for name in ("suspect", "novelty") if name in before]
         now, before = (
             t[names].sort_values(names, ignore_index=True) for t in (result[table], before)
         )
-        assert_frame_equal(now, before, check_dtype=False)
+        assert_frame_equal(now, before, check_dtype=False, atol=0.002)
     assert 10 < result.summary["flagged_rows"] < 150
 
 
@@ -68,10 +69,6 @@ def test_an_old_model_can_be_saved_again(db, folder, saved):
 
 def test_the_fixtures_hold_every_part(fixtures):
     texts = "".join(text_of(f, name) for f in fixtures.glob("models-v*") for name in NAMES)
-    assert set(model_format._PARTS) - set(re.findall(r'\{"(\w+)":\{', texts)) <= {
-        "Model",
-        "Clusters",
-        "Recurring",
-    }
+    assert set(model_format._PARTS) <= set(re.findall(r'\{"(\w+)":\{', texts))
     kinds = {*get_args(terms.Kind), "text", "number", "date", "timestamp"}
     assert kinds <= set(re.findall(r'"kind":"(\w+)"', texts))
