@@ -61,7 +61,7 @@ def load(path, name):
 def checked_out(commit, folder):
     """The package as a commit had it."""
     if not (target := folder / commit).exists():
-        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", commit, "sqlaudit", "sql"], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(target, filter="data")
         compileall.compile_dir(target / "sqlaudit", quiet=1)  # as an installation does

@@ -31,11 +31,11 @@ class Span:
 
 
 def spans(source: Source, names: Sequence[str]) -> dict[str, Span]:
-    ends = source.once("ends", dict)
+    ends = _known(source)
     ends |= source.aggregate({name: _ends(source, name) for name in names if name not in ends})
     odd = [n for n in names if not all(math.isfinite(end or 0) for end in ends[n])]
     careful = source.aggregate({name: _finite_ends(source, name) for name in odd})
-    return {name: Span(*careful.get(name, ends[name][:2])) for name in names}
+    return {name: Span(*(careful.get(name) or ends[name][:2])) for name in names}
 
 
 def first_scan(source: Source, wanted: Mapping[str, Sequence[Expr]]) -> dict[str, list]:
@@ -43,8 +43,12 @@ def first_scan(source: Source, wanted: Mapping[str, Sequence[Expr]]) -> dict[str
     numeric = [name for name in source.types if source.kind(name) in ("integer", "number")]
     ahead = numeric if len(numeric) <= _MOST_SPANS_AHEAD else []
     found = source.aggregate({**wanted, **{name: _ends(source, name) for name in ahead}})
-    source.once("ends", dict).update({name: found.pop(name) for name in ahead})
+    _known(source).update({name: found.pop(name) for name in ahead})
     return found
+
+
+def _known(source: Source) -> dict[str, list]:
+    return source.once("ends", dict)
 
 
 def _ends(source: Source, name: str) -> list[Expr]:
