@@ -42,7 +42,7 @@ TRAITS = {
     "padded": "$x LIKE ' %' OR $x LIKE '% '",
     **{name: f"STRPOS(($x), '{mark}') > 0" for name, mark in _MARKS.items()},
 }
-"""A text's shape is the set of these that it has."""
+"""A text's shape is those that it has. Models store its bits: add only at the end."""
 _SHAPE = " + ".join(
     f"CASE WHEN {test} THEN {1 << bit} ELSE 0 END" for bit, test in enumerate(TRAITS.values())
 )
