@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Number
 
 import sqlaudit
 from benchmarks.trust import _workloads as workloads
@@ -41,16 +42,12 @@ def judge(name: str, db: sqlaudit.Database, query: str, if_grouped: bool = False
     assert str(found)
     if any(summary["reading"].get(key) for key in ("stands_for", "unshown", "inner")):
         return Judged(name, has_groups, summary["verdict"], is_own=True)
-    shown = [x for x in result.to_numpy().ravel() if isinstance(x, int | float) or _is_decimal(x)]
+    shown = [x for x in result.to_numpy().ravel() if isinstance(x, Number)]
     sides = summary["sides"][: len(result)]
     is_own = summary["measured_in"] or all(
         side["value"] is None or any(_close(side["value"], x) for x in shown) for side in sides
     )
     return Judged(name, has_groups, summary["verdict"], bool(is_own), is_shown=True)
-
-
-def _is_decimal(value) -> bool:
-    return hasattr(value, "as_tuple")
 
 
 def _close(a, b) -> bool:
