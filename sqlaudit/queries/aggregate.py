@@ -1,6 +1,7 @@
 """Picks the aggregate that a claim is about, and settles what it means on its engine."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -14,7 +15,7 @@ from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.queries import formula
 from sqlaudit.queries.calls import CALLS, argument_of, calls_in, each_call, places, title
-from sqlaudit.queries.durations import as_numbers
+from sqlaudit.queries.durations import DATES, as_numbers
 from sqlaudit.queries.formula import Part
 from sqlaudit.queries.grouping import Grouping, Output
 from sqlaudit.sources.source import kind_of
@@ -51,6 +52,10 @@ class Aggregate:
     passed_over: tuple[str, ...] = ()
     """The errors that the aggregates before it gave."""
 
+    @property
+    def is_date(self) -> bool:
+        return self.unit == DATES
+
 
 def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Aggregate:
     """The one named, else the one ordered by, else the first that is not just a count.
@@ -75,7 +80,12 @@ def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Agg
     if ordered and (grouping.select.args.get("limit") or not plainness[ordered[0]]):
         return _first_readable(grouping, local, ordered[:1], offered)
     preferred = sorted(dict.fromkeys([*ordered, *offered]), key=plainness.__getitem__)
-    return _first_readable(grouping, local, preferred)
+    chosen = _first_readable(grouping, local, preferred)
+    while chosen.is_date and (preferred := [x for x in preferred[1:] if x.name != chosen.name]):
+        with suppress(AuditError):  # the latest date beside a figure is seldom the point
+            if not (other := _first_readable(grouping, local, preferred)).is_date:
+                return other
+    return chosen
 
 
 def _first_readable(

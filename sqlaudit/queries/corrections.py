@@ -117,7 +117,8 @@ def once(select: exp.Select, calls: dict[tuple[Expr, ...], list[Expr]], has_null
         for call in _with_counts(select, repeated):
             call.replace(with_value(call, only_where(is_first, value_of(call))))
 
-    aliases, columns = {source.alias for source in sources(select)}, {}
+    aliases = {source.alias for source in sources(select)}
+    columns: dict[Expr, Expr] = {}
     for part in [*select.expressions, *filter(None, map(select.args.get, _AFTER_ROWS))]:
         for column in [x for x in part.find_all(exp.Column) if _reads(x, select, aliases)]:
             if column not in columns:
@@ -144,7 +145,7 @@ def _with_counts(select: exp.Select, repeated: list[Expr]) -> list[Expr]:
 
 
 def _reads(column: exp.Column, select: exp.Select, aliases: set[str]) -> bool:
-    scope = column.parent_select
+    scope: Expr = column.parent_select
     while scope is not select and column.table not in {x.alias for x in sources(scope)}:
         scope = scope.parent_select
     return scope is select and column.table in aliases

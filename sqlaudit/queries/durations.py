@@ -9,6 +9,8 @@ from sqlaudit.queries.calls import argument_of, calls_in, each_call, split
 from sqlaudit.queries.grouping import Grouping
 from sqlaudit.sources.source import kind_of
 
+DATES = "days since 1970"
+
 _SECONDS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 _TIMES = (*exp.DataType.TEMPORAL_TYPES, exp.DataType.Type.INTERVAL)
 
@@ -42,16 +44,18 @@ def as_numbers(
         return tree, None
 
     def converted(call: Expr) -> Expr:
-        if (x := argument_of(call)) in seconds and not isinstance(split(call)[0], exp.Count):
+        x: Expr = argument_of(call)
+        if x in seconds and not isinstance(split(call)[0], exp.Count):
             x.replace(sql.fill("CAST($x AS DOUBLE) / $n", x=seconds[x], n=_SECONDS[unit]))
         return call
 
     holder = exp.Paren(this=each_call(tree, converted))
-    for node in reversed([x for x in holder.find_all(exp.Cast, exp.Extract) if calls_in(x)]):
+    around: list[Expr] = [x for x in holder.find_all(exp.Cast, exp.Extract) if calls_in(x)]
+    for node in reversed(around):
         if isinstance(node, exp.Extract):
             node.replace(exp.Paren(this=node.expression))
         elif node.to.is_type(*_TIMES):
             node.replace(exp.Paren(this=node.this))
     number = holder.this.pop()
     is_moment = dates and len(calls_in(number)) == 1
-    return number, None if extracts else f"{unit} since 1970" if is_moment else unit
+    return number, None if extracts else DATES if is_moment else unit

@@ -149,7 +149,7 @@ class Faults:
 
     def _once(self, select: exp.Select, repeats: list[Repeat]) -> Callable[[Expr], None]:
         owners = {pin(leaf.node): leaf for repeat in repeats for leaf in repeat.owners}
-        by_call = defaultdict(list)
+        by_call: dict[Expr, list[int]] = defaultdict(list)
         for repeat in repeats:
             by_call[repeat.call.copy()] += [pin(leaf.node) for leaf in repeat.owners]
         keys = {number: self._key(leaf) for number, leaf in owners.items()}

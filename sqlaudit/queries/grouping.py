@@ -52,12 +52,6 @@ class Grouping:
     """The aggregate and the claim that it was read for."""
 
     @classmethod
-    def read(cls, user: UserQuery) -> "Grouping":
-        from sqlaudit.queries.reading import read_grouping
-
-        return read_grouping(user)
-
-    @classmethod
     def of(cls, user: UserQuery, select: exp.Select) -> "Grouping":
         """Takes over a SELECT that aggregates. Of several levels of totals, it keeps the finest."""
         reading = {"subtotals": has_subtotals(select)}

@@ -103,7 +103,7 @@ class Joins:
         self.selects.append(select)
         under: dict[int, list[Leaf]] = {}
         for source in [*sources(select), *(select.args.get("laterals") or ())]:
-            inner = source.unnest() if isinstance(source, exp.Subquery) else None
+            inner: Expr = source.unnest() if isinstance(source, exp.Subquery) else None
             scope = id(select), source.alias_or_name
             if _is_plain(inner) and not source.args.get("pivots"):
                 self._scopes[scope], under[id(source)] = inner, self._open(inner)

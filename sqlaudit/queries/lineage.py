@@ -7,6 +7,9 @@ from sqlaudit.engines.sql import Expr
 from sqlaudit.queries.calls import calls_in, each_call, own_nodes, with_value
 from sqlaudit.queries.nesting import branches, is_aggregating, sources
 
+_SERIES = (exp.GenerateSeries, exp.Explode)
+"""What makes labels from aggregates, such as a calendar from the first date to the last."""
+
 Lane = tuple[int, ...]
 """The origins that a call stands for: one, or one for each branch of a UNION."""
 
@@ -46,7 +49,9 @@ class Lineage:
             origin = len(self.origins)
             self.origins.append(first)
             return {
-                item.alias_or_name: each_call(item.unalias(), lambda x: self._called({origin: x}))
+                item.alias_or_name: exp.Null()
+                if item.find(*_SERIES)
+                else each_call(item.unalias(), lambda x: self._called({origin: x}))
                 for item in first.expressions
             }
         subqueries = [x for x in sources(first) if isinstance(x, exp.Subquery)]

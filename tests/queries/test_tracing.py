@@ -34,6 +34,10 @@ PORTABLE = {
                     FROM a LEFT JOIN r USING (store_id)""",
     "year on year": f"""{MONTHS} SELECT b.mo, b.v / a.v AS v FROM m a JOIN m b ON a.mo = b.mo
                         WHERE a.y = 2023 AND b.y = 2024""",
+    "calendar": f"""{BY_STORE}, every AS (
+                      SELECT unnest(ARRAY[min(store_id), max(store_id)]) AS id FROM sales)
+                    SELECT e.id, coalesce(total, 0) AS v
+                    FROM every e LEFT JOIN g ON e.id = g.store_id ORDER BY e.id""",
     "union": PERIODS,
     "union with a total": """SELECT channel, avg(amount) AS v FROM sales GROUP BY channel
                              UNION ALL SELECT 'all', avg(amount) FROM sales""",

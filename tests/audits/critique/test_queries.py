@@ -166,7 +166,7 @@ def test_columns_that_the_outcome_is_computed_from_are_left_out(shop):
         ("count(*), count_if(returned) a", None, "a"),
         ("count(DISTINCT customer), sum(amount) / count(DISTINCT customer) a", None, "a"),
         ("sum(returned::INT), avg(returned::INT) a", None, "a"),
-        ("max(channel), stddev(amount), avg(amount) a", None, "a"),
+        ("max(day), stddev(amount), avg(amount) a", None, "a"),
     ],
 )
 def test_which_aggregate(shop, select, name, chosen):

@@ -61,7 +61,8 @@ def _corrected(review: Review, faults: list[Fault]) -> Finding:
     """Applies in turn each correction that changes a figure. A doubtful one comes after none."""
     subject = review.subject
     query: Expr = subject.grouping.plain
-    reading, found = Reading.written(subject), []
+    reading = Reading.written(subject)
+    found: list[dict[str, Any]] = []
     for fault in faults:
         outcomes = [row["outcome"] for row in found]
         if not fault.correct:
