@@ -18,6 +18,8 @@ from sqlaudit.engines.sql import Expr
 from sqlaudit.stats.intervals import Interval
 from sqlaudit.stats.ties import LAST_DIGITS, TIE
 
+_FEWEST_TIMES = 5
+
 
 class Comparison:
     def __init__(self, case: Case, sides: tuple[int, int]) -> None:
@@ -72,6 +74,12 @@ class Comparison:
         if self.case.clock is None:
             return None
         hours, sums = totals(self.case.clock).of_sides(self.sides)
+        # The few rows of two small groups may follow each other by chance.
+        if (
+            not self.subject.result.periods
+            and (sums[:, :, -1] > 0).sum(axis=0).min() < _FEWEST_TIMES
+        ):
+            return None
         return Calendar.of(hours, sums[:, :, -1])
 
     def _gaps(

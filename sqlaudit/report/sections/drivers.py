@@ -16,7 +16,7 @@ def say_drivers(wording: Wording, outcome: str) -> Said:
     if not (rows := wording.rows("drivers")):
         return Said()
     facts, found = wording.found["drivers"], wording.found
-    leading = rows[: facts["leading"]]
+    leading = [row for i, row in enumerate(rows) if i in facts["leading"]]
     reasons = _accounts(wording, rows)
     where = "; and in ".join(_segment(wording, row) for row in leading)
     if outcome == "local":

@@ -54,7 +54,7 @@ def check_printed(db, result, slices=2):
     for row in findings.records("adjustments"):
         if row["query"]:
             _check_strata(db, findings, row["query"], row["attribute"], row, keys)
-    for row in findings.records("drivers", 1):
+    for row in findings.records("drivers", 2):
         shown = {group: rest for group, *rest in by_group(db, row["query"], keys)}
         for side in ("higher", "lower"):
             expected = [row[f"{side}_value"] or 0, row[f"{side}_size"]]

@@ -171,3 +171,8 @@ def test_adding_a_constant_moves_no_driver(critique):
     frame, broken = visits(0.38)
     result = critique(frame, "SELECT month, avg(bought + 1.7e9) FROM t GROUP BY 1")
     assert (result.summary["verdict"], list(result["drivers"]["size"])) == ("local", [broken.sum()])
+
+
+def test_small_groups_whose_dates_happen_not_to_overlap_are_no_periods(critique):
+    frame = daily("2024-01-01", "2024-01-04").assign(side=list("AABB"), y=[9, 8, 2, 1])
+    assert critique(frame).summary["later"] is None

@@ -21,8 +21,8 @@ _MOST_OF_GAP = 2 / 3
 
 @dataclass(frozen=True, kw_only=True)
 class Drivers(Finding):
-    leading: int
-    """How many of them, from the first, widen the gap, or make it local."""
+    leading: list[int]
+    """Which of them widen the gap, or make it local."""
     without: np.ndarray | None
     """The sides' aggregates without those, if the gap is local."""
     is_total: bool
@@ -45,7 +45,6 @@ def check(pair: Comparison) -> Finding | None:
         return PASSED
 
     sign = np.sign(pair.gap.value) * (1 - 2 * later)
-    drivers.sort(key=lambda driver: driver.contribution * sign <= 0)
     leading = [driver for driver in drivers if driver.contribution * sign > 0]
     items, query, without = Items(attributes, pair.rows.engine), None, None
     if local := _local(pair, items, leading):
@@ -57,7 +56,7 @@ def check(pair: Comparison) -> Finding | None:
         "local" if local else "passed",
         query,
         tables={"drivers": _rows(pair, items, drivers, later)},
-        leading=len(leading),
+        leading=[i for i, driver in enumerate(drivers) if any(driver is d for d in leading)],
         without=without,
         is_total=pair.is_total,
         hidden=first if own and not own.may_be_zero else None,
@@ -111,7 +110,9 @@ def _rows(
     patterns = stack([np.array([driver.pattern]) for driver in drivers])
     texts = pair.case.written(items.attributes).spell(patterns, pair.evidence.among)
     order, sign, rows = [1 - later, later], 1 - 2 * later, []
+    conditions = [items.condition(driver.pattern) for driver in drivers]
     for i, driver in enumerate(drivers):
+        earlier = [_outside(conditions[:i])] if i else []
         sizes = np.array(driver.size)[order]
         values: list = [driver.numerator[side] for side in order]
         if not pair.is_total:
@@ -124,7 +125,7 @@ def _rows(
                 for name in ("contribution", "by_rate", "by_size")
             }
             | {"size": sizes.sum(), "share": driver.share if np.isfinite(driver.share) else None}
-            | {"query": pair.evidence.segment(items.condition(driver.pattern))}
+            | {"query": pair.evidence.segment(sql.all_of([conditions[i], *earlier]))}
             | dict(zip(("higher_value", "lower_value"), values, strict=True))
             | dict(zip(("higher_size", "lower_size"), sizes, strict=True))
         )
