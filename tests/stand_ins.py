@@ -3,6 +3,7 @@
 import re
 import threading
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -110,6 +111,7 @@ def redshift(postgres, monkeypatch):
         return render(*given, **options).replace("DATEDIFF(DAY, ", "days(")
 
     monkeypatch.setattr(Redshift, "render", render)
+    monkeypatch.setattr(Redshift, "traits", replace(Redshift.traits, name_length=63))
     escapes = "?options=-cstandard_conforming_strings=off%20-cDateStyle=ISO"
     warehouse = Warehouse("redshift", postgres.owner.replace("postgresql", "redshift", 1) + escapes)
     with warehouse.opened:
