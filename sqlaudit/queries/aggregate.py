@@ -64,7 +64,8 @@ def choose_aggregate(grouping: Grouping, local: DuckDB, name: str | None) -> Agg
     """
     offered = grouping.figures
     if name is not None:
-        known = {x.name: x for output in offered for x in _behind(output)}
+        shown = [output.expression for output in offered]
+        known = {x.name: x for y in offered for x in _behind(y) if x.expression not in shown}
         spelled = {grouping.text(output.expression): output for output in offered}
         known |= {output.name: output for output in offered} | {
             text: output for text, output in spelled.items() if text.casefold() == name.casefold()
@@ -128,7 +129,8 @@ def _plainness(tree: Expr, beside: list[Output]) -> int:
         return 1 if tree.find(exp.Where, exp.If, exp.Distinct) else 2
     mean = exp.Avg(this=call.this.copy()) if isinstance(call, exp.Sum) else None
     for other in (output.expression for output in beside if output.expression != tree):
-        if any(node == mean or (node == tree and other.find(exp.Div)) for node in other.walk()):
+        is_rate = other.find(exp.Div) and not other.find(exp.Window, exp.Subquery)  # nor a share
+        if any(node == mean or (node == tree and is_rate) for node in other.walk()):
             return 1
     if isinstance(call, exp.Sum) and isinstance(case := call.this, exp.Case):
         results = [branch.args["true"] for branch in case.args["ifs"]]

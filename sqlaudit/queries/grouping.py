@@ -148,11 +148,11 @@ class Grouping:
 
         Ties at a LIMIT break by key. What it sorts by is selected too, as Spark requires.
         """
-        terms = self.select.args["order"].expressions if self.select.args.get("order") else []
+        cuts = {name: x.copy() for name in ("limit", "offset") if (x := self.select.args.get(name))}
+        terms = sorting.expressions if cuts and (sorting := self.select.args.get("order")) else []
         selected = [*(key.expression for key in self.keys), *values, *(x.this for x in terms)]
         names = [sql.column(self.alias(f"g{i}")) for i in range(len(selected))]
         query = self.groups(*(sql.named(x, n.name) for x, n in zip(selected, names, strict=True)))
-        cuts = {name: x.copy() for name in ("limit", "offset") if (x := self.select.args.get(name))}
         if not (cuts and self.keys):
             return query
         for clause, value in cuts.items():

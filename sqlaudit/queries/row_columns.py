@@ -31,7 +31,8 @@ def row_columns(user: UserQuery, select: exp.Select) -> dict[str, Expr]:
     tables = list(_joined_tables(rows.args["from_"].this, rows))
     if len(tables) == 1 or None in tables:
         return {name: sql.column(name) for name in names()}
-    found = [(table, name) for table in tables for name in names(table)]
+    # ClickHouse puts the table before a name that another table has too.
+    found = [(x, name.removeprefix(f"{x.name}.")) for x in tables for name in names(x)]
     shared = Counter(name.casefold() for _, name in found)
     joins = list(rows.find_all(exp.Join))
     natural = any(join.method == "NATURAL" for join in joins)

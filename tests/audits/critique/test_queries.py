@@ -62,6 +62,7 @@ DUCKDB = [
     "SELECT channel, round(100 * avg(returned::INT), 1) || '' AS v FROM sales GROUP BY 1",
     "SELECT region, avg(amount) v FROM sales JOIN (FROM stores) ON store_id = len(name) GROUP BY 1",
     "SELECT channel, count(*) AS v FROM sales GROUP BY 1",
+    "SELECT quantity, count(*) v FROM sales GROUP BY 1 ORDER BY make_date(-1, quantity::INT, 1)",
     """SELECT region, avg(amount) AS v
        FROM sales LEFT JOIN (SELECT id AS store_id, region FROM stores) r USING (store_id)
        GROUP BY region""",
@@ -164,6 +165,7 @@ def test_columns_that_the_outcome_is_computed_from_are_left_out(shop):
             "a",
         ),
         ("count(*), count_if(returned) a", None, "a"),
+        ("sum(amount) a, sum(amount) / sum(sum(amount)) OVER () b", None, "a"),
         ("count(DISTINCT customer), sum(amount) / count(DISTINCT customer) a", None, "a"),
         ("sum(returned::INT), avg(returned::INT) a", None, "a"),
         ("max(day), stddev(amount), avg(amount) a", None, "a"),
