@@ -42,12 +42,14 @@ class Batch:
     """A source beside its reference. `names` gives its own name for each column that it has."""
 
     def __init__(self, history: History, source: Source) -> None:
-        self.history, self.source = history, source
         offered = {name.casefold(): name for name in source.types}
         found = {n: n if n in source.types else offered.get(n.casefold()) for n in history.holds}
         self.names = {name: own for name, own in found.items() if own is not None}
         self.faults = [Alert(name, "missing_column") for name in found if name not in self.names]
-        self.sample, self.local = pa.table({}), source
+        source = _read_numerals(
+            source, [o for n, o in self.names.items() if history.holds[n] == "numerals"]
+        )
+        self.history, self.source, self.local, self.sample = history, source, source, pa.table({})
         self._unreadable: set[str] = set()
         plain = {name: own for name, own in self.names.items() if source.kind(own) != "other"}
         if plain and source.rows:
@@ -63,6 +65,7 @@ class Batch:
         """A column of NULLs may have any type, and one day's text may look like numbers."""
         values = self.sample[name] if name in self.sample.column_names else None
         before, now = self.history.holds[name], holding(self.source, self.names[name], values)
+        before = before.replace("numerals", "numbers")
         if before != now and {before, now} != {"text", "digits"}:
             self._unreadable.add(name)
             if "nothing" not in (before, now) and (before, now) != ("digits", "numbers"):
@@ -96,6 +99,17 @@ class Batch:
         number = Periods(self.names[time], self.history.every).number(self.local)
         numbers = self.local.engine.fetch(self.local.select(number))[0].drop_null()
         return int(np.median(numbers)) if len(numbers) else None
+
+
+def _read_numerals(source: Source, names: Sequence[str]) -> Source:
+    """Without a stray word among them, this batch's digits have stayed text."""
+    number = source.engine.traits.try_number
+    texts = [name for name in names if source.kind(name) == "text"]
+    return (
+        source.converting({n: (sql.fill(number, x=sql.column(n)), pa.float64()) for n in texts})
+        if texts
+        else source
+    )
 
 
 def judge(

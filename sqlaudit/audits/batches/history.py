@@ -30,8 +30,8 @@ class History:
     """A reference without a time is a single period."""
 
     holds: dict[str, str]
-    """For each column: text, numbers or dates; digits for text that may look like numbers; or
-    nothing, if its type is not known."""
+    """For each column: text, numbers or dates; digits for text that may look like numbers;
+    numerals for numbers stored as text; or nothing, if its type is not known."""
     facets: list[Facet]
     cells: pa.Table
     periods: list[int]
@@ -65,6 +65,7 @@ class History:
         facets, _ = choose_facets(source, sample, clock)
         numbered = dict(enumerate(facets))
         holds = {name: holding(local, name, sample[name]) for name in names}
+        holds |= {name: "numerals" for name in source.strays if holds.get(name) == "numbers"}
         if schedule is None:
             cells = count(source, local, numbered, lambda _: sql.literal(0))
             return cls(holds, facets, cells, [0], [[int(flagged.sum()), len(flagged)]])

@@ -201,3 +201,12 @@ def test_flags_that_gather_in_a_segment_fail_and_name_it(db, reference, batch):
     [alert] = result.summary["incidents"]
     assert alert["metric"] == "flagged" and alert["segment"]["description"] == "city = Exeter"
     assert "volume" in result.summary["faults"] and "city = Exeter" in str(result)
+
+
+def test_numbers_stored_as_text_need_no_stray_word_to_pass(db, reference, batch):
+    def as_text(rows):
+        return rows[["weight", "volume"]].astype({"volume": str})
+
+    worded = as_text(reference)
+    worded.loc[0, "volume"] = "unknown"
+    assert db.flag(as_text(batch), db.fit(worded)).summary["passed"]
