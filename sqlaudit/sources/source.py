@@ -130,7 +130,7 @@ class Source:
 
     def select(self, *columns: Expr) -> exp.Select:
         """A query for these expressions, which it takes over, on the source's rows."""
-        rows = self.relation.copy()
+        rows: Expr = self.relation.copy()
         if self.readings:
             names = [*self.stored_types, *(hidden for hidden, _ in self.dictionaries.values())]
             rows = sql.select((sql.named(self.as_written(sql.column(n)), n) for n in names), rows)

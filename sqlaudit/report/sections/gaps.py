@@ -103,7 +103,8 @@ def _sizes(gap: dict) -> str:
 
 def _varied(gaps: list[dict]) -> list[dict]:
     """The first few gaps that share no condition, and are not over the same columns."""
-    chosen, used = [], set[object]()
+    chosen: list[dict] = []
+    used: set[object] = set()
     for gap in gaps:
         parts = [frozenset(gap["values"]), *gap["values"].items()]
         if len(chosen) < _SHOWN and used.isdisjoint(parts):
