@@ -140,6 +140,10 @@ def _for_snowflake(node: Expr) -> Expr:
     """A name without quotes is upper case there, and ours must mean the same either way."""
     if isinstance(node, exp.Identifier) and not sql.is_users(node):
         node.set("quoted", True)
+    if isinstance(node, exp.RegexpLike) and not node.args.get("full_match"):
+        # Its patterns must match the whole text, and ours any part.
+        node.set("expression", sql.literal(f".*({node.expression.name}).*"))
+        node.set("flag", sql.literal("s"))
     return _as_double(node)
 
 

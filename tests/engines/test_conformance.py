@@ -15,7 +15,7 @@ from sqlaudit.results.findings import plain
 ROWS = 900
 # SQL in the engine's own dialect, and what it cost to run.
 ENGINES_OWN = ("condition", "from", "dialect", "sql", "query", "queries_run", "rows_returned")
-ENGINES_OWN += ("aggregate", "rule", "scans", "bytes_billed")
+ENGINES_OWN += ("aggregate", "aggregates", "rule", "scans", "bytes_billed")
 
 
 @cache
