@@ -96,7 +96,7 @@ class Tracer:
                 f"The query has over {_MOST_GROUPS:,} groups, which is the limit. "
                 "Narrow it with WHERE, HAVING or LIMIT."
             )
-        if any(_size(rows, names) < _size(rows, hidden) for names in marks):
+        if any(_is_shared(rows, names, hidden) for names in marks):
             raise AuditError("The aggregates of its figure are grouped by different keys.")
         names = _identifying(rows, labels, hidden) or {
             name: title for name, title in self._titles(marks).items() if len(set(rows[name])) > 1
@@ -148,6 +148,9 @@ class Tracer:
             sql.fill("$x IN ($lane)", x=sql.column(names[0]), lane=[*map(sql.literal, lane)])
             for names, lane in zip(marks, self.lanes, strict=True)
         )
+        if len(marks) > 1 and self.is_shown:  # an outer join may lack a lane, and have a figure
+            figure = next(x.args["alias"] for x in result.selects if x.alias == self.target)
+            traced = sql.fill("$x IS NOT NULL", x=exp.Column(this=figure.copy()))
         spelled = {item.alias: item.args.get("alias") for item in result.selects}
 
         def kept(names: Sequence[str], distinct: bool = True) -> exp.Select:
@@ -183,7 +186,7 @@ class Tracer:
         parts = {}
         for lane, (origin, *carried) in zip(self.lanes, marks, strict=True):
             for i in lane:
-                tests = [sql.fill("$x = $i", x=column(origin), i=i)] * (len(lane) > 1)
+                tests = [sql.fill("$x = $i", x=column(origin), i=i)] * (set(rows[origin]) != {i})
                 for key, name in zip(self.origins[i].keys, carried, strict=False):
                     same = exp.NullSafeEQ if None in rows[name] else exp.EQ
                     value = sql.operand(key.expression.copy())
@@ -289,6 +292,13 @@ def _comparable(value: Any) -> Any:
 
 def _size(rows: dict[str, list], names: Sequence[str]) -> int:
     return len(set(zip(*(rows[name] for name in names), strict=True)))
+
+
+def _is_shared(rows: dict[str, list], lane: list[str], every: list[str]) -> bool:
+    """Whether a group of one lane goes with several of the others' groups."""
+    present = [i for i, origin in enumerate(rows[lane[0]]) if origin is not None]
+    own = {name: [rows[name][i] for i in present] for name in every}
+    return _size(own, lane) < _size(own, every)
 
 
 def _identifying(rows: dict[str, list], labels: list[str], keys: list[str]) -> dict[str, str]:

@@ -89,6 +89,13 @@ def test_a_claim_names_groups_by_their_labels_and_gets_the_flat_querys_verdict(s
     assert [traced["low"], traced["high"]] == close([same["low"], same["high"]])
 
 
+def test_a_group_that_one_of_two_ctes_lacks_is_kept(shop):
+    query = RETURNS.replace("WHERE returned", "WHERE returned AND store_id > 1")
+    query += "SELECT store_id, coalesce(r.n, 0) / a.n AS v FROM a LEFT JOIN r USING (store_id)"
+    summary = check(shop, query)
+    assert (summary["groups"], summary["sides"][1]["value"]) == (6, 0)
+
+
 def test_only_the_groups_that_the_result_keeps_are_groups(shop):
     assert shop.critique(PORTABLE["rank"], columns=[]).summary["groups"] == 4
     assert shop.critique(PORTABLE["union with a total"], columns=[]).summary["groups"] == 2
