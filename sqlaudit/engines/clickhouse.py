@@ -33,13 +33,14 @@ class ClickHouse(Streaming, Writable):
     def _connect(self, address: Address) -> Any:
         import clickhouse_connect
 
+        options: dict[str, Any] = {"send_receive_timeout": 86_400} | address.typed_options(_OPTIONS)
         return clickhouse_connect.get_client(
             host=address.host,
             port=address.port,
             username=address.user,
             password=address.password or os.environ.get("CLICKHOUSE_PASSWORD", ""),
             database=address.path or None,
-            **{"send_receive_timeout": 86_400} | address.typed_options(_OPTIONS),
+            **options,
         )
 
     def _explain(self, error: Exception) -> str:

@@ -20,7 +20,9 @@ def connect_psycopg(address: Address, **defaults: Any) -> Any:
     given = {"host": address.host, "port": address.port, "dbname": address.path}
     given |= {"user": address.user, "password": address.password}
     defaults |= {"fallback_application_name": "sqlaudit", "connect_timeout": 15}
-    settings = defaults | {name: value for name, value in given.items() if value} | address.options
+    settings: dict[str, Any] = (
+        defaults | {name: value for name, value in given.items() if value} | address.options
+    )
     return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
 
 

@@ -98,7 +98,8 @@ class Snowflake(DbApi, Writable):
         if schema != schema.upper() and (found := super().list_tables(schema)):
             return found
         self.traits = Snowflake.traits
-        return super().list_tables(schema)
+        found = super().list_tables(schema)
+        return found and {name.lower() for name in found}
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
