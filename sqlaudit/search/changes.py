@@ -159,6 +159,9 @@ class _RowTest:
             ratios = [rates[1, 1] / rates[1, 0], before / rates[1, 0]]
             growth, level = np.where(np.isfinite(ratios) & (not change.is_signed), ratios, 1)
             self.offsets, self.slopes = n / d, np.outer([1, -level], [-growth, 1]) / d
+        self.unit_slopes = self.slopes.copy()
+        if change.is_total:  # about the later side's own share, or the change would count as noise
+            self.unit_slopes[1, 1] = -after / d[1, 1]
         self.squares = np.maximum(nn - 2 * self.offsets * nd + self.offsets**2 * dd, 0)
         if change.is_share and change.is_whole:  # a row may hold many trials
             self.squares = np.maximum(self.squares, d * change.spread(sums[:, 0] / d))
@@ -177,7 +180,7 @@ class _RowTest:
         inside, (n, d) = parts.matches[pattern], np.moveaxis(paired(parts.sums), 1, 0)
         where = (~inside).astype(int)
         residuals = n - self.offsets[where] * d
-        variance = (parts.by_key((self.slopes[where] * residuals).sum(axis=1)) ** 2).sum()
+        variance = (parts.by_key((self.unit_slopes[where] * residuals).sum(axis=1)) ** 2).sum()
         sizes = np.array([parts.by_key(side * inside) for side in d.T])
         units = np.nan_to_num(sizes.sum(axis=1) ** 2 / (sizes**2).sum(axis=1), nan=np.inf)
         freedom = (1 / units).sum() ** 2 / (1 / units**2 / np.maximum(units - 1, 0.1)).sum()
