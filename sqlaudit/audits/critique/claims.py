@@ -1,5 +1,6 @@
 """What a user claims about the groups of a result, or would if they named nothing."""
 
+import math
 import re
 import statistics
 from collections.abc import Iterable
@@ -98,6 +99,8 @@ def read_claim(claim: Any, result: QueryResult, aggregate: str) -> Claim | None:
 def _unspoken(result: QueryResult) -> Claim | None:
     if not result.ranking and len(result.periods) > 2:
         return Claim("latest", _ranked(finished(result.periods)[-2:]))
+    if not result.ranking and (latest := _clearest_change(result.lines)):
+        return latest
     ranked = _sizeable(result.groups if len(result.groups) > 1 else result.ranking)
     if len(ranked) < 2:
         return None
@@ -107,6 +110,24 @@ def _unspoken(result: QueryResult) -> Claim | None:
     ranking = result.ranking[:MOST_SIDES]
     sides += [group for group in ranking if group not in sides]
     return Claim("top", sides, extremes_of=len(ranked), ranks=[*map(sides.index, ranking)])
+
+
+def _clearest_change(lines: list[list[Group]]) -> Claim | None:
+    """Of the segments that have both of the last two whole periods, the one that moved most."""
+    periods = {group.place: group for line in lines for group in line}
+    last = [group.place for group in finished([periods[i] for i in sorted(periods)])[-2:]]
+    changes = [[group for group in line if group.place in last] for line in lines]
+    if not (changes := [pair for pair in changes if len(pair) == 2]):
+        return None
+
+    def clarity(pair: list[Group]) -> float:
+        before, after = (group.value or 0 for group in pair)
+        change = abs(after - before) / (abs(after) + abs(before) or 1)
+        return change * math.sqrt(sum(group.size for group in pair))
+
+    # As many groups as have that many pairs among them, to allow for the choice.
+    among = math.ceil(0.5 + math.sqrt(0.25 + 2 * len(changes)))
+    return Claim("latest", _ranked(max(changes, key=clarity)), extremes_of=among)
 
 
 def _extreme(group: Group, groups: list[Group], is_highest: bool) -> Claim:

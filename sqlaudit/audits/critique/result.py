@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
@@ -35,6 +35,8 @@ class Group:
     """How far the engine's own type for the value may have rounded it."""
     span: tuple[datetime, datetime] | None = None
     """For a period, the times of its first and last rows."""
+    place: int = 0
+    """For a period of one line among several, its place among all the periods."""
 
     @property
     def labels(self) -> list[str]:
@@ -64,6 +66,14 @@ class QueryResult:
     """In order of time, if the groups are periods."""
     date: str | None
     """The column that they are spans of."""
+    lines: list[list[Group]]
+    """If the groups are periods split by one more key: the periods of each of its values."""
+
+    def along(self, sides: list[Group]) -> "QueryResult":
+        """With the periods of the line that holds all these groups, if there is one."""
+        keys = {side.key for side in sides}
+        own = (line for line in self.lines if keys <= {group.key for group in line})
+        return replace(self, periods=next(own, self.periods))
 
 
 def label_of(value: Any) -> str:
@@ -100,10 +110,10 @@ def read_result(
     ]
     ranking = [group for group in groups if group.value is not None] if top else []
     groups = groups[:top]
-    date, periods = _periods(
-        grouping, groups, dict(zip(dates, zip(ends[::2], ends[1::2], strict=True), strict=True))
-    )
-    return QueryResult(_by_key(groups), ranking, periods, date)
+    times = dict(zip(dates, zip(ends[::2], ends[1::2], strict=True), strict=True))
+    date, periods = _periods(grouping, groups, times)
+    lines = [] if periods or width < 2 else _lines(grouping, groups, times)
+    return QueryResult(_by_key(groups), ranking, periods, date, lines)
 
 
 def _check(grouping: Grouping, found: pa.Table) -> None:
@@ -140,7 +150,10 @@ def _dates(grouping: Grouping) -> dict[str, Expr]:
     computed = grouping.behind(*(key for key in keys if not isinstance(key, exp.Column)))
     names = [n for n in grouping.behind(*keys) if kinds[n] == "date"]
     texts = {n: sql.cast(grouping.columns[n], "text") for n in computed if kinds[n] == "text"}
-    names += [*texts, *(n for n in kinds if kinds[n] == "date" and _named_periods(grouping))]
+    is_dated = names or _named_periods(grouping)
+    names = [
+        *dict.fromkeys([*names, *texts, *(n for n in kinds if kinds[n] == "date" and is_dated)])
+    ]
     return {name: texts.get(name) or grouping.columns[name] for name in names[:_MOST_DATES]}
 
 
@@ -153,18 +166,55 @@ def _periods(
 ) -> tuple[str | None, list[Group]]:
     """The groups are periods if they follow each other in a date column, or are named as such."""
     known = [i for i, g in enumerate(groups) if g.value is not None and None not in g.key]
+    followed = {}
     for name, (firsts, lasts) in ends.items():
         try:
             spans = sorted(((_moment(firsts[i]), _moment(lasts[i])), i) for i in known)
         except ValueError:
             continue
         if len(spans) > 1 and all(a[1] < b[0] for (a, _), (b, _) in pairwise(spans)):
-            return name, [replace(groups[i], span=span) for span, i in spans]
+            followed[name] = spans
+    if followed:
+        # A calendar's week_start is one moment, and cannot show that a week is unfinished.
+        name = max(followed, key=lambda name: _fill_the_time([span for span, _ in followed[name]]))
+        return name, [replace(groups[i], span=span) for span, i in followed[name]]
     periods = _by_key([groups[i] for i in known])
     # A number such as 2001 may be anything.
     spelled = all(len(g.key) == 1 and not g.label.isdigit() for g in periods)
     are_periods = all(g.is_period for g in periods) and (spelled or _named_periods(grouping))
     return None, periods if are_periods else []
+
+
+def _fill_the_time(spans: list[tuple[datetime, datetime]]) -> bool:
+    covered = sum((last - first for first, last in spans), timedelta())
+    return covered > (spans[-1][1] - spans[0][0]) / 2
+
+
+def _lines(
+    grouping: Grouping, groups: list[Group], ends: dict[str, tuple[list, list]]
+) -> list[list[Group]]:
+    """A period's span is that of all its groups, since a small one starts late by chance."""
+    for split in reversed(range(len(grouping.keys))):
+        members: dict[tuple, list[int]] = {}
+        for i, group in enumerate(groups):
+            if group.value is not None:
+                members.setdefault(group.key[:split] + group.key[split + 1 :], []).append(i)
+        pooled = [replace(groups[own[0]], key=key) for key, own in members.items()]
+        pooled_ends = {
+            name: (
+                [min(firsts[i] or "" for i in own) for own in members.values()],
+                [max(lasts[i] or "" for i in own) for own in members.values()],
+            )
+            for name, (firsts, lasts) in ends.items()
+        }
+        if len(periods := _periods(grouping, pooled, pooled_ends)[1]) > 2:
+            lines: dict[Any, list[Group]] = {}
+            for place, period in enumerate(periods):
+                for group in _by_key([groups[i] for i in members[period.key]]):
+                    dated = replace(group, span=period.span, place=place)
+                    lines.setdefault(group.key[split], []).append(dated)
+            return list(lines.values())
+    return []
 
 
 def _moment(text: str | None) -> datetime:

@@ -51,6 +51,7 @@ class Subject:
             result = read_result(grouping, measured, weight and grouping.columns[weight], counted)
             stated = read_claim(claim, result, measured.name)
             if counted is None or stated is None or all(side.size for side in stated.sides):
+                result = result.along(stated.sides) if stated else result
                 return cls(local, grouping, measured, weight, counted, result, stated)
             counted = None  # which would leave a side with no rows
 
@@ -71,6 +72,7 @@ class Subject:
         if claim and all(known.get(g.key) and known[g.key].size for g in claim.sides):
             periods = [known[g.key] for g in claim.periods if g.key in known]
             claim = replace(claim, sides=[known[g.key] for g in claim.sides], periods=periods)
+            result = result.along(claim.sides)
         else:
             claim = None
         return Subject(self.local, grouping, aggregate, self.weight, counted, result, claim)

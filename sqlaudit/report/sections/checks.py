@@ -254,9 +254,8 @@ def _adjustments(wording: Wording) -> list[Block]:
         blocks += [Paragraph(f"{lead} these shrink the gap most:"), Table(columns, cells)]
     elif tried and not shown:
         names = words.joined([row["attribute"] for row in tried], 5)
-        blocks.append(
-            Paragraph(f"Holding {names} fixed, one at a time, does not clearly shrink the gap.")
-        )
+        each = ", one at a time," * (len(tried) > 1)
+        blocks.append(Paragraph(f"Holding {names} fixed{each} does not clearly shrink the gap."))
     elif not every:
         blocks.append(Paragraph("The query's rows have no other attribute to hold fixed."))
     bars = [(row["attribute"], row["gap"], row["low"], row["high"]) for row in tried[:15]]

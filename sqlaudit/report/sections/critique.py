@@ -18,7 +18,7 @@ from sqlaudit.report.blocks import (
 )
 from sqlaudit.report.sections import miscounts, series, slices
 from sqlaudit.report.sections.checks import WORDING
-from sqlaudit.report.sections.verdicts import Said, Wording, against
+from sqlaudit.report.sections.verdicts import Said, Wording, against, apart, moved
 from sqlaudit.results.findings import Findings
 
 _LEVELS = {
@@ -109,6 +109,7 @@ def _result(wording: Wording) -> list[Block]:
         picked = "This compares the higher group with the lower"
         if summary.get("kind") == "latest":
             picked = "This compares the last whole period with the one before"
+            picked += ", where the change is clearest" * (summary["picked_from"] > 2)
         elif summary["picked_from"] > 2:
             picked = "These are the highest and lowest of the sizeable groups in the result"
         hints.append(f'{picked}. To test another claim, give it as claim="A > B" or --claim.')
@@ -142,7 +143,7 @@ def _over_links(wording: Wording, said: dict[str | None, Said]) -> str:
                 f"Holds: each step of {claim} stands, for {wording.aggregate}.{_reservation(said)}"
             )
         return f"{_answer(wording)} That is the weakest step of the claim {claim}."
-    rivals = f"all {len(links)} others"
+    rivals = "both others" if len(links) == 2 else f"all {len(links)} others"
     if len(links) + 1 < summary["groups"]:
         rivals = f"the {len(links)} closest others"
     if holds:
@@ -198,6 +199,12 @@ def _as_it_stands(wording: Wording) -> Said:
     way = "about the same" if second - first < 0.02 * abs(second) else "lower"
     text = f"only larger in its number of rows: per row it is {way} ({against(first, second)})."
     text = f"{wording.higher} is {text}"
+    if wording.is_change:
+        text = "only the number of {} {}: per row it went from {} to {}.".format(
+            wording.row_noun,
+            moved(*wording.in_time(*wording.sizes)),
+            *apart(*wording.in_time(first, second)),
+        )
     reasons = [Paragraph(text)] if found["check"] else []
     return Said(f"{shown}.", f"In total, {shown}, but {text}", reasons, f"But {text}")
 

@@ -176,3 +176,46 @@ def test_adding_a_constant_moves_no_driver(critique):
 def test_small_groups_whose_dates_happen_not_to_overlap_are_no_periods(critique):
     frame = daily("2024-01-01", "2024-01-04").assign(side=list("AABB"), y=[9, 8, 2, 1])
     assert critique(frame).summary["later"] is None
+
+
+def orders(left, days=37):
+    """Five weeks and two days. From the fifth week, only this share of ios orders is left."""
+    rng, rows = np.random.default_rng(0), 150 * days
+    day = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(days, size=rows), "D")
+    ids = rng.integers(4, size=rows)
+    frame = pd.DataFrame({"day": day, "os_id": ids, "amount": rng.gamma(4, 10, rows)})
+    frame["os"] = np.array(["android", "ios", "tv", "web"])[ids]
+    lost = (frame.os == "ios") & (day >= "2024-01-29") & (rng.random(rows) > left)
+    return frame[~lost].reset_index(drop=True)
+
+
+@pytest.mark.parametrize(("left", "found"), [(0.2, ["os = ios"]), (1, [])])
+def test_a_weekly_total_has_drivers_by_its_days_and_names_them_by_label(critique, left, found):
+    result = critique(orders(left), WEEKLY)
+    assert result.summary["unit"]["kind"] == "day"
+    assert list(result["drivers"]["description"]) == found
+
+
+@pytest.mark.parametrize("key", ["week_start", "starting"])
+def test_a_calendar_column_shows_an_unfinished_week(critique, key):
+    frame = orders(1).assign(**{key: lambda t: t.day.dt.to_period("W").dt.start_time})
+    summary = critique(frame, f"SELECT {key}, count(*) FROM t GROUP BY 1").summary
+    assert summary["series"]["unfinished"] == ["2024-02-05"]
+    assert {side["group"] for side in summary["sides"]} == {"2024-01-22", "2024-01-29"}
+
+
+@pytest.mark.parametrize("keys", ["week(day), os", "os, week(day)", "year(day), week(day), os"])
+@pytest.mark.parametrize(("left", "verdict"), [(0.2, "holds"), (1, "noise")])
+def test_periods_by_segment_are_judged_within_one_segment(critique, keys, left, verdict):
+    summary = critique(orders(left), f"SELECT {keys}, sum(amount) FROM t GROUP BY {keys}").summary
+    first, second = (set(side["key"]) for side in summary["sides"])
+    assert (summary["verdict"], first ^ second) == (verdict, {"4", "5"})
+    assert left == 1 or "ios" in first
+    assert len(summary["series"]["periods"]) == 6
+
+
+def test_a_total_that_fell_by_its_rows_alone_says_so(critique):
+    frame = orders(0.2).query("os == 'ios'").reset_index(drop=True)
+    frame["amount"] = np.where(frame.day >= "2024-01-29", 12, 10)
+    said = "But only the number of rows fell: per row it went from 10.0 to 12.0."
+    assert said in text(critique(frame, WEEKLY))

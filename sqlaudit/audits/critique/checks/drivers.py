@@ -12,6 +12,7 @@ from sqlaudit.audits.critique.finding import PASSED, Finding
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.items import NO_ITEM, Items, stack
 from sqlaudit.engines import sql
+from sqlaudit.profiles.roles import is_named_id
 from sqlaudit.search.drivers import Driver, find_drivers
 
 LOCAL_SHARE = 1 / 3
@@ -81,13 +82,15 @@ def _local(
 def _attributes(pair: Comparison) -> list[Attribute]:
     """Those that both sides share, and that are neither the outcome nor the time again."""
     case = pair.case
-    return [
+    shared = [
         case.coarse[adjustment.name]
         for adjustment in pair.adjustments
         if adjustment.name in case.coarse and adjustment.coverage >= COMPARABLE_SHARE
         if not adjustment.restates
         if pair.later is None or case.columns.roles[adjustment.name] != "time"
     ]
+    # The first of two that pick the same rows is named, and a label says more than its id.
+    return sorted(shared, key=lambda attribute: is_named_id(attribute.name.rpartition(".")[2]))
 
 
 def _coded(items: Items, pattern: np.ndarray) -> exp.Expression:
