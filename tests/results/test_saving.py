@@ -53,7 +53,7 @@ def test_saving_again_replaces_the_result_and_no_other(owner):
 
     assert (marks(before), marks(owner.load("a")), marks(owner.load("b"))) == ({1}, {3}, {2})
     assert sorted(owner.runs()["name"]) == ["a", "b"]
-    assert owner.sql(f"SELECT mark FROM {spelled(owner, 'a_groups')}")["mark"].tolist() == [3]
+    assert owner.sql(f"SELECT mark FROM {spelled(owner, 'a_groups')}").iloc[:, 0].tolist() == [3]
     assert tables_of(owner) - {"a_leads"} == {"runs", "a_groups", "b_groups", "b_leads"}
     if "a_leads" in tables_of(owner):
         assert owner.sql(f"SELECT * FROM {spelled(owner, 'a_leads')}").empty
@@ -64,11 +64,11 @@ def test_a_view_survives_and_a_clean_run_empties_it(place, owner):
     place.execute(f"CREATE VIEW watch AS SELECT mark FROM {spelled(owner, 'q_leads')}")
 
     result(owner, leads=pa.table({"more": [0], "mark": [2]})).save("q")
-    assert owner.sql("SELECT * FROM watch")["mark"].tolist() == [2]
+    assert owner.sql("SELECT * FROM watch").iloc[:, 0].tolist() == [2]
     result(owner, other=pa.table({"mark": [3]})).save("q")
     assert owner.sql("SELECT * FROM watch").empty
     result(owner, 4).save("q")
-    assert owner.sql("SELECT * FROM watch")["mark"].tolist() == [4] * 3
+    assert owner.sql("SELECT * FROM watch").iloc[:, 0].tolist() == [4] * 3
 
 
 def test_a_failure_midway_leaves_the_earlier_result(owner):
@@ -88,7 +88,7 @@ def test_only_a_results_own_tables_are_replaced(place, owner):
     for name, reason in (("mine", "not made by sqlaudit"), ("a_b", "'a'"), ("A_b", "'a'")):
         with pytest.raises(AuditError, match=reason):
             result(owner, 2).save(name)
-    assert owner.sql(f"SELECT x FROM {spelled(owner, 'mine_leads')}")["x"].tolist() == [7]
+    assert owner.sql(f"SELECT x FROM {spelled(owner, 'mine_leads')}").iloc[:, 0].tolist() == [7]
     assert owner.runs()["name"].tolist() == ["a"]
 
 
