@@ -53,7 +53,7 @@ class DesignEffects:
     ) -> None:
         """`keys` has each candidate unit by its column, and `columns` each attribute's column."""
         self._source, self._items, self._tallies, self._keys = source, items, tallies, keys
-        self._columns = np.array([*(columns[a] for a in items.attribute), None])
+        self._columns = np.array([*(columns[a] for a in items.attribute.tolist()), None])
         self._whole = cache(lambda name: self._parts(name, np.zeros((0, 1), int)))
         self.used: dict[str, int] = {}
         """The units that made a difference, and how many there are of each."""
