@@ -135,7 +135,7 @@ class Adjustment:
         """The share of the outcome's variance that the strata account for, less chance's part."""
         every = self.every
         count, strata = every.count.sum(), np.count_nonzero(every.count.sum(axis=1))
-        within = every.squares.sum() / count
+        within = every.squares.sum() / (count or 1)
         total = within + between(every.value.reshape(-1, 1), every.count.reshape(-1, 1))
         unexplained = (
             (total - between(every.value, every.count)) * (count - 1) / max(count - strata, 1)

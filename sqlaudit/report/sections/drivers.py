@@ -21,8 +21,9 @@ def say_drivers(wording: Wording, outcome: str) -> Said:
     where = "; and in ".join(_segment(wording, row) for row in leading)
     if outcome == "local":
         others = f"Outside {words.joined([*map(_name, leading)])}, {wording.aggregate} "
-        others += _change(wording, *facts["without"], named=True)
-        clear = "" if facts["without"][0] < facts["without"][1] else ", which is within chance"
+        higher, lower = facts["without"]
+        others += _change(wording, higher, lower, named=True)
+        clear = "" if higher < lower else ", which is within chance"
         whole = f"{wording.aggregate} {_change(wording, *wording.values, named=True)}"
         return Said(f"{whole}, and only in {where}.", f"{others}{clear}.", reasons)
     # Groups that are simply unlike differ everywhere, which holding fixed says better.

@@ -34,7 +34,9 @@ def check_sides(db, query, result, column):
     """The sides' values are among the query's own, and the score's slices add up to them."""
     own = [_number(value) for value in db._select(query).column(column).to_pylist()]
     for side in result.summary["sides"]:
-        assert close(side["value"]) in own
+        assert (side["value"] if side["value"] is None else close(side["value"])) in own
+    if result.summary["claim"] is None:  # nothing to compare, so no score
+        return
     whole = result.findings.records("refinements", 1)[0]
     assert (whole["pattern"], whole["weight"]) == ("{}", 1)
     assert whole["size"] == close(sum(side["size"] for side in result.summary["sides"]))

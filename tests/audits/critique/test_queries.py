@@ -244,7 +244,12 @@ def test_generated_queries_match_the_engine_or_are_refused(warehouse, star, seed
         except AuditError as refusal:
             assert "Cannot reproduce" not in str(refusal), query
             continue
-        check_sides(db, query, result, "v")
-        check_printed(db, result, slices=1)
+        if result.summary["reading"]["stands_for"]:  # judged by an aggregate within v
+            behind = query.replace(" AS v", f" AS v, {result.summary['aggregate']} AS behind")
+            check_sides(db, behind, result, "behind")
+        else:
+            check_sides(db, query, result, "v")
+        if result.summary["claim"]:
+            check_printed(db, result, slices=1)
         matched += 1
     assert matched >= 6

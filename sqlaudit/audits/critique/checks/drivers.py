@@ -50,7 +50,7 @@ def check(pair: Comparison) -> Finding | None:
     items, query, without = Items(attributes, pair.rows.engine), None, None
     if local := _local(pair, items, leading):
         leading, without = local
-        query = pair.evidence.plain(_outside([items.condition(d.pattern) for d in leading]))
+        query = pair.evidence.segment(_outside([items.condition(d.pattern) for d in leading]))
     first = int(np.argmax([abs(driver.contribution) for driver in drivers]))
     own = None if pair.gap.low > 0 else pair.among(_coded(items, drivers[first].pattern))[1]
     return Drivers(
