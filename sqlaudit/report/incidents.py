@@ -47,6 +47,11 @@ _TRAITS = {
     "question": "have a question mark",
     "garbled": "have an Ã, as wrongly decoded text does",
 }
+_WHOLE = {
+    "rows": "the number of rows",
+    "flagged": "the share of flagged rows",
+    "silence": "the time of the last row",
+}
 _SIZES = {"length": " of length", "lag": " of days from the row's time"}
 _AXES = {"median": "median", "p05": "5th percentile", "p95": "95th percentile", "rows": "rows"}
 
@@ -77,7 +82,7 @@ def figure(alert: Alert, value: float | None) -> str:
 def _percent(share: float) -> str:
     if 0 < share < 0.0005:
         return "under 0.1%"
-    return words.percent(share, int(0 < share < 0.0995 or 0.995 <= share < 1))
+    return words.percent(share, int(0 < share < 0.0995 or 0.995 <= share < 1 - 1e-9))
 
 
 def _shown(value: Any) -> str:
@@ -143,6 +148,11 @@ def headline(alert: Alert) -> str:
     return text + (f", in {alert['segment']['description']}" if alert["segment"] else "")
 
 
+def _subject(alert: Alert) -> str:
+    """What an alert is about, for a list."""
+    return alert["column"] or _WHOLE.get(alert["metric"]) or axis(alert)
+
+
 def items(alert: Alert, rows: int, titled: bool = True) -> list[Item]:
     """An incident; without its title where a headline has told it."""
     lines = [f"{title(alert)}.", _usual(alert)] if titled else [_limit(alert)]
@@ -152,7 +162,7 @@ def items(alert: Alert, rows: int, titled: bool = True) -> list[Item]:
             f"{_percent(segment['size'])} of the rows and {_percent(min(segment['share'], 1))} of "
             "the change."
         )
-    if also := [other["column"] or title(other).lower() for other in alert["also"]]:
+    if also := [_subject(other) for other in alert["also"]]:
         lines.append(f"Also changed: {words.joined(also, 6)}.")
     first, *rest = [line for line in lines if line] or ["It must hold in every row."]
     return [

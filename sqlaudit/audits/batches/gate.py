@@ -209,7 +209,9 @@ def _too_many(
 
     excused = set()
     if flags.tolerance is None:
-        excused = around([tracks[i].facet.column for i in np.flatnonzero(bands.drifting).tolist()])
+        failed = {other.column for other in alerts}  # their change is a fault, and no drift
+        moved = (tracks[i].facet.column for i in np.flatnonzero(bands.drifting).tolist())
+        excused = around([column for column in moved if column not in failed])
         drift = sum(flags.causes.get(name, 0) for name in excused) / rows
         alert.high = min(float(alert.high or 0) + drift, 1)
     else:

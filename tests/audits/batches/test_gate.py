@@ -210,3 +210,16 @@ def test_numbers_stored_as_text_need_no_stray_word_to_pass(db, reference, batch)
     worded = as_text(reference)
     worded.loc[0, "volume"] = "unknown"
     assert db.flag(as_text(batch), db.fit(worded)).summary["passed"]
+
+
+def test_a_failed_column_does_not_excuse_its_own_flags(db):
+    random = np.random.default_rng(0)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(3200) // 200, unit="D")
+    rows = pd.DataFrame({"day": days, "speed": random.normal(140, 20, 3200).round()})
+    rows["height"] = random.normal(900, 100, 3200).round()
+    model, batch = db.fit(rows[:3000]), rows[3000:]
+    result = db.flag(batch.assign(speed=batch.speed * 1.852), model)
+    assert list(result.summary["faults"]) == ["speed"]
+    assert result.summary["tolerance"] < 0.3
+    assert "Also changed: the share of flagged rows." in str(result)
+    assert not result["cells"].reason.str.contains("00000000|99999999").any()
