@@ -11,6 +11,7 @@ from sqlaudit.counting.items import NO_ITEM, stack
 from sqlaudit.search.checks import Check
 from sqlaudit.search.design_effects import Effects
 from sqlaudit.search.finder import Found, Search
+from sqlaudit.search.quantities import amount
 from sqlaudit.stats.ties import ranked
 
 MOST_LEADS = 10
@@ -18,6 +19,7 @@ MOST_LEADS = 10
 _PER_SCAN = 30
 _MOST_SCANS = 6
 _CONTAINS = 0.9
+_HANDFUL = 0.05
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,18 @@ def _sharpened(search: Search, found: Found, alpha: float) -> np.ndarray:
         rest_stands_out = check.stands_out(whole - part, search.total - whole, alpha)[0]
         return culprit(best) if is_clear and not rest_stands_out else row
 
-    return np.unique([culprit(row) for row in np.flatnonzero(found.general)]).astype(int)
+    def plainest(row: int) -> int:
+        """Without the ranges that rule out only a handful of rows."""
+        items = found.patterns[row, : lengths[row]].tolist()
+        values = (holders(item) for item in items if not search.counter.items.value(item).is_range)
+        is_wider = (sum(map(holders, items)) == lengths) & (lengths < lengths[row])
+        wider = np.flatnonzero(reduce(and_, values, is_wider))
+        sizes, own = (amount(search.size, found.sums[rows]) for rows in (wider, row))
+        alike = wider[sizes - own < min(search.min_size, _HANDFUL * own)]
+        return int(alike[lengths[alike].argmin()]) if len(alike) else row
+
+    culprits = {culprit(row) for row in np.flatnonzero(found.general)}
+    return np.unique([plainest(row) for row in culprits]).astype(int)
 
 
 def _distinct(search: Search, queue: list[Found], chosen: list[Lead]) -> list[Lead]:

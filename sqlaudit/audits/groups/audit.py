@@ -140,7 +140,10 @@ def _own_leads(
     if earlier and is_defect.any():
         both = earlier.sums(scan, patterns, sums)
         fails &= ~was_as_bad(earlier.check, both[1:], both[0])
-    return _with_kinds(tables.of_leads(scan, chosen), kinds, fails | is_asked)
+    table = _with_kinds(tables.of_leads(scan, chosen), kinds, fails | is_asked)
+    # Errors can be wide for their predictions and yet below the table's. Such rows are not hard.
+    is_easy = table["excess"].to_numpy() <= 0
+    return table.filter(is_defect | is_asked | ~is_easy)
 
 
 def _is_defect(scan: Scan, lead: Lead, sums: np.ndarray, tests: Sequence[Check]) -> bool:

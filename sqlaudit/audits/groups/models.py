@@ -56,9 +56,8 @@ def read_outcome(
     judged, known = (
         (source, None) if survey.is_whole else (source.filter(survey.known), survey.known)
     )
-    outcome = Outcome(
-        judged, known, used, Quantities(source.weight), facts={"threshold": threshold}
-    )
+    facts = {"threshold": threshold, "unpredicted_rows": survey.unpredicted}
+    outcome = Outcome(judged, known, used, Quantities(source.weight), facts=facts)
     if survey.unpredicted:
         lacking = Quantities(source.weight)
         lacking["unpredicted"] = lacking["rows"] - lacking.count(survey.known)
@@ -122,6 +121,11 @@ def _model(outcome: Outcome, survey: Survey, positive: Any, measures: Sequence[s
     named = classes.usual_positive() if positive is None else classes.find(positive)
     if "score" in sides and actual:
         named = _scored_class(survey, classes, named)
+    if "score" in sides and named is None and len(classes.names) > 2:
+        raise AuditError(
+            f"A score is the probability of one class. Leave it out, or say which: positive is "
+            f"{listed(map(classes.shown, classes.names), 'or')}."
+        )
     needed = "score" in sides or any(r.numerator != "right" for m in measures for r in MEASURES[m])
     _classifier(outcome, classes, sides, named or _unnamed_positive(classes, needed))
 

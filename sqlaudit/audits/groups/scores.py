@@ -61,7 +61,9 @@ class Scores:
 
             usual = steps(score, edges, isotonic_regression(rates, weights=sizes).x)
         bucket = sql.fill("FLOOR(SIGN($x) * LN(1 + ABS($x)) * $n)", x=ranked, n=_BUCKETS_PER_LOG)
-        is_inverted = promised is None and bool(area + 4 * error < 0.5)
+        # One dead segment can sink the AUC too, but then 1 - score has the worse Brier score.
+        flips_well = promised is None or w @ ((2 * y - 1) * (2 * s - 1)) < 0
+        is_inverted = bool(flips_well and area + 4 * error < 0.5)
         return cls(promised or usual, usual, bucket, promised is None, is_inverted, rarer / 100)
 
     def log_loss(self, chance: Expr, is_positive: Expr) -> Expr:

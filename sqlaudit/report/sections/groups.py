@@ -1,5 +1,6 @@
 """Whom a model fails, in plain words."""
 
+import json
 from collections import Counter, defaultdict
 
 from sqlaudit.report import words
@@ -37,6 +38,7 @@ _COLUMNS = {
 
 # What format 1 did not save.
 _SUMMARY_1: dict = dict.fromkeys(["auc", "earlier", "swapped", "tells_kinds", "asked", "units"])
+_SUMMARY_1 |= {"unpredicted_rows": 0}
 _LEAD_1 = dict.fromkeys(["kind", "auc", "confused_actual"]) | {"fails": True}
 
 
@@ -48,6 +50,7 @@ def describe(findings: Findings) -> Section:
         if about["decides"] or about["restates"] == "actual":
             blocks.append(Paragraph(_restating(name, about)))
     listed = [lead for lead in leads if lead["kind"] != "hard" or lead["fails"]]
+    blocks += _off_overall(summary)
     blocks += _listed(summary, listed) + _hard(summary, [x for x in leads if x not in listed])
     if not (leads or summary["swapped"]):
         blocks += [Paragraph(text) for text in _detectable(summary)]
@@ -62,10 +65,11 @@ def describe(findings: Findings) -> Section:
         answer = f"The model never predicts {words.joined([*map(repr, never)], 3)}. {answer}"
     if deciding := [name for name, about in summary["restating"].items() if about["decides"]]:
         answer = f"The prediction all but follows {words.joined(deciding)} alone. {answer}"
+    lacking = _lacking(summary, leads)
     leaks = any(about["restates"] == "actual" for about in summary["restating"].values())
-    doubtful = Level.WARNING if leaks or never or listed else Level.FINE
+    doubtful = Level.WARNING if leaks or never or listed or lacking else Level.FINE
     level = doubtful if summary["passed"] else Level.PROBLEM
-    return Section("Whom the model fails", answer, level, blocks)
+    return Section("Whom the model fails", answer + lacking, level, blocks)
 
 
 def _leads(findings: Findings) -> list[dict]:
@@ -79,10 +83,16 @@ def _leads(findings: Findings) -> list[dict]:
 
 def _answer(summary: dict, leads: list[dict]) -> str:
     if swapped := summary["swapped"]:
+        if summary.get("threshold") is not None and (summary["auc"] or 0) < 0.5:
+            return (
+                "The predicted classes look swapped: the score is higher where "
+                f"{summary['actual']} is not {summary['positive']!r}. "
+                "It may be the other class's probability."
+            )
         meant = words.joined([f"{p!r} where it means {a!r}" for p, a in swapped], 4)
         return f"The predicted classes look swapped: the model says {meant}."
     if failing := [lead for lead in leads if lead["fails"]]:
-        return _headline(summary, failing[0])
+        return _headline(summary, failing[0]) + _also_worse(summary, *failing)
     if summary["rows"] <= summary["min_size"]:
         return (
             f"Too few rows to compare groups: {words.number(summary['rows'])}, where a group "
@@ -106,18 +116,30 @@ def _answer(summary: dict, leads: list[dict]) -> str:
     return text
 
 
+def _lacking(summary: dict, leads: list[dict]) -> str:
+    """Missing predictions that no group explains. They may be meant, as for a holdout."""
+    share = summary["unpredicted_rows"] / (summary["unpredicted_rows"] + summary["rows"])
+    if share <= summary["delta"] or any(lead["rate"] == "unpredicted" for lead in leads):
+        return ""
+    return (
+        f" {words.percent(share)} of rows have no {wording.output(summary)}, and were not judged."
+    )
+
+
 def _before(summary: dict) -> str:
-    earlier = summary["earlier"]
-    return f"{'with' if earlier['kind'] == 'baseline' else 'in'} {earlier['name']}"
+    kind, name = summary["earlier"]["kind"], summary["earlier"]["name"]
+    if kind == "baseline":
+        return f"with {name}"
+    return "in the reference" if name == summary["table"] else f"in {name}"
 
 
 def _headline(summary: dict, lead: dict) -> str:
     group, finding = lead["description"], wording.finding(summary, lead)
     share = f"{group} ({wording.share_of_rows(summary, lead)} of rows)"
     if lead["rate"] == "unpredicted":
-        return f"The {'loss' if summary['loss'] else 'prediction'} is missing for {share}."
+        return f"The {wording.output(summary)} is missing for {share}."
     if lead["kind"] == "defect":
-        anew = ", and worse than before" if summary["earlier"] and not summary["asked"] else ""
+        anew = ", and worse than before" * wording.is_new_defect(summary, lead)
         return f"The model is broken for {share}{anew}: {finding}."
     if lead["kind"] == "worse":
         where = share if lead["size"] < summary["rows"] else group
@@ -128,27 +150,66 @@ def _headline(summary: dict, lead: dict) -> str:
     return f"{opening}: {group}, with {finding}."
 
 
+def _also_worse(summary: dict, first: dict, *others: dict) -> str:
+    """A loss of ground that is wider than the first lead, and about something else."""
+    named = json.loads(first["pattern"]).keys()
+    apart = [
+        lead
+        for lead in others
+        if lead["kind"] == "worse"
+        and lead["size"] > first["size"]
+        and named.isdisjoint(json.loads(lead["pattern"]))
+    ]
+    if not apart:
+        return ""
+    widest = max(apart, key=lambda lead: lead["size"])
+    return f" It is also worse for {widest['description']}: {wording.finding(summary, widest)}."
+
+
 def _overview(summary: dict) -> str:
     figures = {"auc": summary["auc"]} if summary["auc"] is not None else {}
+    earlier = summary["earlier"]
     overall = [
         f"{wording.name(summary, rate)} {wording.value(summary, rate, value)}"
         for rate, value in (figures | summary["overall"]).items()
-        if rate != "calibration"
+        if rate not in ("calibration", earlier and earlier["rate"])
     ]
     text = f"{words.table_name(summary['table'])} has {words.counted(summary['rows'], 'row')}"
-    if summary["unjudged_rows"]:
-        text += f", not counting {words.number(summary['unjudged_rows'])} with no outcome"
+    unpredicted = summary["unpredicted_rows"]
+    lacks = {
+        "outcome": summary["unjudged_rows"] - unpredicted,
+        wording.output(summary): unpredicted,
+    }
+    if lacking := [f"{words.number(n)} with no {what}" for what, n in lacks.items() if n > 0]:
+        text += f", not counting {words.joined(lacking)}"
     text += f": {words.joined(overall)}." if overall else "."
     if summary["positive"] is not None:
         outcome = summary["actual"] or summary["predicted"] or "the prediction"
         text += f" Positive means {outcome} is {summary['positive']!r}."
-    if earlier := summary["earlier"]:
+    if earlier:
         now, before = (
             wording.value(summary, earlier["rate"], earlier[x]) for x in ("value", "before")
         )
         text += f" Its {wording.name(summary, earlier['rate'])} is {now}, and was {before} "
         text += f"{_before(summary)}."
     return text
+
+
+def _off_overall(summary: dict) -> list[Block]:
+    """A model that is off everywhere alike has no defect in any one group."""
+    overall, means = summary["overall"], summary["baseline"]
+    if summary["model"] == "regression":
+        if abs(means["base_rate"] - means["predicted_rate"]) > overall["absolute_error"] / 2:
+            return [Paragraph(f"Over all rows, {wording.bias(means)}.")]
+    elif (gap := overall.get("calibration")) is not None and not summary.get("calibrated"):
+        observed = means["base_rate"]
+        if abs(gap) > _OFF_OVERALL * min(observed, 1 - observed):
+            expected, actual = (
+                wording.value(summary, "accuracy", x) for x in (observed - gap, observed)
+            )
+            text = f"Over all rows, the scores expect {expected} positive, and {actual} are."
+            return [Paragraph(text)]
+    return []
 
 
 def _restating(name: str, about: dict) -> str:
@@ -237,17 +298,15 @@ def _footnotes(summary: dict, leads: list[dict]) -> list[str]:
         and not summary["score"]
     ):
         notes.append("With score, the model's probabilities, defects could be told from hard rows.")
+    if any(x["kind"] is None for x in leads) and summary["model"] in ("binary", "multiclass"):
+        if summary["earlier"] and not summary["asked"]:
+            notes.append("Weak spots fail only where they got worse.")
+        elif not summary["asked"]:
+            notes.append("Any model has weak spots: with baseline, only what got worse fails.")
     if summary.get("calibrated"):
         notes.append(
             "The scores are not probabilities as they stand, so they were calibrated first."
         )
-    elif (gap := summary["overall"].get("calibration")) is not None:
-        observed = summary["baseline"]["base_rate"]
-        if abs(gap) > _OFF_OVERALL * min(observed, 1 - observed):
-            expected, actual = (
-                wording.value(summary, "accuracy", x) for x in (observed - gap, observed)
-            )
-            notes.append(f"Over all rows, the scores expect {expected} positive, and {actual} are.")
     if summary.get("threshold") not in (None, 0.5):
         notes.append(
             f"A score of {words.number(summary['threshold'])} or more predicts a positive."
@@ -267,7 +326,8 @@ def _footnotes(summary: dict, leads: list[dict]) -> list[str]:
         if summary["alpha"] is not None:
             tested = f"Noise alone would give any in at most {summary['alpha'] * 100:g}% of tables."
         count = words.counted(summary["leads"], "lead")
-        notes.append(f"The table leads has {count}, each with its query. {tested}")
+        each = "each " * (summary["leads"] > 1)
+        notes.append(f"The table leads has {count}, {each}with its query. {tested}")
     return [" ".join(notes)] if notes else []
 
 

@@ -10,7 +10,6 @@ _NAMES = {
     "calibration": "observed minus expected rate",
     "absolute_error": "mean absolute error",
     "log_loss": "log-loss",
-    "unpredicted": "rows without one",
     "f1": "F1",
     "auc": "AUC",
 }
@@ -18,9 +17,15 @@ _AMOUNTS = {"treatment_equality", "absolute_error", "log_loss", "auc"}
 _ERROR_RATES = ("false_positive_rate", "false_negative_rate")
 
 
+def output(summary: dict) -> str:
+    return "loss" if summary["loss"] else "prediction"
+
+
 def name(summary: dict, rate: str) -> str:
     if rate == "loss":
         return f"{'rate of' if summary['model'] == 'event' else 'mean'} {summary['loss']}"
+    if rate == "unpredicted":
+        return f"rows with no {output(summary)}"
     return _NAMES.get(rate, rate.replace("_", " "))
 
 
@@ -56,8 +61,7 @@ def finding(summary: dict, lead: dict, interval: bool = False) -> str:
         now, before = (value(summary, rate, lead[key]) for key in ("value", "before"))
         return f"{name(summary, rate)} {now}, where it was {before}"
     if reason == "bias":
-        actual, predicted = _apart(lead["base_rate"], lead["predicted_rate"])
-        return f"it predicts {predicted} on average, where the actual values average {actual}"
+        return bias(lead)
     if reason == "spread":
         return f"its errors are too wide for such predictions, with {against(summary, lead)}"
     if rate != "calibration":
@@ -70,10 +74,20 @@ def finding(summary: dict, lead: dict, interval: bool = False) -> str:
     )
 
 
+def bias(means: dict) -> str:
+    actual, predicted = _apart(means["base_rate"], means["predicted_rate"])
+    return f"it predicts {predicted} on average, where the actual values average {actual}"
+
+
 def _apart(a: float, b: float) -> tuple[str, str]:
     """With digits enough to differ."""
     digits = next((n for n in range(3, 12) if words.number(a, n) != words.number(b, n)), 3)
     return words.number(a, digits), words.number(b, digits)
+
+
+def is_new_defect(summary: dict, lead: dict) -> bool:
+    compared = summary["earlier"] and not summary["asked"] and lead["rate"] != "unpredicted"
+    return bool(compared and lead["kind"] == "defect" and lead["fails"])
 
 
 def evidence(summary: dict, lead: dict) -> list[str]:
@@ -90,7 +104,7 @@ def evidence(summary: dict, lead: dict) -> list[str]:
         for rate in reasons[1:]
         if rate in summary["overall"] and rate != lead["rate"]
     ]
-    if reasons[0] == "bias":
+    if reasons[0] == "bias" and lead["value"] > lead["overall"]:
         also.insert(0, against(summary, lead))
     lines = [finding(summary, lead, interval=True)]
     if lead["auc"] is not None:
@@ -98,7 +112,7 @@ def evidence(summary: dict, lead: dict) -> list[str]:
         lines.append("AUC {} against {} overall".format(*aucs))
     if also and lead["kind"] != "worse" and lead["rate"] != "calibration":
         lines.append(f"also worse: {words.joined(also)}")
-    if "worse" in reasons[1:]:
+    if "worse" in reasons[1:] or is_new_defect(summary, lead):
         lines.append("worse than before")
     elif lead["kind"] == "defect" and not lead["fails"]:
         lines.append("no worse than before, so it passes")
@@ -115,7 +129,7 @@ def evidence(summary: dict, lead: dict) -> list[str]:
 
 
 def share_of_rows(summary: dict, lead: dict) -> str:
-    whole = summary["rows"] + summary["unjudged_rows"] * (lead["rate"] == "unpredicted")
+    whole = summary["rows"] + summary["unpredicted_rows"] * (lead["rate"] == "unpredicted")
     return _share(lead["size"] / whole)
 
 
