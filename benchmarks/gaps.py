@@ -1,7 +1,7 @@
 """Prints the first line of `gaps` on real tables, to be read and labelled.
 
-The tables are a seeded draw from Rdatasets. The first 40 are for development, and the next 20 for
-the manual's figure: `python -m benchmarks.gaps 40 60`.
+The tables are a seeded draw from Rdatasets. The first 60 are for development, and the next 20 for
+the manual's figure: `python -m benchmarks.gaps 60 80`.
 """
 
 import sys
@@ -17,7 +17,8 @@ def tables() -> list[str]:
     known = rdatasets.summary()
     known = known[known.Rows.between(500, 100_000) & known.Cols.between(5, 30)]
     known = known[known.n_factor + known.n_character >= 2].drop_duplicates(["Rows", "Cols"])
-    return (known.Package + "::" + known.Item).sample(frac=1, random_state=0).tolist()
+    names = (known.Package + "::" + known.Item).sample(frac=1, random_state=0)
+    return [name for name in names if " " not in name]  # those are listed, but not shipped
 
 
 def main(first: int, last: int) -> None:

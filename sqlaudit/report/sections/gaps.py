@@ -55,7 +55,7 @@ def describe(findings: Findings) -> Section:
     blocks += _listing("Ranges far rarer than expected", _varied(ranges), summary)
     blocks += _remarks(summary)
     thin = sorted([*values[:1], *pairs[:1]], key=coarseness)
-    answer = _answer(summary, short, named(holes) or ([] if thin else holes), thin, values)
+    answer = _answer(summary, short, named(holes), thin, values)
     level = Level.WARNING if short else Level.NOTE if holes or thin else Level.FINE
     return Section("Who is missing", answer, level, blocks)
 
