@@ -17,9 +17,9 @@ from sqlaudit.queries.corrections import pin, pinned
 from sqlaudit.queries.grouping import Grouping
 from sqlaudit.queries.joins import Joins, Leaf, Link, nested
 from sqlaudit.queries.nesting import is_aggregating, sources
+from sqlaudit.queries.probes import End, Survey
 from sqlaudit.queries.repeats import Repeat, Repeats
 from sqlaudit.queries.row_columns import over_rows
-from sqlaudit.queries.survey import End, Survey
 
 _MOST_LOADS = 4
 _FEWEST_ROWS = 5

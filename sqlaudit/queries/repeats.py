@@ -13,7 +13,7 @@ from sqlaudit.engines.sql import Expr
 from sqlaudit.queries.calls import argument_of, calls_in, split, value_of
 from sqlaudit.queries.joins import Joins, Leaf, Link
 from sqlaudit.queries.nesting import branches
-from sqlaudit.queries.survey import Children, End, Survey
+from sqlaudit.queries.probes import Children, End, Survey
 
 Reason = Literal["many_to_many", "tracks", "few_children", "unclear", "price_list"]
 

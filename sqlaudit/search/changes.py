@@ -15,7 +15,7 @@ from sqlaudit.counting.items import Items
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.profiles.tallies import Tally
-from sqlaudit.search.parts import Parts
+from sqlaudit.search.breakdown import Parts
 from sqlaudit.sources.source import Source
 
 _CLEAR = 3  # standard errors

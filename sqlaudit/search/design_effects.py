@@ -9,8 +9,8 @@ import numpy as np
 from sqlaudit.counting.items import Items
 from sqlaudit.engines.sql import Expr
 from sqlaudit.profiles.tallies import Tally
-from sqlaudit.search.checks import Check
-from sqlaudit.search.parts import MOST_PATTERNS, Parts
+from sqlaudit.search.breakdown import MOST_PATTERNS, Parts
+from sqlaudit.search.criteria import Check
 from sqlaudit.sources.source import Source
 
 _NEGLIGIBLE = 1.15

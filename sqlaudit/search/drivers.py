@@ -12,10 +12,10 @@ from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.items import stack
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
-from sqlaudit.search.chance import Chance
+from sqlaudit.search.breakdown import Parts, matching
 from sqlaudit.search.changes import Change, by_side, paired
+from sqlaudit.search.multiplicity import Chance
 from sqlaudit.search.panels import as_panel, panel_keys
-from sqlaudit.search.parts import Parts, matching
 from sqlaudit.sources.source import Source
 from sqlaudit.stats.ties import ranked
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sqlaudit.search.checks import Check, Mean, entropy, variance_of, x_log_x
+from sqlaudit.search.criteria import Check, Mean, entropy, variance_of, x_log_x
 from sqlaudit.search.quantities import Quantity, amount, divided
 from sqlaudit.stats.distributions import Z_95, normal_tail, wilson
 

@@ -9,9 +9,9 @@ from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.items import NO_ITEM, stack
 from sqlaudit.counting.sides import Sides
 from sqlaudit.counting.walk import Level, walk
-from sqlaudit.search.chance import Chance
-from sqlaudit.search.checks import Check
+from sqlaudit.search.criteria import Check
 from sqlaudit.search.design_effects import Effects
+from sqlaudit.search.multiplicity import Chance
 from sqlaudit.search.quantities import Quantity, amount
 
 

@@ -8,7 +8,7 @@ from operator import and_
 import numpy as np
 
 from sqlaudit.counting.items import NO_ITEM, stack
-from sqlaudit.search.checks import Check
+from sqlaudit.search.criteria import Check
 from sqlaudit.search.design_effects import Effects
 from sqlaudit.search.finder import Found, Search
 from sqlaudit.search.quantities import amount

@@ -12,8 +12,8 @@ import pyarrow as pa
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.profiles.tallies import Tallies
+from sqlaudit.search.breakdown import Parts
 from sqlaudit.search.changes import Change, by_side, paired
-from sqlaudit.search.parts import Parts
 from sqlaudit.sources.source import Source
 
 _FEWEST_CELLS = 3

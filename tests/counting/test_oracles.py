@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import sqlaudit
-from sqlaudit.counting.plans.blocks import Blocks
+from sqlaudit.counting.plans.covering import Blocks
 from sqlaudit.counting.plans.direct import Direct
 from sqlaudit.counting.plans.planner import PLANS, preferring
 from tests.counting import oracles

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from sqlaudit.audits.critique.group_names import as_key, find_group, matches
-from sqlaudit.audits.critique.result import Group, QueryResult
+from sqlaudit.audits.critique.result_groups import Group, QueryResult
 from sqlaudit.audits.critique.series import finished
 from sqlaudit.errors import AuditError
 

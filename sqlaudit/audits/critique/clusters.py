@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sqlglot import exp
 
+from sqlaudit.audits.critique.consecutive import Calendar
 from sqlaudit.audits.critique.measuring import Estimates, Estimator, extended
-from sqlaudit.audits.critique.spans import Calendar
 from sqlaudit.audits.critique.strata import Strata
 from sqlaudit.counting.attributes import Attribute, Value
 from sqlaudit.counting.counter import Counter

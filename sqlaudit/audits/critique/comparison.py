@@ -9,10 +9,10 @@ import numpy as np
 from sqlaudit.audits.critique.adjustment import Adjustment
 from sqlaudit.audits.critique.case import Case
 from sqlaudit.audits.critique.clusters import Candidate, UnitGap, UnitTotals, gap_by_unit
+from sqlaudit.audits.critique.consecutive import Calendar
 from sqlaudit.audits.critique.correlation import correlations
 from sqlaudit.audits.critique.evidence import Evidence
 from sqlaudit.audits.critique.series import usual_swing
-from sqlaudit.audits.critique.spans import Calendar
 from sqlaudit.audits.critique.strata import Strata, paired_gap, raw_gap
 from sqlaudit.engines.sql import Expr
 from sqlaudit.stats.intervals import Interval

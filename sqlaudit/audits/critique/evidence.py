@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from sqlaudit.audits.critique.result import Group
+from sqlaudit.audits.critique.result_groups import Group
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.engines import sql

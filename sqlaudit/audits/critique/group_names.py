@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from sqlaudit.audits.critique.result import Group, label_of
+from sqlaudit.audits.critique.result_groups import Group, label_of
 from sqlaudit.errors import find_name
 
 

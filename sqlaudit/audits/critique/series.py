@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sqlaudit.audits.critique.result import Group
+from sqlaudit.audits.critique.result_groups import Group
 from sqlaudit.stats.intervals import Interval
 from sqlaudit.stats.trends import single_step, slope_of
 

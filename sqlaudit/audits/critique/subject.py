@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from sqlaudit.audits.critique.claims import Claim, read_claim
-from sqlaudit.audits.critique.result import Group, QueryResult, read_result
+from sqlaudit.audits.critique.result_groups import Group, QueryResult, read_result
 from sqlaudit.counting.attributes import Attribute, Value
 from sqlaudit.engines import sql
 from sqlaudit.engines.duck import DuckDB

@@ -9,7 +9,7 @@ from sqlaudit.audits.critique.case import Case
 from sqlaudit.audits.critique.claims import MOST_SIDES
 from sqlaudit.audits.critique.comparison import Comparison
 from sqlaudit.audits.critique.finding import VERDICTS, Checked, verdicts_of
-from sqlaudit.audits.critique.result import Group
+from sqlaudit.audits.critique.result_groups import Group
 from sqlaudit.audits.critique.series import describe_series
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.stats.ties import TIE

@@ -14,7 +14,7 @@ from sqlaudit.audits.flags.judges.lookups import LookupJudge
 from sqlaudit.audits.flags.judges.numbers import NumberJudge
 from sqlaudit.audits.flags.judges.quantiles import QuantileJudge
 from sqlaudit.audits.flags.judges.residuals import Tail
-from sqlaudit.audits.flags.judges.terms import Term
+from sqlaudit.audits.flags.judges.summands import Term
 from sqlaudit.audits.flags.novelty import Clusters
 from sqlaudit.audits.flags.recurring import Recurring
 from sqlaudit.audits.flags.scorer import Scorer

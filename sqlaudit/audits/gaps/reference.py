@@ -6,10 +6,10 @@ from sqlaudit.counting.columns import MOST_LISTED_VALUES, ColumnOptions
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.sides import Sides, shared_columns
 from sqlaudit.counting.walk import check_depth
-from sqlaudit.search.chance import Chance
-from sqlaudit.search.checks import Odds
+from sqlaudit.search.criteria import Odds
 from sqlaudit.search.finder import Search
 from sqlaudit.search.leads import leads, patterns_of
+from sqlaudit.search.multiplicity import Chance
 from sqlaudit.sources.source import Source
 from sqlaudit.stats.ties import ranked
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from sqlaudit.audits.groups import measures, tables
 from sqlaudit.audits.groups.earlier import Baseline, Reference, was_as_bad
-from sqlaudit.audits.groups.models import read_outcome
+from sqlaudit.audits.groups.model_kinds import read_outcome
 from sqlaudit.audits.groups.named import named_groups
 from sqlaudit.audits.groups.outcome import Outcome
 from sqlaudit.audits.groups.scan import Scan
@@ -17,12 +17,12 @@ from sqlaudit.audits.groups.settings import Settings as Settings
 from sqlaudit.counting.items import NO_ITEM, as_keys, stack
 from sqlaudit.errors import AuditError, find_name, listed
 from sqlaudit.results.findings import Findings
-from sqlaudit.search.checks import Check, Rate
+from sqlaudit.search.breakdown import MOST_PATTERNS
+from sqlaudit.search.criteria import Check, Rate
 from sqlaudit.search.design_effects import Effects
 from sqlaudit.search.expectations import Calibration, Excess, Spread, Worse
 from sqlaudit.search.finder import Found
 from sqlaudit.search.leads import Lead, leads, patterns_of
-from sqlaudit.search.parts import MOST_PATTERNS
 from sqlaudit.sources.names import one_or_several
 from sqlaudit.sources.source import Source
 from sqlaudit.stats.ties import ranked

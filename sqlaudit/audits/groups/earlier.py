@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from sqlglot import exp
 
-from sqlaudit.audits.groups.models import read_outcome
+from sqlaudit.audits.groups.model_kinds import read_outcome
 from sqlaudit.audits.groups.outcome import Outcome
 from sqlaudit.audits.groups.scan import Scan
 from sqlaudit.audits.groups.settings import Settings

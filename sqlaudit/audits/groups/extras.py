@@ -14,7 +14,7 @@ from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.profiles.periods import WEEKDAYS, Periods, hour_of_day, weekday
 from sqlaudit.profiles.profile import Profile
-from sqlaudit.search.checks import Check
+from sqlaudit.search.criteria import Check
 from sqlaudit.sources.source import Source
 from sqlaudit.stats.ties import ranked
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from sqlaudit.search.checks import Check, Dice, Mean, Odds, Rate
+from sqlaudit.search.criteria import Check, Dice, Mean, Odds, Rate
 from sqlaudit.search.expectations import Calibration
 from sqlaudit.search.quantities import Quantities
 

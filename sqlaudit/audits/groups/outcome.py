@@ -6,7 +6,7 @@ from typing import Any
 from sqlaudit.audits.groups.measures import MEASURES, checks
 from sqlaudit.audits.groups.residuals import Residuals
 from sqlaudit.engines.sql import Expr
-from sqlaudit.search.checks import Check, Mean, Odds, Rate
+from sqlaudit.search.criteria import Check, Mean, Odds, Rate
 from sqlaudit.search.expectations import Bias, Calibration, Excess, Ranking, Spread
 from sqlaudit.search.quantities import Quantities, Quantity
 from sqlaudit.sources.source import Source

@@ -22,11 +22,11 @@ from sqlaudit.profiles.periods import Periods
 from sqlaudit.profiles.profile import FEW_VALUES
 from sqlaudit.profiles.tallies import Tallies, Tally
 from sqlaudit.profiles.units import find_units, nested_units, unit_of
-from sqlaudit.search.chance import Chance
-from sqlaudit.search.checks import Check
+from sqlaudit.search.breakdown import Parts
+from sqlaudit.search.criteria import Check
 from sqlaudit.search.design_effects import DesignEffects, Effects
 from sqlaudit.search.finder import Search
-from sqlaudit.search.parts import Parts
+from sqlaudit.search.multiplicity import Chance
 
 _SMALLEST_ID = 30
 

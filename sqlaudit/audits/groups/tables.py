@@ -8,11 +8,11 @@ import pyarrow as pa
 from sqlaudit.audits.groups.outcome import Outcome
 from sqlaudit.audits.groups.scan import Scan
 from sqlaudit.audits.groups.scores import auc
+from sqlaudit.search.breakdown import Parts
 from sqlaudit.search.design_effects import Effects
 from sqlaudit.search.expectations import Worse
 from sqlaudit.search.finder import Found
 from sqlaudit.search.leads import Lead, patterns_of
-from sqlaudit.search.parts import Parts
 from sqlaudit.search.quantities import amount, divided
 
 # Shown beside each lead. Of two ratios with one name, a model has the quantities of one at most.

@@ -7,7 +7,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.counting.cover import AttributeSet
-from sqlaudit.counting.plans.grouping import Grouping
+from sqlaudit.counting.plans.keyed import Grouping
 from sqlaudit.counting.rows import LocalRows, Rows
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr

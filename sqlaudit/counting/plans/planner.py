@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.plans.bitsets import Bitsets, WideBitsets
-from sqlaudit.counting.plans.blocks import Blocks
+from sqlaudit.counting.plans.covering import Blocks
 from sqlaudit.counting.plans.direct import Direct
-from sqlaudit.counting.plans.grouping import Grouping
+from sqlaudit.counting.plans.keyed import Grouping
 from sqlaudit.counting.plans.pivot import Pivot
 from sqlaudit.counting.plans.plan import Plan, Request
 from sqlaudit.counting.plans.stems import Stems

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sqlaudit.audits.critique.result import label_of
+from sqlaudit.audits.critique.result_groups import label_of
 
 MEAN = "SELECT side, avg(y) FROM t GROUP BY side"
 

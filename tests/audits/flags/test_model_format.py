@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import sqlaudit
 from sqlaudit.audits.flags import model_format
-from sqlaudit.audits.flags.judges import terms
+from sqlaudit.audits.flags.judges import summands
 from sqlaudit.results import models
 
 NAMES = ["auto", "given", "cqr"]
@@ -70,5 +70,5 @@ def test_an_old_model_can_be_saved_again(db, folder, saved):
 def test_the_fixtures_hold_every_part(fixtures):
     texts = "".join(text_of(f, name) for f in fixtures.glob("models-v*") for name in NAMES)
     assert set(model_format._PARTS) <= set(re.findall(r'\{"(\w+)":\{', texts))
-    kinds = {*get_args(terms.Kind), "text", "number", "date", "timestamp"}
+    kinds = {*get_args(summands.Kind), "text", "number", "date", "timestamp"}
     assert kinds <= set(re.findall(r'"kind":"(\w+)"', texts))

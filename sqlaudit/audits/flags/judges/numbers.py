@@ -9,7 +9,7 @@ from sqlaudit.audits.flags.encoding import FIRST_LEVEL, OTHER
 from sqlaudit.audits.flags.judges import Expectation, regression
 from sqlaudit.audits.flags.judges.factors import Factor, fit_factors, multiply
 from sqlaudit.audits.flags.judges.residuals import Tail, fit_tails
-from sqlaudit.audits.flags.judges.terms import Term, by_strength, predict
+from sqlaudit.audits.flags.judges.summands import Term, by_strength, predict
 
 _LEAST_ROWS = 10
 _ENOUGH_ROWS = 6_000

@@ -14,7 +14,7 @@ from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.encoding import NULL
 from sqlaudit.audits.flags.judges import network
 from sqlaudit.audits.flags.judges.factors import Factor
-from sqlaudit.audits.flags.judges.terms import Term, by_strength, network_inputs, predict
+from sqlaudit.audits.flags.judges.summands import Term, by_strength, network_inputs, predict
 
 MOST_LEVELS = 48  # a column with more gets shrunk offsets in place of indicators
 _MOST_GROUPINGS = 4  # of those, so many are tried

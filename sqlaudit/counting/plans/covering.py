@@ -14,7 +14,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.counting.cover import AttributeSet, cover
-from sqlaudit.counting.plans.grouping import Grouping
+from sqlaudit.counting.plans.keyed import Grouping
 from sqlaudit.counting.plans.plan import Request
 from sqlaudit.counting.rows import Layout, LocalRows, Rows
 from sqlaudit.engines import sql
