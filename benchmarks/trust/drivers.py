@@ -59,7 +59,7 @@ def incidents(folder, chosen):
         case = f"video incidents: the cause is among the first {first}"
         halves = f"developed on: {sum(hits[::2])} of {len(hits[::2])}, others: {sum(hits[1::2])}"
         note = "" if chosen.step else halves
-        yield Rate.of(case, hits, at_least=target, note=note, known_miss=True)
+        yield Rate.of(case, hits, at_least=target, note=note, known_miss=first > 1)
     injected = cases(_incidents.injected, "sum(value)")
     right = sum(x in causes for found, causes in injected for x in found)
     named = sum(len(found) + len(causes) for found, causes in injected)

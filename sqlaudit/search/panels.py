@@ -18,6 +18,7 @@ from sqlaudit.sources.source import Source
 
 _FEWEST_CELLS = 3
 _FREEDOM_OF_REPEATS = 8
+_LEAST_NOISE = 0.5  # of a binomial's: a fit to few cells can fall far below the truth
 _MEDIAN_SQUARE = 0.455  # of a standard normal value
 
 _ALIKE = """
@@ -27,15 +28,25 @@ SELECT SUM(mass) AS mass, COUNT(*) AS cells, MIN(ratio) AS ratio FROM (
 """
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Panel(Change):
     """A row for each cell and side, weighted so that `strength` is a squared z.
 
     `v` is the variance of the cell's change; `a` and `b` are its two sides over that noise.
     """
 
-    repeats: float = 0
+    origin: Change
+    repeats: float
     """The rows beyond one for each cell and side, which also tell of the noise."""
+
+    @property
+    def is_signed(self) -> bool:
+        """As for the rows, whose `spread` the weights assume: the cells' sums may hide it."""
+        return self.origin.is_signed
+
+    @property
+    def is_share(self) -> bool:
+        return self.origin.is_share
 
     def tested(self, patterns: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Against the noise that was learned, or the other cells' scatter if that is greater."""
@@ -69,7 +80,7 @@ def panel_keys(change: Change) -> list[Expr] | None:
 
 def as_panel(change: Change, keys: list[Expr]) -> Change:
     source, names = change.source, [f"k{i}" for i in range(len(keys))]
-    tallies = Tallies([*change.moments, *by_side("w", "1")], None)
+    tallies = Tallies([*change.moments, *by_side("w", "1", "n")], None)
     rows = source.select(*map(sql.named, keys, names), *tallies.of_row())
     heads = [*map(sql.column, names), *tallies.of_group()]
     cells = source.engine.fetch(sql.select(heads, rows, group_by=map(sql.column, names)))
@@ -77,8 +88,7 @@ def as_panel(change: Change, keys: list[Expr]) -> Change:
     kept = (sums[:, 1] > 0).any(axis=1) if change.is_total else (sums[:, 1] > 0).all(axis=1)
     if kept.sum() < _FEWEST_CELLS:
         return change
-    centred, d, nn, nd, dd, size, count = np.moveaxis(sums[kept], 1, 0)
-    n = centred + change.centre * d
+    centred, d, nn, nd, dd, size, count, n = np.moveaxis(sums[kept], 1, 0)
 
     # Both sides are put on the later one's scale; `usual` is the variance of a plain count.
     if change.is_total:
@@ -103,7 +113,8 @@ def as_panel(change: Change, keys: list[Expr]) -> Change:
     else:
         ratio = np.nan_to_num(np.nanmedian(after / before), nan=1, posinf=1)
         noise = _fitted((after - ratio * before) ** 2 / _MEDIAN_SQUARE, usual, level)
-    noise = np.fmax(noise, np.fmin(usual, 1) * change.is_whole)
+    least = np.fmax(np.fmin(usual, 1), _LEAST_NOISE * usual * change.is_share)
+    noise = np.fmax(noise, least * change.is_whole)
 
     # A weight that makes each cell's variance what `Change.strength` takes it to be.
     mass = d if change.is_total else d[:, [1, 1]]
@@ -120,7 +131,8 @@ def as_panel(change: Change, keys: list[Expr]) -> Change:
     local, key_of = source.local, dict(zip(keys, map(sql.column, names), strict=True))
     table = Source.of(local, local, local.keep(pa.table(columns)), source.name)
     attributes = [replace(a, key=key_of.get(a.key, sql.literal(0))) for a in change.attributes]
-    return Panel(table, attributes, change.is_total, (), count.sum() - 2 * len(n))
+    repeats = count.sum() - 2 * len(n)
+    return Panel(table, attributes, change.is_total, origin=change, repeats=repeats)
 
 
 def _fitted(squares: np.ndarray, usual: np.ndarray, level: np.ndarray) -> np.ndarray:

@@ -90,3 +90,10 @@ def test_a_table_of_totals_is_compared_cell_by_cell(db, totals, random, aggregat
 def test_a_rate_may_rise_from_nothing(db, totals):
     totals["orders"] = (totals.visits * 0.1 * inside(totals)).round()
     assert patterns(drivers(db, totals, "sum(orders) / sum(visits)")) == [SEGMENT]
+
+
+@pytest.mark.parametrize("usual", [0.01, 0.02])
+def test_cells_with_no_events_do_not_hide_a_rise_in_a_rare_rate(db, totals, random, usual):
+    rate = np.where(inside(totals), 2, 1) * usual * (totals.a1 != totals.a2)
+    totals["orders"] = random.binomial(totals.visits.astype(int), rate)
+    assert patterns(drivers(db, totals, "sum(orders) / sum(visits)")) == [SEGMENT]
