@@ -2,9 +2,9 @@
 
 Run it in an environment of its own, since the extensions name their version of DuckDB:
 
-    python -m venv /tmp/tpc-env
-    /tmp/tpc-env/bin/pip install duckdb-extension-tpch duckdb-extension-tpcds
-    /tmp/tpc-env/bin/python benchmarks/tpc_data.py FOLDER
+    python -m venv tpc-env
+    tpc-env/bin/pip install duckdb-extension-tpch duckdb-extension-tpcds
+    tpc-env/bin/python benchmarks/tpc_data.py FOLDER
     export SQLAUDIT_TEST_TPC=FOLDER
 """
 

@@ -95,7 +95,7 @@ def test_a_reference_goes_to_flag_and_gaps(db, loans):
     whole = pd.read_csv(loans)
     batch = whole.query("a1 != 'v0'").drop(columns="y")
     lost = db.audit(whole.drop(columns="y"), reference=whole, key="id").summary
-    assert "'y'" in lost["skipped"]["flag"]
+    assert "y" in lost["flag"]["faults"]
     assert not lost["passed"]
     result = db.audit(batch, reference=whole, key="id", exclude="y")
     assert result["gaps"].description[0] == "a1 = v0"

@@ -285,11 +285,11 @@ def test_a_query_that_writes_is_refused(warehouse, query):
     assert db.count("t") == 2
 
 
-def test_a_search_that_would_explode_is_refused(db):
+def test_an_exhaustive_search_that_would_explode_is_refused(db):
     random = np.random.default_rng(0)
     frame = simulated.with_errors(simulated.attributes(random, 200, [2] * 300), random, 0.1)
     with pytest.raises(LimitError, match=r"limit of 500,000. Name fewer .* max_depth"):
-        db.groups(frame, actual="y", predicted="p", max_depth=None)
+        db.groups(frame, actual="y", predicted="p", max_depth=None, alpha=None)
 
 
 @pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP"])
