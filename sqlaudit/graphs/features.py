@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 from scipy.special import ndtri
 
+KEPT_ROWS = 2_000
 MAX_FEATURES = 4_000  # bounds the matrix, however wide the table
 MAX_WIDTH = 12  # features of one category column
 MAX_KNOTS = 4
@@ -19,6 +20,7 @@ class Features:
     `bends[i]` are hinges of a number, through which it can act on others non-linearly.
     A column's features are orthonormal, and a constant column has none.
     `spread[i]` is a number's standard deviation in its own units, and 0 for a category.
+    `some_rows` holds the features themselves, standardised, for a part of the rows.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Features:
         self.own, self.bends = spans[: len(own)], spans[len(own) :]
         matrix = np.hstack([np.empty((self.rows, 0)), *blocks])
         self.correlation = matrix.T @ matrix
+        self.some_rows = matrix[:: self.rows // (KEPT_ROWS + 1) + 1] * np.sqrt(self.rows)
         self.spread = np.array(
             [0.0 if name in categorical else _spread(values) for name, values in columns.items()]
         )

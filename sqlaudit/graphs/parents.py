@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.special import expit
 
 from sqlaudit.graphs.features import Features
 
 RIDGE = 1e-8  # keeps the score of an exact dependency finite
 MAX_TERMS = 12
 MIN_GAIN = 0.01  # the share of variance that a term must explain, however many rows confirm it
+NEWTON_STEPS = 7
 ALL = -1  # as a set of columns: every bit is set
 
 Terms = frozenset[int]
@@ -35,6 +37,8 @@ class ParentSearch:
         self._owners = [owner for owner, _ in terms]
         self._spans = [span for _, span in terms]
         self._fixed = frozenset(self._owners.index(i) for i in required if i in self._owners)
+        values = np.unique(features.some_rows[:, self._target].round(6))
+        self._is_binary = len(self._target) == 1 and np.sign(values).tolist() == [-1, 1]
         widths = np.array([len(span) for span in self._spans], dtype=int)
         # Terms are padded to one width, so that all are tried in one batch of linear algebra.
         self._real = np.arange(widths.max(initial=0)) < widths[:, None]
@@ -103,6 +107,8 @@ class ParentSearch:
             costs = [self._bic(terms) for terms in smaller]
             if costs and min(costs) < best[0]:
                 best = self._prune(smaller[int(np.argmin(costs))])
+            elif self._is_binary:
+                best = best[0] + self._logistic_correction(chosen), chosen
             self._pruned[chosen] = best
         return self._pruned[chosen]
 
@@ -111,6 +117,18 @@ class ParentSearch:
         factor = np.linalg.cholesky(self._among(used))
         left = 2 * np.log(factor.diagonal()[len(used) - len(self._target) :]).sum()
         return self._features.rows * left + sum(self._prices[term] for term in chosen)
+
+    def _logistic_correction(self, chosen: Terms) -> float:
+        """What the BIC of a yes/no column changes by, when it gets its proper likelihood.
+
+        Least squares overrates numbers as its parents, and would make it the effect of its effects.
+        """
+        features = self._features
+        if not any(len(features.bends[self._owners[term]]) for term in chosen):
+            return 0.0
+        used = np.concatenate([self._spans[term] for term in sorted(chosen)])
+        inputs, outcome = features.some_rows[:, used], features.some_rows[:, self._target[0]] > 0
+        return features.rows * _overrating(inputs, outcome)
 
     def _regress(self, chosen: Terms) -> tuple[np.ndarray, np.ndarray]:
         """All features in an orthonormal basis of the chosen, and what they leave of the target."""
@@ -122,6 +140,22 @@ class ParentSearch:
 
     def _among(self, used: np.ndarray) -> np.ndarray:
         return self._features.correlation[used[:, None], used] + RIDGE * np.eye(len(used))
+
+
+def _overrating(inputs: np.ndarray, outcome: np.ndarray) -> float:
+    """The deviance per row that least squares claims to explain, less what a logistic fit does."""
+    x, share = np.column_stack([np.ones(len(inputs)), inputs]), outcome.mean()
+    ridge = 1e-3 * np.eye(x.shape[1])
+    residuals = outcome - x @ np.linalg.solve(x.T @ x + ridge, x.T @ outcome)
+    claimed = -np.log(residuals.var() / outcome.var() + RIDGE)
+    weights = np.zeros(x.shape[1])
+    for _ in range(NEWTON_STEPS):
+        chance = expit(x @ weights)
+        curvature = (x.T * (chance * (1 - chance))) @ x + ridge
+        weights += np.linalg.solve(curvature, x.T @ (outcome - chance) - ridge @ weights)
+    left = np.logaddexp(0, np.where(outcome, -1, 1) * (x @ weights)).mean()
+    entropy = -share * np.log(share) - (1 - share) * np.log1p(-share)
+    return claimed - 2 * max(entropy - left, 0)
 
 
 def _log_det(matrices: np.ndarray) -> np.ndarray:

@@ -156,3 +156,11 @@ def test_the_boundary_is_the_neighbourhood_in_the_moral_graph():
 def test_the_default_finds_the_boundaries_of_random_equations(kind, least):
     draws = [sample_equations(kind, 20, 25, np.random.default_rng(seed)) for seed in range(50, 54)]
     assert np.mean([measure("auto", *draw)[1] for draw in draws]) >= least
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_yes_or_no_column_keeps_its_causes_apart_from_its_effect(seed):
+    a, b, noise, effect = np.random.default_rng(seed).normal(size=(4, 4000))
+    outcome = (a + b + noise > 0).astype(int)
+    graph = learn_graph({"e": effect + 2 * outcome, "y": outcome, "a": a, "b": b}, ["y"])
+    assert set(graph.edges) == {("a", "y"), ("b", "y"), ("y", "e")}
