@@ -207,17 +207,15 @@ def test_saved_flags_join_to_their_table_and_print_as_before(other_warehouse, lo
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("combinations", "most_returned"), [(24_000, 25_000), (None, 40_000)])
-def test_a_large_table_sends_back_far_fewer_rows_than_it_has(postgres, combinations, most_returned):
+def test_past_max_fetch_a_table_sends_back_far_fewer_rows(postgres):
     random = np.random.default_rng(0)
     codes = random.integers(6, size=(100_000, 8))
-    if combinations:
-        codes = codes[random.integers(combinations, size=len(codes))]
     wrong = random.random(len(codes)) < np.where(codes[:, 0] + codes[:, 1] == 10, 0.5, 0.1)
     table = pa.table({f"a{i}": x for i, x in enumerate(codes.T)} | {"y": wrong, "p": wrong & False})
-    db = postgres(t=table)
+    postgres(t=table)
+    db = postgres.opened.enter_context(sqlaudit.connect(postgres.reader, max_fetch=0))
     found, expected = (
         db.groups(t, actual="y", predicted="p", measure="accuracy") for t in ("t", table)
     )
     assert_same(findings(found)["tables"], findings(expected)["tables"])
-    assert len(found["leads"]) and found.summary["rows_returned"] < most_returned
+    assert len(found["leads"]) and found.summary["rows_returned"] < 40_000

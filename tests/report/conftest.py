@@ -19,7 +19,7 @@ def every_block():
             blocks.Pairs([(text, 1, 2), ("other", 3, 2)], (text, "second"), text),
             blocks.Lines({text: [(1, 0.5), (2, 0.7)]}, text, text),
             blocks.Waterfall((text, 3), [(text, -1)], (text, 2), text),
-            blocks.Series([("May", 1), ("June", 2)], text, [None, (0, 1)], ["June"]),
+            blocks.Series([(text, 1), ("June", 2)], text, [None, (0, 1)], ["June"]),
             blocks.Matrix([text, "other"], [[3, 1], [0, 0]], text, text),
             blocks.Graph([(text, "other")], [text]),
             blocks.Facts(text, 10, {text: [(text, 10)]}),

@@ -34,7 +34,9 @@ class Blocks(Grouping):
 
     def __init__(self, rows: Rows, depth: int) -> None:
         super().__init__(rows, depth)
-        self._most_cells = min(max(rows.count // 8, self.fewest_cells), 2**17)
+        cells = max(rows.count // 8, self.fewest_cells)
+        # A warehouse sends its blocks back, so there they are kept smaller.
+        self._most_cells = min(cells if isinstance(rows, LocalRows) else cells // 4, 2**17)
         self._blocks: list[tuple[Layout, exp.Table]] = []
         self._holding = [0] * len(self.items.sizes)  # for each attribute, a bit per block with it
         self._ahead: set[int] = set()
