@@ -83,6 +83,7 @@ def findings(db, table, names=None, values=None, **settings):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_names_order_and_weights_change_no_finding(warehouse, seed):
     frame, random = faulty(seed), np.random.default_rng(seed)
     names = dict(zip(frame, random.permutation(NAMES).tolist(), strict=False))

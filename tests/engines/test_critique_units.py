@@ -47,6 +47,7 @@ def figures(result):
 
 
 @pytest.mark.parametrize("unit", QUERIES)
+@pytest.mark.slow
 def test_every_engine_finds_the_unit(other_warehouse, db, visits, unit):
     remote, options = other_warehouse(visits=visits), {"max_depth": 1, "columns": ["kind", "arm"]}
     db.register("visits", visits)

@@ -50,6 +50,7 @@ def on_duckdb(model):
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.slow
 def test_the_leads_are_duckdbs(other_warehouse, model):
     db = other_warehouse(t=table())
     result = db.groups("t", **MODELS[model], **FEATURES)
@@ -61,6 +62,7 @@ def test_the_leads_are_duckdbs(other_warehouse, model):
 
 
 @pytest.mark.parametrize("model", ["scores", "classes"])
+@pytest.mark.slow
 def test_past_max_fetch(postgres, model):
     postgres(t=table())
     result = in_place(postgres).groups("t", **MODELS[model], **FEATURES)

@@ -15,6 +15,7 @@ def in_place(warehouse):
 @pytest.mark.parametrize(
     "verb", ["label", "gaps", "weighted groups", "critique of a distinct count"]
 )
+@pytest.mark.slow
 def test_the_findings_are_duckdbs(other_warehouse, verb):
     lower_case = other_warehouse.name == "trino"
     other_warehouse(people=people(lower_case))

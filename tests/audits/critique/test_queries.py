@@ -234,7 +234,8 @@ def generated_query(rng):
     return rng.choice([query, query, f"WITH q AS ({query}) SELECT * FROM q"])
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in (1, 2))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
 def test_generated_queries_match_the_engine_or_are_refused(warehouse, star, seed):
     db, rng, matched = warehouse(**star), random.Random(seed), 0
     for _ in range(15):

@@ -112,6 +112,7 @@ def test_berkeley_gives_one_verdict_as_counts_and_as_rows(critique, fixtures):
         ),
     ],
 )
+@pytest.mark.slow
 def test_public_tables(db, data, file, key, value, options, verdict, attribute):
     result = db.critique(
         f"SELECT {key}, {value} FROM '{data / file}' GROUP BY 1", max_depth=1, **options
@@ -312,6 +313,7 @@ PER_CUSTOMER = {
 
 
 @pytest.mark.parametrize("value", PER_CUSTOMER)
+@pytest.mark.slow
 def test_distinct_counts_are_tested_by_the_things_counted(db, value):
     """A customer's rows are alike, so an interval by rows would be far too narrow."""
 

@@ -61,6 +61,7 @@ def test_batches_are_still_gated(db, folder, saved):
     assert "weight" in emptied.summary["faults"]
 
 
+@pytest.mark.slow
 def test_an_old_model_can_be_saved_again(db, folder, saved):
     db.load_model(saved).save("again")
     first, second = (db.flag(folder / "batch.parquet", name)["rows"] for name in (saved, "again"))

@@ -93,6 +93,7 @@ def test_fisher_tail_agrees_with_scipy():
         assert ours == pytest.approx(spread.sf(events - 1), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_model_that_never_says_yes_to_a_woman(db, adult):
     women = adult.sex == "Female"
     broken = adult.assign(
