@@ -159,7 +159,7 @@ SNOWFLAKE = Traits(
     exact_text="CAST($x AS TEXT) COLLATE ''",
     try_number='"TRY_TO_DOUBLE"(CAST($x AS TEXT))',
     row_hash='CAST("HASH"($seed, $values) & 9223372036854775807 AS BIGINT)',
-    read_as={"zoned": """"CONVERT_TIMEZONE"('UTC', $x)"""},
+    read_as={"zoned": """CAST("CONVERT_TIMEZONE"('UTC', $x) AS TIMESTAMPTZ)"""},
     tables_in="""
         SELECT T.TABLE_NAME FROM INFORMATION_SCHEMA.SCHEMATA AS S
         LEFT JOIN INFORMATION_SCHEMA.TABLES AS T
