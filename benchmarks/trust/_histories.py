@@ -78,8 +78,6 @@ DEVELOPMENT = [
         prepare=_by_month,
     ),
     History("gt::pizzaplace", "date", "day", "price", "name size type", "id"),
-]
-HELD_OUT = [
     History("carData::MplsStops", "date", "day", "lat long", "problem race neighborhood", "idNum"),
     History(
         "openintro::birds",
@@ -120,6 +118,35 @@ HELD_OUT = [
         "state",
         prepare=lambda frame: frame[frame.year >= 1987].copy(),
     ),
+]
+HELD_OUT = [
+    History(
+        "dslabs::trump_tweets",
+        "created_at",
+        "week",
+        "retweet_count favorite_count",
+        "source text",
+        prepare=lambda frame: frame[frame.created_at >= "2013"].copy(),
+    ),
+    History(
+        "ratdat::complete",
+        "date",
+        "month",
+        "hindfoot_length weight",
+        "plot_type genus species",
+        "species_id",
+        _by_month,
+    ),
+    History(
+        "dslabs::movielens",
+        "timestamp",
+        "month",
+        "rating",
+        "genres title",
+        prepare=lambda frame: frame.assign(timestamp=pd.to_datetime(frame.timestamp, unit="s")),
+    ),
+    History("vcd::Bundesliga", "Year", None, "HomeGoals AwayGoals", "HomeTeam AwayTeam"),
+    History("dplyr::storms", "year", None, "wind pressure lat long", "name status"),
 ]
 
 

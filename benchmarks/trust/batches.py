@@ -12,6 +12,7 @@ from benchmarks.trust.scorecard import Rate, Row, public_data, rdataset
 
 _FITTED = {"day": 90, "week": 17, "month": 24, None: 30}  # periods
 _BEFORE = 60  # periods of history behind a planted incident
+_SEEDS = {"monitor": 3101, "flag": 3102}  # develop with others
 _MISSED = ("openintro::mn_police_use_of_force", "half_gone")
 _UNDATED = {
     "wooldridge::census2000": ("lweekinc", "exper", "state"),
@@ -70,7 +71,7 @@ def _monitor(db: sqlaudit.Database, histories: list[History], trials: int) -> It
 
         db.register("known", history.frame)
         starts, periods = list(history.periods), list(history.periods.values())
-        for kind, at, spoilt, names, rules in _planted(history, 28, trials, seed=21):
+        for kind, at, spoilt, names, rules in _planted(history, 28, trials, _SEEDS["monitor"]):
             table = pd.concat([*periods[max(at - _BEFORE, 0) : at], spoilt], ignore_index=True)
             summary = db.monitor(
                 table, period=starts[at], every=history.every, rules=rules, **history.options
@@ -91,10 +92,10 @@ def _gate(db: sqlaudit.Database, histories: list[History], untouched: int) -> It
     for history in histories:
         periods, first = list(history.periods.values()), _FITTED[history.every]
         model = db.fit(pd.concat(periods[:first]), every=history.every, **history.options)
-        for at in np.linspace(first, len(periods) - 1, untouched).astype(int):
+        for at in np.unique(np.linspace(first, len(periods) - 1, untouched).astype(int)):
             failed[history.name].append(not db.flag(periods[at], model).summary["passed"])
         db.register("known", history.frame)
-        for kind, _, spoilt, names, rules in _planted(history, first, 1, seed=22):
+        for kind, _, spoilt, names, rules in _planted(history, first, 1, _SEEDS["flag"]):
             summary = db.flag(spoilt, model, rules=rules).summary
             caught[history.name].append(_caught(summary["passed"], {*summary["faults"]}, names))
             missed += [kind] * (not caught[history.name][-1])
