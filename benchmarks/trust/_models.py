@@ -15,8 +15,6 @@ DEVELOPMENT = {
     "AER::CPS1988": "wage: education experience ethnicity smsa region parttime",
     "modeldata::hotel_rates": "avg_price_per_room: lead_time adults children meal market_segment "
     "reserved_room_type customer_type total_of_special_requests historical_adr",
-}
-HELD_OUT = {
     "nycflights13::flights": "arr_delay: dep_delay month hour carrier origin distance",
     "modeldata::lending_club": "int_rate: funded_amnt term verification_status annual_inc "
     "emp_length revol_util inq_last_12m all_util addr_state",
@@ -27,6 +25,18 @@ HELD_OUT = {
     "openintro::loans_full_schema": "installment: loan_amount term grade homeownership "
     "annual_income verified_income loan_purpose debt_to_income",
 }
+HELD_OUT = {
+    "AER::CPSSW8": "earnings: gender age region education",
+    "Ecdat::Computers": "price: speed hd ram screen cd multi premium ads trend",
+    "modeldata::credit_data": "Amount: Seniority Home Time Age Marital Records Job Income Price",
+    "modeldata::stackoverflow": "Salary: Country YearsCodedJob OpenSource CompanySizeNumber Remote "
+    "CareerSatisfaction Web_developer",
+    "Ecdat::DoctorContacts": "mdu: lc idp physlim ndisease health linc educdec age sex",
+    "Ecdat::Males": "wage: year school exper union ethn maried industry occupation",
+    "ISLR::Wage": "wage: year age maritl race education jobclass health health_ins",
+    "ggplot2::txhousing": "median: city year month sales listings inventory",
+}
+HELD_OUT_SEED = 100
 RATES = (None, 0.2, 0.01)
 """A regression, and classifiers of the target's top fifth and top hundredth."""
 
@@ -45,9 +55,9 @@ class Task:
     random: np.random.Generator
 
     @classmethod
-    def all_of(cls, tables: dict[str, str], rows: int = _MOST_ROWS) -> list["Task"]:
+    def all_of(cls, tables: dict[str, str], rows: int = _MOST_ROWS, seed: int = 0) -> list["Task"]:
         tasks = []
-        for seed, (name, columns) in enumerate(tables.items()):
+        for number, (name, columns) in enumerate(tables.items(), seed):
             target, *features = columns.replace(":", "").split()
             frame = rdataset(name).dropna(subset=target).sample(frac=1, random_state=0)[:rows]
             y, x = frame[target].to_numpy(float), frame[features].reset_index(drop=True)
@@ -55,7 +65,7 @@ class Task:
             place = pd.Series(y).rank(method="first", pct=True).to_numpy()
             for i, rate in enumerate(RATES):
                 outcome = y if rate is None else (place > 1 - rate).astype(int)
-                tasks.append(cls(x, outcome, rate, np.random.default_rng([seed, i])))
+                tasks.append(cls(x, outcome, rate, np.random.default_rng([number, i])))
         return tasks
 
     def fit(self, rows: np.ndarray) -> list:

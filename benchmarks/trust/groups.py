@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 import sqlaudit
-from benchmarks.trust._models import BUGS, DEVELOPMENT, HELD_OUT, Task
+from benchmarks.trust._models import BUGS, DEVELOPMENT, HELD_OUT, HELD_OUT_SEED, Task
 from benchmarks.trust.scorecard import Rate
 
 _KINDS = {None: "regressors", 0.2: "classifiers at 20%", 0.01: "classifiers at 1%"}
 
 
 def rows(quick):
-    tasks = (
-        Task.all_of(HELD_OUT) if not quick else Task.all_of(dict([*DEVELOPMENT.items()][:1]), 8000)
-    )
+    if quick:
+        tasks = Task.all_of(dict([*DEVELOPMENT.items()][:1]), 8000)
+    else:
+        tasks = Task.all_of(HELD_OUT, seed=HELD_OUT_SEED)
     with sqlaudit.connect() as db:
         yield from planted(db, tasks, 3 if quick else 1)
         yield from sound(db, tasks, 1 if quick else 2)
