@@ -23,6 +23,7 @@ from sqlaudit.sources.source import Source
 _MANY_PATTERNS = 20_000
 _MANY_SETS = 1000
 _FEW_CELLS = 100
+_WITNESSES = (4, 20)  # rows for each combination allowed
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Counter:
         self._tallies = Tallies(list(tallies.values()), source.weight)
         self._shown: slice | list[int] = slice(None)
         self._pairs = np.zeros(0, dtype=np.int64), np.zeros((0, len(self.names)))
+        self._varied: dict[int, LocalRows] = {}
         self._depth = min(depth, len(attributes))
 
     @cached_property
@@ -188,19 +190,24 @@ class Counter:
         patterns = codes[order] + self.items.first[list(members)]
         return Cells(np.full(len(codes), position), patterns, self._tallies.read(found)[order])
 
-    def at_most(self, sets: Sequence[AttributeSet], combinations: int) -> np.ndarray:
-        """Whether no more than so many combinations occur in each set."""
+    def distinct(self, sets: Sequence[AttributeSet]) -> np.ndarray:
+        """How many combinations occur in each set."""
         if not all(map(self.items.fit_a_key, sets)):
-            return np.bincount(self.cells(sets).which, minlength=len(sets)) <= combinations
-        within, rows = np.ones(len(sets), dtype=bool), self._rows
-        # Most sets that have too many show it in a few rows.
-        heads = [n for n in (6 * combinations, 60 * combinations) if 3 * n <= rows.count]
-        quick = [Direct(rows.head(n), 1) for n in heads] if isinstance(rows, LocalRows) else []
-        for plan in (*quick, None):
-            if left := [sets[position] for position in np.flatnonzero(within).tolist()]:
-                distinct = (plan or self._planner.for_sets(left)).distinct(left)
-                within[within] = distinct <= combinations
-        return within
+            return np.bincount(self.cells(sets).which, minlength=len(sets))
+        return self._planner.for_sets(sets).distinct(sets)
+
+    def surely_over(self, sets: Sequence[AttributeSet], combinations: int) -> np.ndarray:
+        """Whether a few rows show that each set has more combinations. Most sets that do, do."""
+        if not (isinstance(self._rows, LocalRows) and all(map(self.items.fit_a_key, sets))):
+            return self.distinct(sets) > combinations if sets else np.zeros(0, dtype=bool)
+        over, most = np.zeros(len(sets), dtype=bool), _WITNESSES[-1] * combinations
+        if most not in self._varied:
+            self._varied[most] = self._rows.varied(most, self.singles[:, 0])
+        for times in _WITNESSES:
+            if left := [sets[position] for position in np.flatnonzero(~over).tolist()]:
+                plan = Direct(self._varied[most].head(times * combinations), 1)
+                over[~over] = plan.distinct(left) > combinations
+        return over
 
     def combinations(self) -> Relation:
         """Each distinct row's codes c0, c1, ... and tallies s0, s1, ..., left where they are."""

@@ -26,6 +26,9 @@ Layout: TypeAlias = dict[int, int]
 
 _BLOCKS_PER_QUERY = 16
 
+_RARITY = "LIST_EXTRACT(CAST($each AS DOUBLE[]), CAST($code AS BIGINT) + 1)"
+_DRAWN = "SELECT * FROM $rows AS t ORDER BY HASH(rowid) / $priority LIMIT $count"
+
 
 def code_column(attribute: int) -> exp.Column:
     return sql.column(f"c{attribute}")
@@ -61,6 +64,19 @@ class LocalRows:
     def head(self, count: int) -> "LocalRows":
         first = sql.select([exp.Star()], self.table.copy()).limit(count).subquery("t")
         return replace(self, table=first, count=min(count, self.count))
+
+    def varied(self, count: int, sizes: np.ndarray) -> "LocalRows":
+        """A sample in which rare items occur about as often as common ones, and so does its head.
+
+        `sizes` has every item's.
+        """
+        rarity = np.split(1 / np.maximum(sizes, 1), self.items.first[1:])
+        priority = sql.total(
+            sql.fill(_RARITY, each=str(each.tolist()), code=code)
+            for each, code in zip(rarity, self.codes, strict=True)
+        )
+        drawn = sql.fill(_DRAWN, rows=self.table, priority=priority, count=count)
+        return replace(self, table=self.local.keep(drawn), count=min(count, self.count))
 
     def key(self, layout: Layout) -> Expr:
         """Narrow arithmetic is faster, and lets DuckDB see that the key is small."""

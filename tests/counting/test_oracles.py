@@ -105,6 +105,18 @@ def test_label(planned, objective):
             assert math.isclose(label.estimate(dict(pattern)), estimate, abs_tol=1e-9)
 
 
+@pytest.mark.parametrize("objective", ["rows", "groups"])
+def test_a_label_that_only_seems_to_fit_is_passed_over(db, monkeypatch, objective):
+    monkeypatch.setattr("sqlaudit.counting.counter._WITNESSES", (1,))  # too few to rule any out
+    for seed in range(4):
+        rows = oracles.random_rows(seed)
+        table = pa.Table.from_pylist(rows)
+        summary = db.label(table, max_size=8, objective=objective, columns=list(rows[0])).summary
+        best = oracles.best_label_error(rows, 8, objective)
+        assert summary["max_error" if objective == "rows" else "mean_error"] == pytest.approx(best)
+        assert summary["size"] <= 8
+
+
 def test_count(warehouse):
     rows = oracles.random_rows(7, width=4)
     db = warehouse(t=pa.Table.from_pylist(rows))

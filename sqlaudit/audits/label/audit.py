@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from sqlaudit.audits.label import document
-from sqlaudit.audits.label.objectives import OBJECTIVES, Candidates
+from sqlaudit.audits.label.candidates import Candidates
+from sqlaudit.audits.label.objectives import OBJECTIVES
 from sqlaudit.counting.columns import MOST_LISTED_VALUES, ColumnOptions, Names, choose_columns
 from sqlaudit.counting.counter import Counter
+from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.walk import Level, check_depth, walk
 from sqlaudit.errors import AuditError, LimitError, find_name
 from sqlaudit.profiles.profiling import profile
@@ -98,8 +100,11 @@ def label(
 
 
 def _within(counter: Counter, max_size: int) -> Candidates:
-    """Every attribute set whose label fits. A label only grows with its set."""
+    """Every attribute set whose label may fit. A label only grows with its set."""
     values, levels = counter.items.sizes.astype(float), []
+
+    def fit(sets: list[AttributeSet]) -> np.ndarray:
+        return counter.distinct(sets) <= max_size
 
     def visit(level: Level) -> np.ndarray:
         fits = values[level.patterns].prod(axis=1) <= max_size
@@ -109,10 +114,14 @@ def _within(counter: Counter, max_size: int) -> Candidates:
                 f"There are {len(unsure):,} sets of {level.depth} attributes to count, past the "
                 f"limit of {MAX_COUNTED_SETS:,}. {_WAY_OUT}"
             )
-        fits[unsure] = counter.at_most([*map(tuple, level.patterns[unsure].tolist())], max_size)
+        sets = [*map(tuple, level.patterns[unsure].tolist())]
+        fits[unsure] = ~counter.surely_over(sets, max_size)
+        # Sets that only seem to fit must not push the next level past the limit.
+        if len(unsure := unsure[fits[unsure]]) > MAX_COUNTED_SETS / 20:
+            fits[unsure] = fit([*map(tuple, level.patterns[unsure].tolist())])
         levels.append(level.patterns[fits])
         return fits
 
     everything = np.arange(len(values))
     walk(everything, everything, len(values), visit, _WAY_OUT)
-    return Candidates(levels)
+    return Candidates(levels, fit)

@@ -1,13 +1,13 @@
 """The two ways to score a label, each with an exact search for the best one."""
 
 import math
-from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from sqlglot import exp
 
+from sqlaudit.audits.label.candidates import Candidates
 from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.items import NO_ITEM
@@ -20,25 +20,6 @@ MAX_PATTERNS = 20_000_000
 
 _ERRORS = ("max_error", "mean_error", "std_error", "mean_q_error", "max_q_error")
 _WITNESSES = 8
-
-
-class Candidates:
-    """Attribute sets by length, in the order that breaks ties: shorter first, then by name."""
-
-    def __init__(self, levels: Sequence[np.ndarray]) -> None:
-        self.levels = [np.zeros((1, 0), dtype=int), *levels]
-        self.starts = np.cumsum([0, *map(len, self.levels)])
-
-    def __len__(self) -> int:
-        return int(self.starts[-1])
-
-    def __getitem__(self, position: int) -> AttributeSet:
-        length = int(np.searchsorted(self.starts, position, side="right")) - 1
-        return tuple(self.levels[length][position - self.starts[length]].tolist())
-
-
-def _first_least(errors: np.ndarray) -> int:
-    return int(np.argmax(errors <= errors.min() + TIE * max(errors.min(), 1)))
 
 
 class RowErrors:
@@ -57,7 +38,7 @@ class RowErrors:
         other bounds, until it is the most promising one with its true error.
         """
         errors, exact = np.zeros(len(candidates)), np.zeros(len(candidates), dtype=bool)
-        while not exact[best := _first_least(errors)]:
+        while not exact[best := candidates.least(errors)]:
             rows, counts, scored = self._score(candidates[best])
             errors[best], exact[best] = scored["max_error"], True
             running = ~exact & (errors <= errors[exact].min() * (1 + TIE) + TIE)
@@ -188,7 +169,7 @@ class GroupErrors:
                 for part in combinations(sets.T, length):
                     total -= gains[part]
             errors.append(total / max(len(self._counts), 1))
-        return candidates[_first_least(np.concatenate(errors))]
+        return candidates[candidates.least(np.concatenate(errors))]
 
     def errors(self, members: AttributeSet) -> dict[str, float]:
         if not len(self._counts):
