@@ -17,8 +17,11 @@ _ERRORS_LEFT = 0.1
 _SAMPLED_ROWS = 5_000
 
 
-def bound_pairs(counter: Counter) -> np.ndarray:
-    """For each pair of attributes, whether a rule binds them. A last row and column pad it."""
+def bound_pairs(counter: Counter, suspected: np.ndarray) -> np.ndarray:
+    """For each pair of attributes, whether a rule binds them. A last row and column pad it.
+
+    `suspected` has the same form, and marks the pairs that have something to account for.
+    """
     items = counter.items
     pairs = list(combinations(range(len(items.sizes)), 2))
     cells = counter.cells(pairs)
@@ -32,7 +35,7 @@ def bound_pairs(counter: Counter) -> np.ndarray:
 
     # Counts by range blur an order or a sum, so those are learned from the rows themselves.
     ordered = {a.name: i for i, a in enumerate(items.attributes) if a.texts is None}
-    if len(ordered) > 1:
+    if (suspected & ~bound)[np.ix_(*[list(ordered.values())] * 2)].any():
         sample = counter.source.sample(list(ordered), _SAMPLED_ROWS)
         for rule in learn_rules(sample, ["order", "sum", "product"]):
             *parts, whole = (ordered[name] for name in rule.blamable)

@@ -112,14 +112,16 @@ def _mark_rules(
     """Marks the gaps that a bond between two of their columns accounts for, and names the bonds."""
     if patterns.shape[1] == 1:
         return []
-    bound = bound_pairs(counter)
-    attributes = np.append(counter.items.attribute, np.int32(-1))[patterns]
-    pairs = list(combinations(attributes.T, 2))
     surprising = reasons == "rarer than its parts"
     reasons[np.flatnonzero(surprising)[associated(counter, patterns[surprising])]] = "correlated"
-    reasons[(nearly_empty | surprising) & np.any([bound[pair] for pair in pairs], axis=0)] = (
-        "ruled out"
-    )
+    odd = np.flatnonzero(nearly_empty | surprising)
+    attributes = np.append(counter.items.attribute, np.int32(-1))[patterns[odd]]
+    pairs = list(combinations(attributes.T, 2))
+    suspected = np.zeros((len(counter.items.sizes) + 1,) * 2, dtype=bool)
+    for pair in pairs:
+        suspected[pair] = True
+    bound = bound_pairs(counter, suspected)
+    reasons[odd[np.any([bound[pair] for pair in pairs], axis=0)]] = "ruled out"
     names = [attribute.name for attribute in counter.items.attributes]
     return [[names[a], names[b]] for a, b in np.argwhere(bound)]
 
