@@ -47,8 +47,14 @@ def _scans(statement: Expr) -> bool:
     ours = {cte.alias for cte in statement.ctes}
     return not (isinstance(limit, exp.Limit) and limit.text("expression") == "0") and any(
         table.name and table.name not in ours and not _NOT_DATA.match(table.db or table.name)
-        for table in statement.find_all(exp.Table)
+        for table in statement.walk(prune=_is_column_of_rows)
+        if isinstance(table, exp.Table)
     )
+
+
+def _is_column_of_rows(node: Expr) -> bool:
+    """These are most of a statement, and name no table that its FROM does not."""
+    return isinstance(node, exp.Alias) and bool(node.parent and node.parent.args.get("from_"))
 
 
 @dataclass(frozen=True, eq=False)

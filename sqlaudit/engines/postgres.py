@@ -78,14 +78,14 @@ class Postgres(PostgresSession):
     def _copy_out(self, text: str, schema: pa.Schema) -> Generator[pa.Table, None, None]:
         statement = f"COPY ({self._sent_exactly(text, schema)}\n) TO STDOUT (FORMAT csv)".encode()
         with psycopg.Cursor(self.connection) as cursor, cursor.copy(statement) as copy:
-            lines = []
-            for line in copy:
-                lines.append(line)
-                if len(lines) == BATCH_ROWS:
-                    yield postgres_text.parse(b"".join(lines), schema)
-                    lines = []
+            lines = bytearray()  # a list of the driver's objects would keep the collector busy
+            for count, line in enumerate(copy, 1):
+                lines += line
+                if count % BATCH_ROWS == 0:
+                    yield postgres_text.parse(bytes(lines), schema)
+                    lines.clear()
         if lines:
-            yield postgres_text.parse(b"".join(lines), schema)
+            yield postgres_text.parse(bytes(lines), schema)
 
     def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
         text = io.BytesIO()

@@ -33,7 +33,9 @@ def fisher_tail(
     """The chance of at least `events` in `trials` draws from the whole; 1 up to the mean."""
     tail = np.ones(len(events))
     above = np.flatnonzero(events * all_trials > trials * all_events)
-    hits, misses = events[above], (trials - events)[above]
+    # Among many groups, few pairs of counts are distinct. A complex number sorts as a pair.
+    pairs, which = np.unique(events[above] + 1j * (trials - events)[above], return_inverse=True)
+    hits, misses = pairs.real, pairs.imag
     table = np.maximum([hits, misses, all_events - hits, all_trials - all_events - misses], 0)
 
     def log_factorial(values: np.ndarray) -> np.ndarray:
@@ -54,5 +56,5 @@ def fisher_tail(
         term[active] = terms[:, -1]
         table[:, active] += np.array([[1], [-1], [-1], [1]]) * len(_TERMS)
         active = active[term[active] > 1e-12 * total[active]]
-    tail[above] = np.minimum(total, 1)
+    tail[above] = np.minimum(total, 1)[which]
     return tail
