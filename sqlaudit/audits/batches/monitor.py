@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -59,40 +59,19 @@ def monitor(source: Source, settings: Settings, rules: Sequence[Rule] = ()) -> F
         )
     schedule, now = Schedule.of(source, time, settings.every), _now()
     periods, deciding = schedule.periods, schedule.deciding(settings.period, now)
-    numbers = schedule.history(deciding)
-    if not (rows := schedule.rows(numbers)).any():
-        first = periods.start(schedule.timeline.sizes(schedule.every)[0][0])
-        raise AuditError(
-            f"{source.name} has no rows by {periods.start(deciding)}. They begin at {first}."
-        )
+    numbers = _history(source, schedule, deciding)
 
     names = list(dict.fromkeys([time, *names]))
-    sample = sample_periods(source, names, schedule, numbers)
-    facets, calendar = choose_facets(source, sample, time)
-    facets += learned_facets(source, sample.drop_columns(calendar))
-    facets = [facet for facet in facets if facet.columns != (time,) or facet.kind == "row"]
+    facets, calendar = _facets(source, sample_periods(source, names, schedule, numbers), time)
     facets += _declared(source, source.find_all(settings.key), rules)
     tracks = _measure(source, schedule, numbers, facets)
     bands = backtest(tracks, schedule.seasons, schedule.year, schedule.history_needed)
     unfinished = schedule.every is not None and deciding >= periods.number_of(now)
     _settle(tracks, bands, unfinished)
 
-    failing: list[int] = np.flatnonzero(bands.alerts.any(axis=0)).tolist()
-    found = {at: _incidents(tracks, bands, at) for at in failing}
-    last = int(np.flatnonzero(rows)[-1])
-    stale = not rows[-1] and (deciding > numbers[-1] or max(found, default=-1) > last)
-    if stale:  # one incident, however long the pause
-        found = {at: alerts for at, alerts in found.items() if at <= last}
-        found[last + 1] = [Alert(time, "freshness", deciding - numbers[last], 0, 0, 0)]
-        numbers, rows = np.append(numbers[: last + 1], deciding), rows[: last + 2]
-    _write_queries(source, periods, numbers, found)
-    latest = found.get(len(numbers) - 1, [])
-    against_earlier(source, latest, facets, schedule, numbers)
-
-    needed = schedule.history_needed
-    passed = [False if at in found else at >= needed or None for at in range(len(numbers))]
-    starts = pa.array([periods.start(number) for number in numbers])
-    lasting = [] if stale else _incidents(tracks, bands, len(numbers) - 1, lasting=True)
+    verdicts = _Verdicts.of(schedule, numbers, deciding, tracks, bands)
+    _write_queries(source, periods, verdicts.numbers, verdicts.found)
+    against_earlier(source, verdicts.latest, facets, schedule, verdicts.numbers)
     summary = {
         "table": source.name,
         "time": time,
@@ -100,16 +79,8 @@ def monitor(source: Source, settings: Settings, rules: Sequence[Rule] = ()) -> F
         "period": periods.start(deciding),
         "periods_ago": schedule.every and periods.number_of(now) - deciding,
         "unfinished": unfinished,
-        "latest": periods.start(numbers[last]),
-        "rows": rows[-1],
-        "passed": bool(passed[-1]),
-        "history": len(numbers) - 1,
-        "history_needed": needed,
-        "past_judged": sum(verdict is not None for verdict in passed[:-1]),
-        "past_failed": passed[:-1].count(False),
-        "incidents": [alert.record() for alert in latest],
-        "lasting": [alert.record() for alert in lasting],
-        "columns": [name for name in names if name != time],
+        **verdicts.summary(),
+        "columns": names[1:],
         "calendar": [name for name in calendar if name != time],
         "rules": [facet.declared for facet in facets if facet.kind == "rule"],
         "undated_rows": schedule.timeline.undated,
@@ -117,14 +88,74 @@ def monitor(source: Source, settings: Settings, rules: Sequence[Rule] = ()) -> F
         "readings": summarise_readings(source),
         "notes": list(source.notes),
     }
-    tables = {
-        "alerts": alerts_table(starts, found),
-        "periods": pa.table(
-            {"period": starts, "rows": rows, "passed": pa.array(passed, pa.bool_())}
-        ),
-        "metrics": metrics_table(starts[: len(starts) - stale], tracks, bands),
-    }
-    return Findings("monitor", summary, dict(tables))
+    return Findings("monitor", summary, dict(verdicts.tables(tracks, bands)))
+
+
+@dataclass
+class _Verdicts:
+    """The periods, and the incidents at each position. A stale table's pause is one period."""
+
+    schedule: Schedule
+    numbers: np.ndarray
+    rows: np.ndarray
+    found: dict[int, list[Alert]]
+    lasting: list[Alert]
+    stale: bool
+
+    @classmethod
+    def of(
+        cls,
+        schedule: Schedule,
+        numbers: np.ndarray,
+        deciding: int,
+        tracks: Sequence[Track],
+        bands: Bands,
+    ) -> Self:
+        def marked(marks: np.ndarray, at: int) -> list[Alert]:
+            chosen = np.flatnonzero(marks[:, at]).tolist()
+            return incidents(Alert.of(tracks, bands, i, at) for i in chosen)
+
+        failing: list[int] = np.flatnonzero(bands.alerts.any(axis=0)).tolist()
+        found, rows = {at: marked(bands.alerts, at) for at in failing}, schedule.rows(numbers)
+        last = int(np.flatnonzero(rows)[-1])
+        if rows[-1] or (deciding <= numbers[-1] and max(found, default=-1) <= last):
+            return cls(schedule, numbers, rows, found, marked(bands.lasting, -1), stale=False)
+        pause = Alert(schedule.periods.column, "freshness", deciding - numbers[last], 0, 0, 0)
+        found = {at: alerts for at, alerts in found.items() if at <= last} | {last + 1: [pause]}
+        numbers = np.append(numbers[: last + 1], deciding)
+        return cls(schedule, numbers, rows[: last + 2], found, [], stale=True)
+
+    @property
+    def latest(self) -> list[Alert]:
+        return self.found.get(len(self.numbers) - 1, [])
+
+    @property
+    def passed(self) -> list[bool | None]:
+        needed, places = self.schedule.history_needed, range(len(self.numbers))
+        return [False if at in self.found else at >= needed or None for at in places]
+
+    def summary(self) -> dict[str, Any]:
+        *past, passed = self.passed
+        return {
+            "latest": self.schedule.periods.start(self.numbers[self.rows > 0][-1]),
+            "rows": self.rows[-1],
+            "passed": bool(passed),
+            "history": len(past),
+            "history_needed": self.schedule.history_needed,
+            "past_judged": len(past) - past.count(None),
+            "past_failed": past.count(False),
+            "incidents": [alert.record() for alert in self.latest],
+            "lasting": [alert.record() for alert in self.lasting],
+        }
+
+    def tables(self, tracks: Sequence[Track], bands: Bands) -> dict[str, pa.Table]:
+        starts = pa.array([self.schedule.periods.start(number) for number in self.numbers])
+        passed = pa.array(self.passed, pa.bool_())
+        return {
+            "alerts": alerts_table(starts, self.found),
+            "periods": pa.table({"period": starts, "rows": self.rows, "passed": passed}),
+            "metrics": metrics_table(starts[: len(starts) - self.stale], tracks, bands),
+        }
 
 
 def _now() -> datetime.datetime:
@@ -144,6 +175,22 @@ def _watched(source: Source, settings: Settings) -> tuple[list[str], dict[str, s
             "Choose some with `columns` or `exclude`."
         )
     return names, left_out
+
+
+def _history(source: Source, schedule: Schedule, deciding: int) -> np.ndarray:
+    numbers = schedule.history(deciding)
+    if not schedule.rows(numbers).any():
+        start, first = schedule.periods.start, schedule.timeline.sizes(schedule.every)[0][0]
+        raise AuditError(
+            f"{source.name} has no rows by {start(deciding)}. They begin at {start(first)}."
+        )
+    return numbers
+
+
+def _facets(source: Source, sample: pa.Table, time: str) -> tuple[list[Facet], list[str]]:
+    facets, calendar = choose_facets(source, sample, time)
+    facets += learned_facets(source, sample.drop_columns(calendar))
+    return [facet for facet in facets if facet.columns != (time,) or facet.kind == "row"], calendar
 
 
 def _declared(source: Source, key: Sequence[str], rules: Sequence[Rule]) -> list[Facet]:
@@ -192,10 +239,3 @@ def _write_queries(
         for alert in alerts:
             number = numbers[at - (alert.metric == "freshness")]
             alert.write_query(source, periods.within(source, number), earlier)
-
-
-def _incidents(
-    tracks: Sequence[Track], bands: Bands, at: int, lasting: bool = False
-) -> list[Alert]:
-    marked = bands.lasting if lasting else bands.alerts
-    return incidents(Alert.of(tracks, bands, i, at) for i in np.flatnonzero(marked[:, at]).tolist())
