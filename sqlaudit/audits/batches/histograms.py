@@ -37,10 +37,10 @@ _NO_TEXT, _NO_NUMBER = "CAST(NULL AS TEXT)", "CAST(NULL AS DOUBLE)"
 # Buckets are a twelfth of a width near the centre and ever coarser away from it, so they are few.
 _BUCKETS = f"""
 SELECT facet, period, bucket, {_NO_TEXT} AS label, COUNT(*) AS n, MIN(x) AS low, MAX(x) AS high,
-  SUM(CASE WHEN {OFF_STEP.replace("$", "")} THEN 1 ELSE 0 END) AS marked
+  COUNT(CASE WHEN {OFF_STEP.replace("$", "")} THEN 1 END) AS marked
 FROM (
   SELECT facet, period, x, step,
-    SIGN(x) * FLOOR(25 + SIGN(u) * (24 - 48 * width / (ABS(u) + 2 * width))) AS bucket
+    SIGN(x) * FLOOR(25 + 24 * u / (ABS(u) + 2 * width)) AS bucket
   FROM (SELECT facet, period, x, step, width, LN(ABS(x) + 1e-300) - centre AS u FROM pairs) AS t
 ) AS t GROUP BY facet, period, bucket
 """
@@ -67,13 +67,14 @@ FROM (SELECT facet, MIN(period) AS since FROM pairs WHERE x IS NOT NULL GROUP BY
 GROUP BY facet, since
 """
 _FACET = "SELECT $i AS facet, $centre AS centre, $width AS width, $step AS step"
+_MOST_APART = 8
 
 
 def count_values(source: Source, period: Expr, facets: Mapping[int, Facet]) -> pa.Table:
     """The cells of these numbered facets, but for those that count repeats."""
     bucketed = {i: facet for i, facet in facets.items() if facet.width}
     exact = {i: f for i, f in facets.items() if not f.width and f.kind not in REPEATS}
-    return _count(source, period, {_BUCKETS: bucketed, _VALUES: exact})
+    return _count(source, period, [(_BUCKETS, bucketed), (_VALUES, exact)])
 
 
 def count_repeats(
@@ -82,13 +83,19 @@ def count_repeats(
     """With `across`, it also counts the values that no earlier period had."""
     chosen = {i: facet for i, facet in facets.items() if facet.kind in REPEATS}
     ids = {i: facet for i, facet in chosen.items() if across and facet.kind != "row"}
-    return _count(source, period, {_REPEATS: chosen, _FIRST_SEEN: ids})
+    parts = [(_REPEATS, chosen), (_FIRST_SEEN, ids)]
+    # DuckDB reads only the columns that a query names, and fills several small hash tables sooner.
+    if source.engine is source.local and len(chosen) <= _MOST_APART:
+        parts = [(template, {i: some[i]}) for template, some in parts for i in some]
+    return _count(source, period, parts)
 
 
-def _count(source: Source, period: Expr, parts: Mapping[str, Mapping[int, Facet]]) -> pa.Table:
+def _count(
+    source: Source, period: Expr, parts: Sequence[tuple[str, Mapping[int, Facet]]]
+) -> pa.Table:
     queries = [
         _reading(sql.fill(template), pairs=_pairs(source, period, facets))
-        for template, facets in parts.items()
+        for template, facets in parts
         if facets
     ]
     if not queries:
