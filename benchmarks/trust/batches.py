@@ -47,12 +47,15 @@ def _caught(passed: bool, named: set[str], names: list[str]) -> bool:
 
 def _by_group(case: str, outcomes: dict[str, list[bool]], **target: float) -> Iterator[Rate]:
     yield Rate.of(case, [x for some in outcomes.values() for x in some], **target)
-    if held := [x for history in HELD_OUT for x in outcomes.get(history.name, ())]:
-        yield Rate.of("... on the held-out histories", held, **target)
+    if len(outcomes) > 1:
+        for group, histories in (("development", DEVELOPMENT), ("held-out", HELD_OUT)):
+            some = [x for history in histories for x in outcomes.get(history.name, ())]
+            yield Rate.of(f"... on the {group} histories", some, **target)
 
 
 def _monitor(db: sqlaudit.Database, histories: list[History], trials: int) -> Iterator[Row]:
-    failed, by_kind, caught = {}, defaultdict(list), defaultdict(list)
+    failed, caught = {}, defaultdict(list)
+    by_kind = {kind: defaultdict(list) for kind in Incidents.KINDS}
     for history in histories:
         result = db.monitor(history.frame, period="latest", **history.options)
         failed[history.name] = list(~result["periods"].passed.dropna().astype(bool))
@@ -77,33 +80,38 @@ def _monitor(db: sqlaudit.Database, histories: list[History], trials: int) -> It
                 table, period=starts[at], every=history.every, rules=rules, **history.options
             ).summary
             named = {alert["column"] for alert in summary["incidents"]}
-            by_kind[kind].append(_caught(summary["passed"], named, names))
-            caught[history.name].append(by_kind[kind][-1])
+            caught[history.name].append(_caught(summary["passed"], named, names))
+            by_kind[kind][history in HELD_OUT].append(caught[history.name][-1])
     yield from _by_group("monitor: untouched periods that fail", failed, at_most=0.05)
     yield from _by_group("monitor: incidents caught and named", caught, at_least=0.9)
     for kind, outcomes in by_kind.items():
-        yield Rate.of(
-            f"... {kind.replace('_', ' ')}", outcomes, at_least=0.7, known_miss=kind in _MISSED
-        )
+        if both := outcomes[False] + outcomes[True]:
+            note = f"Held out: {sum(outcomes[True])} of {len(outcomes[True])}"
+            case = f"... {kind.replace('_', ' ')}"
+            yield Rate.of(case, both, at_least=0.7, note=note, known_miss=kind in _MISSED)
 
 
 def _gate(db: sqlaudit.Database, histories: list[History], untouched: int) -> Iterator[Row]:
-    failed, caught, missed = defaultdict(list), defaultdict(list), []
+    failed, caught, notes = defaultdict(list), defaultdict(list), defaultdict(list)
     for history in histories:
         periods, first = list(history.periods.values()), _FITTED[history.every]
         model = db.fit(pd.concat(periods[:first]), every=history.every, **history.options)
         for at in np.unique(np.linspace(first, len(periods) - 1, untouched).astype(int)):
-            failed[history.name].append(not db.flag(periods[at], model).summary["passed"])
+            summary = db.flag(periods[at], model).summary
+            failed[history.name].append(not summary["passed"])
+            notes[history.name] += [
+                f"{str(list(history.periods)[at])[:10]} {alert['column'] or ''} {alert['metric']}"
+                for alert in summary["incidents"][:1]
+            ]
         db.register("known", history.frame)
-        for kind, _, spoilt, names, rules in _planted(history, first, 1, _SEEDS["flag"]):
+        for _, _, spoilt, names, rules in _planted(history, first, 1, _SEEDS["flag"]):
             summary = db.flag(spoilt, model, rules=rules).summary
             caught[history.name].append(_caught(summary["passed"], {*summary["faults"]}, names))
-            missed += [kind] * (not caught[history.name][-1])
     yield from _by_group(
         "flag: untouched periods that fail", failed, at_most=0.12, known_miss=len(failed) > 1
     )
     for name, outcomes in failed.items():
-        yield Rate.of(f"... {name}", outcomes)
+        yield Rate.of(f"... {name}", outcomes, note="; ".join(notes[name]))
     yield from _by_group("flag: incidents caught and named", caught, at_least=0.85)
 
 
@@ -150,5 +158,4 @@ def _undated(db: sqlaudit.Database) -> Iterator[Row]:
         "flag, no time: doubled, swapped, or one state's incomes / 12",
         caught,
         at_least=1,
-        known_miss=True,
     )
