@@ -30,6 +30,7 @@ _SENTENCES = {
     "rare_value": "{value} of its values are {rare}, which is seldom seen",
     "shape": "{value} of its values {trait}",
     "median": "its median{size} is about {value}",
+    "magnitude": "the typical size of its values is about {value}",
     "p05": "its 5th percentile{size} is about {value}",
     "p95": "its 95th percentile{size} is about {value}",
     "out_of_range": "{value} of its values are far outside the usual range{size}",
@@ -53,7 +54,13 @@ _WHOLE = {
     "silence": "the time of the last row",
 }
 _SIZES = {"length": " of length", "lag": " of days from the row's time"}
-_AXES = {"median": "median", "p05": "5th percentile", "p95": "95th percentile", "rows": "rows"}
+_AXES = {
+    "median": "median",
+    "magnitude": "typical size",
+    "p05": "5th percentile",
+    "p95": "95th percentile",
+    "rows": "rows",
+}
 
 
 def is_share(alert: Alert) -> bool:
@@ -122,15 +129,14 @@ def _expected(alert: Alert) -> str:
     return "none" if none else f"about {figure(alert, alert['expected'])}"
 
 
-def _limit(alert: Alert) -> str:
+def _usual(alert: Alert) -> str:
     if alert["expected"] is None or alert["facts"].get("rule"):
         return ""
     way, edge = ("Up", "high") if alert["value"] > alert["expected"] else ("Down", "low")
-    return f"{way} to {figure(alert, alert[edge])} would pass."
-
-
-def _usual(alert: Alert) -> str:
-    return _limit(alert) and f"Usually {_expected(alert)}. {_limit(alert)}"
+    limit = f"{way} to {figure(alert, alert[edge])} would pass"
+    if alert["facts"].get("gathered"):
+        limit += ", if they did not gather in one segment"
+    return f"Usually {_expected(alert)}. {limit}."
 
 
 def quotes_rows(alert: Alert, rows: int) -> bool:
@@ -148,23 +154,21 @@ def headline(alert: Alert) -> str:
     return text + (f", in {alert['segment']['description']}" if alert["segment"] else "")
 
 
-def _subject(alert: Alert) -> str:
-    """What an alert is about, for a list."""
+def _subject(alert: Alert, lead: Alert) -> str:
+    """What an alert is about, for a list under another."""
+    if alert["column"] and alert["column"] == lead["column"]:
+        return f"{alert['column']} ({axis(alert)})"
     return alert["column"] or _WHOLE.get(alert["metric"]) or axis(alert)
 
 
-def items(alert: Alert, rows: int, titled: bool = True) -> list[Item]:
-    """An incident; without its title where a headline has told it."""
-    lines = [f"{title(alert)}.", _usual(alert)] if titled else [_limit(alert)]
+def item(alert: Alert, rows: int) -> Item:
+    lines = [usual] if (usual := _usual(alert)) else []
     if segment := alert["segment"]:
         lines.append(
-            f"{'It lies in ' * titled}{segment['description']}{', which' * titled} has "
-            f"{_percent(segment['size'])} of the rows and {_percent(min(segment['share'], 1))} of "
-            "the change."
+            f"It lies in {segment['description']}, which has {_percent(segment['size'])} of the "
+            f"rows and {_percent(min(segment['share'], 1))} of the change."
         )
-    if also := [_subject(other) for other in alert["also"]]:
+    if also := [_subject(other, alert) for other in alert["also"]]:
         lines.append(f"Also changed: {words.joined(also, 6)}.")
-    first, *rest = [line for line in lines if line] or ["It must hold in every row."]
-    return [
-        Item(first, rest, sql=alert["query"] or "", row_level=titled and quotes_rows(alert, rows))
-    ]
+    sql = alert["query"] or ""
+    return Item(f"{title(alert)}.", lines, sql=sql, row_level=quotes_rows(alert, rows))

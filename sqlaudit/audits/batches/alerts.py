@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sqlaudit.audits.batches.bands import Bands
 from sqlaudit.audits.batches.facets import REPEATS, TRAITS, Facet
-from sqlaudit.audits.batches.metrics import NAMED, Track
+from sqlaudit.audits.batches.metrics import LEVELS, NAMED, Track
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.sources.source import Source
@@ -17,6 +17,7 @@ from sqlaudit.sources.source import Source
 _ORDER = {name: place for place, name in enumerate([*NAMED, "cause"])}
 _LIMITS = ("expected", "below", "above")
 _SLIGHT = 2  # times the band's reach
+_TAIL = 0.05  # of the rows, the fewest that can move a quantile far
 _SHOWN_VALUES = 5
 _REPEATED = "SELECT $columns, COUNT(*) AS copies FROM t GROUP BY $columns HAVING COUNT(*) > 1"
 
@@ -63,8 +64,9 @@ class Alert:
         if self.facet is None or self.metric not in NAMED:
             return None
         template, facet = NAMED[self.metric].rows, self.facet
-        if self.metric in ("median", "p05", "p95"):
-            template = "$x > $expected" if self.rose else "$x < $expected"
+        if self.metric in LEVELS:
+            size = "ABS($x)" if self.metric == "magnitude" else "$x"
+            template = f"{size} {'>' if self.rose else '<'} $expected"
         elif self.metric == "shape":
             test = TRAITS[self.facts["of"]]
             text = Facet("category", facet.columns).expression(source)
@@ -168,6 +170,10 @@ def _accounts_for(lead: Alert, alert: Alert) -> bool:
         return False
     if alert.facet and alert.facet.learned and lead.facet:
         return bool({*lead.facet.columns} & {*alert.facet.columns}) and lead.column is not None
+    if lead.facet and lead.facet.broken is not None and alert.column in lead.facet.columns:
+        # A few rows that break a rule do not explain a change in many.
+        moved = _TAIL if alert.metric in LEVELS else abs((alert.value or 0) - (alert.expected or 0))
+        return 2 * (lead.value or 0) >= moved or _is_slight(alert)
     if lead.metric.startswith("repeated"):
         return alert.metric in ("repeated_keys", "reused_keys", "rows") or _is_slight(alert)
     if alert.metric in ("flagged", "cause"):

@@ -44,19 +44,29 @@ class _Tracks:
             np.array([getattr(track.metric, name) for track in tracks])
             for name in ("falls", "mix", "may_last", "scales")
         )
-        self.is_volume = np.array([track.metric.name == "rows" for track in tracks])
+        names = np.array([track.metric.name for track in tracks])
+        self.is_volume, self.is_nulls, self.is_mean = (
+            names == name for name in ("rows", "nulls", "magnitude")
+        )
         self.noise = np.fmin(self.down, self.up)
         self.noise[np.isinf(self.noise)] = 0
 
     def reach(
-        self, errors: np.ndarray, noise: np.ndarray, at: int, floor: np.ndarray
+        self, errors: np.ndarray, at: int, floor: np.ndarray, wander: np.ndarray | float = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        """How far below and above its forecast a period may lie. Past errors hold the sampling
-        `noise` of their periods, for which this period's own is put."""
-        usual, count = _quantile(np.abs(errors), _USUAL), np.isfinite(errors).sum(axis=1)
-        beyond_noise = np.sqrt(np.fmax(usual**2 - (_NOISE_AT_USUAL * noise) ** 2, 0))
-        spread = self.scales * (1 + 3 / np.maximum(count, 1)) * beyond_noise
-        down, up = (np.hypot(np.hypot(spread, side[:, at]), floor) for side in (self.down, self.up))
+        """How far below and above its forecast a period may lie. The `errors` of the periods just
+        before hold their own sampling noise, for which this period's is put."""
+        count = np.maximum(np.isfinite(errors).sum(axis=1), 1)
+        noise = self.noise[:, at - errors.shape[1] : at]
+        beyond_noise = _quantile(errors**2 - (_NOISE_AT_USUAL * noise) ** 2, _USUAL)
+        spread = (1 + 3 / count) * wander * np.sqrt(np.fmax(beyond_noise, 0))
+        # Where the same shops or cities come each period, a mean moves less than a sample's would.
+        spared = np.fmax(-beyond_noise, 0) / (_NOISE_AT_USUAL * (1 + 3 / count)) ** 2
+        spared *= self.is_mean & (count >= LEAST_HISTORY)
+        down, up = (
+            np.sqrt((scales * spread) ** 2 + np.maximum(side[:, at] ** 2 - spared, 0) + floor**2)
+            for scales, side in ((self.falls, self.down), (self.scales, self.up))
+        )
         return np.where(self.falls, down, np.inf), up
 
     def bands(self) -> Bands:
@@ -74,11 +84,10 @@ def backtest(
     bands, forecaster = of.bands(), _Forecaster(of.values, seasons)
     accepted, past_errors = np.full_like(of.values, np.nan), np.full_like(of.values, np.nan)
     left = shifted = np.full(len(tracks), np.nan)  # the error of the last period, if it was out
-    noise = np.nancumsum(of.noise, axis=1) / np.maximum(np.isfinite(of.noise).cumsum(axis=1), 1)
     for at, values in enumerate(of.values.T):
         expected, errors = forecaster.forecast(at)
         error = past_errors[:, at] = values - expected
-        down, up = of.reach(errors, noise[:, at - 1], at, of.floor)
+        down, up = of.reach(errors, at, of.floor)
         if year and at > max(year):  # a holiday may swing as it did then, and a little more
             then = 1.5 * past_errors[:, at - np.array(year)]
             down, up = np.fmax(down, -np.fmin.reduce(then, 1)), np.fmax(up, np.fmax.reduce(then, 1))
@@ -101,18 +110,17 @@ def backtest(
 
 
 class _Forecaster:
-    """The last value, the recent level, the lasting one and each season, whichever has erred
-    least. It forgets the value of an alert, and moves its whole past by a change that lasts."""
+    """The last value, the recent level, the lasting one and each season, weighted by how little
+    each has erred. It forgets an alert's value, and moves its whole past by a change that lasts."""
 
     def __init__(self, values: np.ndarray, seasons: Sequence[int]) -> None:
         self._seasons = [season for season in seasons if season < values.shape[1]]
         self._past = np.full_like(values, np.nan)
         self._errors = np.full((3 + len(self._seasons), *values.shape), np.nan)
         self._offsets = np.full((len(self._seasons), *values.shape), np.nan)
-        self._tracks = np.arange(len(values))
 
     def forecast(self, at: int) -> tuple[np.ndarray, np.ndarray]:
-        """The best forecast, and the recent errors of its method."""
+        """The forecast, and the errors that its weights would have made lately."""
         past = self._past[:, :at]
         level = _quantile(past[:, -5:], 0.5)
         self._patterns = [
@@ -123,12 +131,14 @@ class _Forecaster:
             + np.nan_to_num(_quantile(offsets[:, max(at - 7, 0) : at], 0.5))
             for pattern, offsets in zip(self._patterns, self._offsets, strict=True)
         ]
-        last, lasting = (_quantile(past[:, -length:], 0.5) for length in (1, 28))
-        self._forecasts = np.array([lasting, level, last, *seasonal])
+        last = past[:, -1] if at else level
+        self._forecasts = np.array([_quantile(past[:, -28:], 0.5), level, last, *seasonal])
         errors = self._errors[:, :, max(at - _MEMORY, 0) : at]
-        best = np.nansum(np.abs(errors), axis=2).argmin(axis=0)
-        self._expected = self._forecasts[best, self._tracks]
-        return self._expected, errors[best, self._tracks]
+        loss = np.nansum(np.abs(errors), axis=2) + 1e-12
+        weights = (loss.min(axis=0) / loss) ** 4
+        weights /= weights.sum(axis=0)
+        self._expected = level + (weights * (self._forecasts - level)).sum(axis=0)
+        return self._expected, np.einsum("ft,ftp->tp", weights, errors)
 
     def learn(self, at: int, values: np.ndarray, alerts: np.ndarray, shift: np.ndarray) -> None:
         self._errors[:, :, at] = np.where(shift, np.nan, values - self._forecasts)
@@ -156,9 +166,11 @@ def extrapolate(tracks: Sequence[Track], in_season: np.ndarray, ahead: float) ->
     wander = np.where(of.mix, np.clip(2 * spread / (steps + 1e-12) - 1, 1, 9), 1) ** 0.5
     # A short history says little of how periods vary, and has sampling errors of its own.
     floor = of.floor * (1 + 1 / np.maximum(periods, 1)) + noise / np.maximum(periods, 1) / 2
-    down, up = of.reach(errors * wander[:, None], noise, -1, floor)
+    down, up = of.reach(errors, past.shape[1], floor, wander)
     drift = _DRIFT * min(ahead, 9) ** 0.5
-    down, up = down + drift * of.mix, up + drift * (of.mix | of.is_volume)
+    # NULLs drift with the kinds of rows too, but only as far as the column is used to them.
+    drift = np.where(of.is_nulls, np.fmin(drift, expected), drift * (of.mix | of.is_volume))
+    down, up = down + drift, up + drift
     seen = np.where(of.is_volume[:, None], np.nan, past)
     bands.expected[:, -1] = expected
     bands.low[:, -1] = np.fmin(expected - down, _quantile(seen, 0.05))

@@ -198,7 +198,7 @@ def _scaled(facet: Facet, values: np.ndarray) -> Facet:
     return replace(
         facet,
         centre=float(np.median(np.log(sizes))),
-        width=_scatter(np.log(sizes)) or 0.1,
+        width=round(_scatter(np.log(sizes)), 12) or 0.1,
         bend=bend,
         scatter=_scatter(np.arcsinh(values / bend)),
         step=next((step for step in (1, 0.1, 0.01) if _are_multiples(values, step)), 0),

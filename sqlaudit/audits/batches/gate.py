@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ from sqlaudit.sources.source import Source
 
 SAMPLED_ROWS = 20_000
 _BLAMED = 0.2  # of the flagged rows, for their cause to be named
+_GATHERED = 0.1  # of a segment's rows, flagged, for it to fail a batch that would pass as a whole
+_QUARTER = {"hour": 2160, "day": 90, "week": 13, "month": 3}
 
 
 @dataclass
@@ -142,18 +145,19 @@ def judge(
     for alert in found:
         alert.write_query(source, None, None)
     if len(batch.sample):
-        within_batch(
-            batch.local,
-            found,
-            list(batch.facets().values()),
-            lambda: flags.mark(batch.sample) if flags else np.empty(0),
-        )
+        _locate(batch, found, flags)
     faults: dict[str, dict[str, Any]] = {}
     for alert in by_column(alerts):
         if alert.column:
             faults.setdefault(batch.named(alert.column), alert.record())
     summary = {"tolerance": limit, "incidents": [alert.record() for alert in found]}
     return faults, summary | {"passed": not alerts}
+
+
+def _locate(batch: Batch, alerts: Sequence[Alert], flags: Flags | None) -> None:
+    flagged, rows = np.sum(batch.history.flagged, axis=0)
+    marks = cache(lambda: flags.mark(batch.sample)) if flags else None
+    within_batch(batch.local, alerts, list(batch.facets().values()), marks, flagged / max(rows, 1))
 
 
 def _measure(batch: Batch, facets: Mapping[int, Facet], flags: Flags | None) -> list[Track]:
@@ -170,7 +174,9 @@ def _measure(batch: Batch, facets: Mapping[int, Facet], flags: Flags | None) -> 
     if history.volumes:
         rows = np.array([*history.volumes, batch.source.rows])
         tracks.append(Track(NAMED["rows"], whole, metrics.volume(rows)))
-    counts = np.array([*history.flagged, [flags.rows if flags else 0, batch.source.rows]])
+    # On a share's scale, a period that chanced to have no flag would look like a large error.
+    past = np.maximum(history.flagged, [0.5, 0])
+    counts = np.array([*past, [flags.rows if flags else 0, batch.source.rows]])
     return [*tracks, Track(NAMED["flagged"], whole, metrics.share(*counts.T))]
 
 
@@ -181,7 +187,9 @@ def _bands(batch: Batch, tracks: Sequence[Track]) -> Bands:
         return extrapolate(tracks, np.zeros(len(numbers), bool), len(numbers) > 1)
     in_season = (numbers - now) % season == 0 if season else np.zeros(len(numbers), bool)
     distance = max(now - numbers[-1], numbers[0] - now, 0)
-    return extrapolate(tracks, in_season, distance / (np.ptp(numbers) + 1))
+    # A table drifts no faster for having a short reference.
+    span = max(np.ptp(numbers) + 1, _QUARTER.get(str(batch.history.every), 1))
+    return extrapolate(tracks, in_season, distance / span)
 
 
 def _broken(source: Source, rules: Sequence[Rule]) -> Iterator[Alert]:
@@ -197,7 +205,7 @@ def _broken(source: Source, rules: Sequence[Rule]) -> Iterator[Alert]:
 def _too_many(
     batch: Batch, flags: Flags, tracks: Sequence[Track], bands: Bands, alerts: Sequence[Alert]
 ) -> tuple[float, list[Alert]]:
-    """The share of flagged rows that passes, and the alerts if it is more.
+    """The share of flagged rows that passes, and the alerts if it is more, or if they gather.
 
     A model has not seen where a column has drifted to, so the flags around that column say nothing.
     """
@@ -207,20 +215,33 @@ def _too_many(
         own = {batch.named(column) for column in columns if column}
         return own.union(*(flags.boundaries.get(name, ()) for name in own))
 
-    excused = set()
+    excused, gathered, usual = set(), False, float(alert.expected or 0)
     if flags.tolerance is None:
         failed = {other.column for other in alerts}  # their change is a fault, and no drift
         moved = (tracks[i].facet.column for i in np.flatnonzero(bands.drifting).tolist())
         excused = around([column for column in moved if column not in failed])
         drift = sum(flags.causes.get(name, 0) for name in excused) / rows
         alert.high = min(float(alert.high or 0) + drift, 1)
+        # A segment may have its bad days, so flags that gather count only beyond every period's.
+        by_chance = np.fmax.reduce(bands.values[-1, :-1]) + tracks[-1].series.noise[0][-1]
+        if not alerts and bands.values[-1, -1] > by_chance and flags.rows / rows <= alert.high:
+            gathered = _gather(batch, flags, alert, flags.rows / rows - usual - drift)
     else:
         alert.high = flags.tolerance
-    if flags.rows / rows <= alert.high:
+    if flags.rows / rows <= alert.high and not gathered:
         return alert.high, []
+    alert.facts["gathered"] = gathered
     excused |= around([other.column for other in alerts])
+    chance = min(usual * rows, flags.rows / 2) / max(len(flags.causes), 1)
     return alert.high, [alert] + [
         Alert(batch.names.get(name, name), "cause", facts={"rows": causes})
         for name, causes in flags.causes.items()
-        if name not in excused and causes >= _BLAMED * flags.rows
+        if name not in excused and causes - chance >= _BLAMED * flags.rows
     ]
+
+
+def _gather(batch: Batch, flags: Flags, alert: Alert, excess: float) -> bool:
+    """Whether an `excess` share of flagged rows is much of one segment."""
+    _locate(batch, [alert], flags)
+    segment = alert.segment
+    return segment is not None and bool(excess * segment["share"] >= _GATHERED * segment["size"])

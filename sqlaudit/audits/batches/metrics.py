@@ -159,6 +159,19 @@ def _quantile(level: float, h: Histogram) -> Iterator[Series]:
     yield Series(values, scale, noise, unit, {"zeros_aside": bool(sparse)})
 
 
+def _magnitude(h: Histogram) -> Iterator[Series]:
+    """The squared mean root of the sizes but 0. Other units move it alike in any distribution, and
+    neither a long tail nor values near 0 sway it."""
+    counts, width = h.counts * (h.buckets != 0), h.facet.width
+    sizes = np.fmin(np.abs(h.lows + h.highs) / 2, np.exp(h.facet.centre + 4 * width))
+    total = np.where(counts.any(axis=1), counts.sum(axis=1), np.nan)
+    values, noise = (
+        ((counts * np.sqrt(sizes)).sum(axis=1) / total) ** 2,
+        _ERRORS * width / total**0.5,
+    )
+    yield Series(values, Scale(np.log, np.exp), (noise, noise), min(width, 1))
+
+
 def _record(values: np.ndarray) -> np.ndarray:
     """The greatest of each period's forerunners, but for a few that may have been incidents."""
     seen: list[float] = []
@@ -241,20 +254,20 @@ class Metric:
     50% to 60%; for a quantile, it is in standard deviations of the values."""
     rows: str = ""
     """The rows that raise it, where `$x` is the facet's expression."""
-    falls: bool = False
-    """Whether a fall is a fault too."""
+    falls: float = 0
+    """As `scales`, for a fall; 0 if that is no fault."""
     mix: bool = False
     """Whether it moves whenever the kinds of rows do, and so often with another's fault."""
     may_last: bool = True
     """Whether a change that stays becomes the usual."""
     scales: float = 3.0
-    """How many times its usual error is too far."""
+    """How many times its usual error is too great a rise."""
 
 
 _VALUES = ("category", "level")
 _COPIES = "$x IN (SELECT $x FROM $rows AS t GROUP BY $x HAVING COUNT(*) >= $copies)"
 _EARLIER = "(SELECT $x FROM $earlier AS t WHERE $x IS NOT NULL)"
-_quantiles = partial(Metric, facets=SIZES, falls=True, mix=True)
+_quantiles = partial(Metric, facets=SIZES, falls=3, mix=True)
 
 # Of a column's alerts, the first in this order is the one that is told.
 METRICS = [
@@ -269,7 +282,7 @@ METRICS = [
         f"$x IN {_EARLIER}",
         may_last=False,
     ),
-    Metric("rows", (), None, 0.2, falls=True, scales=2),
+    Metric("rows", (), None, 0.2, falls=1.5, scales=2),
     Metric("silence", (), None, 0.15, mix=True),
     Metric(
         "nulls",
@@ -283,18 +296,21 @@ METRICS = [
     Metric("commonest", ("unit",), _commonest, 0.15, _COPIES),
     Metric("new_values", _VALUES, _new, 0.1, "$x IN ($values)"),
     Metric("rare_value", _VALUES, _rare, 0.2, "$x = $rare"),
-    Metric("shape", ("shape",), _traits, 0.15, falls=True),
+    Metric("shape", ("shape",), _traits, 0.15, falls=3),
     _quantiles("median", measure=partial(_quantile, 0.5), floor=0.25),
     Metric("out_of_range", (*SIZES, "date"), _far, 0.03, "$x < $below OR $x > $above"),
     Metric("decimals", ("number",), _decimals, 0.15, OFF_STEP),
     Metric("learned_rule", ("learned_rule",), _broken, 0.2, "$x = 1"),
     Metric("new_ids", ("unit",), partial(_first_seen, True), 0.2, f"NOT $x IN {_EARLIER}"),
-    Metric("share", _VALUES, _shares, 0.15, "$x = $of", falls=True, mix=True),
+    Metric("share", _VALUES, _shares, 0.15, "$x = $of", falls=3, mix=True),
+    Metric("magnitude", ("number",), _magnitude, 0.25, falls=3, mix=True),
     _quantiles("p95", measure=partial(_quantile, 0.95), floor=0.4),
     _quantiles("p05", measure=partial(_quantile, 0.05), floor=0.4),
     Metric("flagged", (), None, 0.04, mix=True),
 ]
 NAMED = {metric.name: metric for metric in METRICS}
+LEVELS = ("median", "magnitude", "p95", "p05")
+"""These are in their column's units."""
 
 
 @dataclass

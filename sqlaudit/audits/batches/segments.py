@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlaudit.audits.batches.alerts import Alert
 from sqlaudit.audits.batches.facets import REPEATS, Facet
-from sqlaudit.audits.batches.metrics import NAMED
+from sqlaudit.audits.batches.metrics import LEVELS, NAMED
 from sqlaudit.audits.batches.sampling import SAMPLED_ROWS, among, local_source, thinned
 from sqlaudit.audits.batches.schedule import Schedule
 from sqlaudit.counting.columns import ColumnOptions, choose_columns
@@ -59,7 +59,8 @@ def within_batch(
     sample: Source,
     alerts: Sequence[Alert],
     facets: Sequence[Facet],
-    flagged: Callable[[], np.ndarray],
+    flagged: Callable[[], np.ndarray] | None,
+    usually_flagged: float,
 ) -> None:
     """With no earlier rows at hand, they are taken to be these, each at fault as often as usual."""
     rows = _marked(
@@ -70,18 +71,23 @@ def within_batch(
     earlier = rows.set_column(0, "$now", pa.repeat(0, len(rows)).cast(rows[0].type))
     both = pa.concat_tables([earlier, rows])
 
-    def locate(alert: Alert, marked: pa.Table, mark: str, usual: float | None) -> None:
-        parts = {"now": sql.column("$now"), "x": sql.column(mark)}
-        share = sql.fill(_ELSE, **parts, usual=max(usual or 0, 1 / len(rows)))
-        _locate(sample, marked, alert, share, sql.literal(1))
+    def locate(alert: Alert, marks: np.ndarray, usual: float | None) -> None:
+        if not alert.segment:
+            marked = both.append_column("$x", pa.array(np.tile(marks, 2).astype(int)))
+            parts = {"now": sql.column("$now"), "x": sql.column("$x")}
+            # Added to 1, the change is a difference. A ratio of the few marks elsewhere is noise.
+            share = sql.fill(f"1 + {_ELSE}", **parts, usual=usual or 0.0)
+            _locate(sample, marked, alert, share, sql.literal(1))
 
     for i, alert in enumerate(alerts[:_EXPLAINED]):
-        if f"${i}" in rows.column_names and alert.rose and not NAMED[alert.metric].mix:
-            locate(alert, both, f"${i}", alert.expected)
-        for flags in (each for each in (alert, *alert.also) if each.metric == "flagged"):
-            if not alert.segment:
-                marks = pa.array(np.tile(flagged(), 2).astype(int))
-                locate(alert, both.append_column("$flagged", marks), "$flagged", flags.expected)
+        marks = rows[f"${i}"].to_numpy() if f"${i}" in rows.column_names else None
+        if marks is not None and alert.rose and not NAMED[alert.metric].mix:
+            locate(alert, marks, alert.expected)
+        # Some segments always lie high or low. The model knows them, so its flags tell which moved.
+        if flagged and marks is not None and alert.metric in LEVELS:
+            locate(alert, marks * flagged(), usually_flagged / 2)
+        elif flagged and any(each.metric == "flagged" for each in (alert, *alert.also)):
+            locate(alert, flagged(), usually_flagged)
 
 
 def _marked(

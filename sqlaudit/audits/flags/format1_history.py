@@ -13,7 +13,7 @@ from sqlaudit.audits.flags.fitted import Fitted
 from sqlaudit.sources.source import Source
 
 # Rows made up column by column say nothing of repeats, and their tails are too even.
-_UNKNOWN = ["repeated_rows", "repeated_keys", "commonest", "spike", "p05", "p95"]
+_UNKNOWN = ["repeated_rows", "repeated_keys", "commonest", "spike", "magnitude", "p05", "p95"]
 
 
 def rebuild(model: Fitted, batch: Source) -> History:

@@ -40,9 +40,7 @@ def _batch(findings: Findings) -> Section:
     blocks: list[Block] = [Heading("What changed")] if changes or faults else []
     if changes is None:  # saved by the first release
         blocks += [Item(f"{name}: {fault}.") for name, fault in faults.items()]
-    blocks += [
-        item for change in changes or () for item in incidents.items(change, summary["rows"])
-    ]
+    blocks += [incidents.item(change, summary["rows"]) for change in changes or ()]
     if summary.get("scored_rows") == 0:
         answer = ". ".join([answer, *said, "No row was checked."])
         return Section(_TITLE, answer, Level.PROBLEM, blocks)

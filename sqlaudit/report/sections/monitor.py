@@ -19,12 +19,9 @@ def describe(findings: Findings) -> Section:
     summary = findings.summary
     found = summary["incidents"]
     stale = any(alert["metric"] == "freshness" for alert in found)
-    blocks: list[Block] = []
+    blocks: list[Block] = [Heading("What changed")] if found and not stale else []
     for alert in [] if stale else found[:_INCIDENTS]:
-        blocks += [
-            *incidents.items(alert, summary["rows"], alert is not found[0]),
-            *_chart(findings, alert),
-        ]
+        blocks += [incidents.item(alert, summary["rows"]), *_chart(findings, alert)]
     if len(found) > _INCIDENTS:
         blocks.append(Paragraph(f"And {len(found) - _INCIDENTS} more, in the table alerts."))
     for alert in summary["lasting"][:_INCIDENTS]:

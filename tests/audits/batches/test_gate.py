@@ -223,3 +223,40 @@ def test_a_failed_column_does_not_excuse_its_own_flags(db):
     assert result.summary["tolerance"] < 0.3
     assert "Also changed: the share of flagged rows." in str(result)
     assert not result["cells"].reason.str.contains("00000000|99999999").any()
+
+
+def test_a_few_flags_fail_only_if_they_gather(db):
+    """The reference has no time, and the first of 25 states is always richer."""
+    rng = np.random.default_rng(0)
+    state = rng.integers(25, size=5000)
+    income = rng.lognormal(6 + (state == 0), 0.6).round()
+    people = pd.DataFrame({"state": [f"state {chr(65 + i)}" for i in state], "income": income})
+    people["age"] = rng.normal(40, 9, 5000)
+    model, batch = db.fit(people[:3000]), people[3000:]
+
+    def lowered(rows):
+        return db.flag(batch.assign(income=batch.income.mask(rows, batch.income // 5)), model)
+
+    result = lowered(batch.state == "state C")
+    assert result.summary["flagged_rows"] < result.summary["tolerance"] * len(batch)
+    assert list(result.summary["faults"]) == ["income"] and "state = state C" in str(result)
+    assert lowered(batch.index % 25 == 0).summary["passed"]
+
+
+def test_a_shifted_level_names_its_segment_only_if_it_has_one(db, daily):
+    model, thursday, _ = daily
+    for rows, segment in ((thursday.country == "DE", "country = DE"), (thursday.id > 0, None)):
+        batch = thursday.assign(amount=thursday.amount.mask(rows, thursday.amount * 3).round(2))
+        [alert] = db.flag(batch, model, tolerance=1).summary["incidents"]
+        assert alert["metric"] == "median"
+        assert (alert["segment"] or {}).get("description") == segment
+
+
+def test_a_short_reference_allows_little_drift(db):
+    orders = shop(60)
+    model = db.fit(orders[orders.day < "2024-01-22"], time="day")
+    batch = orders[orders.day == "2024-03-13"]
+    summary = db.flag(batch, model).summary
+    assert summary["passed"] and summary["tolerance"] < 0.12
+    dearer = batch.assign(amount=(batch.amount * 1.5).round(2))
+    assert db.flag(dearer, model).summary["incidents"][0]["metric"] == "median"

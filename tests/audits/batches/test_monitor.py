@@ -233,3 +233,23 @@ def test_the_command_gates(cli):
     spoilt(ORDERS, in_cents).to_csv("orders.csv", index=False)
     command = ("monitor", "orders.csv", "--fail-on-findings", "--period")
     assert [cli(*command, period).status for period in ("2024-03-12", "latest")] == [0, 1]
+
+
+def test_a_rule_accounts_for_the_range_that_its_rows_leave_and_for_no_more(db):
+    def negative(rows):
+        rows = rows.assign(amount=rows.amount.mask(third(rows), -rows.amount))
+        return rows.assign(weight=rows.weight.mask(third(rows)).mask(rows.id == rows.id.max(), 1e4))
+
+    rules = ["amount > 0", "weight < 9000"]
+    result = db.monitor(spoilt(ORDERS, negative), period="latest", rules=rules)
+    alerts = sorted(result["alerts"][["column_name", "metric"]].to_numpy().tolist())
+    assert alerts == [["amount", "rule"], ["weight", "nulls"], ["weight", "rule"]]
+    assert "Also changed: amount (" in str(result)
+
+
+def test_mild_units_are_caught_where_the_same_shops_report_each_day(db):
+    rng = np.random.default_rng(0)
+    sales = np.tile(rng.lognormal(6, 1.3, 40), 30) * rng.lognormal(0, 0.05, 1200)
+    shops = pd.DataFrame({"day": pd.date_range(end=LAST, periods=30).repeat(40), "sales": sales})
+    result = db.monitor(spoilt(shops, lambda x: x.assign(sales=x.sales * 1.6)), period="latest")
+    assert failed(result) == [LAST] and "sales: the typical size of its values" in str(result)
