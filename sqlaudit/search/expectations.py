@@ -9,6 +9,9 @@ from sqlaudit.search.criteria import Check, Mean, entropy, variance_of, x_log_x
 from sqlaudit.search.quantities import Quantity, amount, divided
 from sqlaudit.stats.distributions import Z_95, normal_tail, wilson
 
+_TOO_WIDE = 1.8  # which is what clipping leaves of errors that are twice as large
+_ASTRAY = 1.2
+
 
 class Excess(Check):
     """`gap` is what a group has beyond what was expected. It must exceed the other rows' too."""
@@ -34,10 +37,15 @@ class Excess(Check):
         return self.matters(sums, sums + others) & (self.p_value(sums, sums + others) <= alpha)
 
     def _z_beside_rest(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
-        gap, beside = self.gap(sums), self.gap(total - sums)
-        variance = self.variance(sums, total) + (beside > 0) * self.variance(total - sums, total)
-        z = divided(gap - np.fmax(beside, 0), np.sqrt(variance))
-        return np.fmin(z, self.z(sums, total))
+        gap, own, beside = self.gap(sums), self.variance(sums, total), self.gap(total - sums)
+        shared = (beside > 0) * self._shared(sums, total - sums)
+        variance = own + shared**2 * self.variance(total - sums, total)
+        z = divided(gap - shared * beside, np.sqrt(variance))
+        return np.fmin(z, np.nan_to_num(divided(gap, np.sqrt(own))))
+
+    def _shared(self, sums: np.ndarray, others: np.ndarray) -> np.ndarray | float:
+        """How much of the other rows' gap a group would have, if it had the same fault."""
+        return 1.0
 
     def p_value(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         return normal_tail(self._z_beside_rest(sums, total))
@@ -66,6 +74,11 @@ class Calibration(Excess):
     def gap(self, sums: np.ndarray) -> np.ndarray:
         return self.sign * np.subtract(*self._shares(sums))
 
+    def _shared(self, sums: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """A shift in the odds moves a small chance by few points."""
+        own, theirs = (p * (1 - p) for p in (self._shares(x)[1] for x in (sums, others)))
+        return np.fmin(divided(own, theirs), 1)
+
     def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         """Delta in points; or for a rare outcome, ten times delta as a share of it."""
         rarest = np.min(0.5 - np.abs(np.array(self._shares(sums)) - 0.5), axis=0)
@@ -87,6 +100,12 @@ class Calibration(Excess):
         return low, high
 
 
+class Confidence(Calibration):
+    """Right predictions among many classes, against the probability of the likeliest."""
+
+    reason = "confidence"
+
+
 @dataclass(frozen=True, eq=False)
 class Ranking(Calibration):
     """The log-loss that a constant, the group's own rate, would save."""
@@ -99,7 +118,9 @@ class Ranking(Calibration):
         return np.min([self.mean(loss, sums) for loss in self.log_losses], axis=0)
 
     def gap(self, sums: np.ndarray) -> np.ndarray:
-        return self._log_loss(sums) - entropy(self.mean(self.positive, sums))
+        """Rows that are all of one class have no ranking to get wrong."""
+        of_constant = entropy(self.mean(self.positive, sums))
+        return (self._log_loss(sums) - of_constant) * (of_constant > 0)
 
     def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         return self.delta * self._log_loss(sums)
@@ -116,13 +137,16 @@ class Bias(Excess):
     residual: Quantity
     largest: float
     shown: Mean
+    plain: Quantity
+    """Actual minus predicted. Rows that are right are not at fault for being unlike the others."""
     reason = "bias"
 
     def gap(self, sums: np.ndarray) -> np.ndarray:
         return self.sign * self.mean(self.residual, sums)
 
     def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
-        return np.full_like(self.gap(sums), self.delta)
+        is_off = self.sign * self.mean(self.plain, sums) > self.delta / 2 * self.value(sums)
+        return np.where(is_off, self.delta, np.inf)
 
     def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         """Bernstein's, which holds however skewed the residuals are."""
@@ -141,10 +165,15 @@ class Spread(Bias):
     """The size of that residual, less `usual`. Delta is a share of the other rows' size."""
 
     usual: float
+    actual: tuple[Quantity, Quantity]
+    """Its two moments."""
     reason = "spread"
 
-    def times(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
-        return divided(self.usual + self.gap(sums), self.usual + self.gap(total - sums))
+    def is_defect(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """Any real model has somewhat wider errors somewhere, but none that a constant avoids."""
+        times = divided(self.usual + self.gap(sums), self.usual + self.gap(total - sums))
+        of_constant = variance_of(self.denominator, *self.actual, sums)
+        return (times >= _TOO_WIDE) | (self.mean(self.shown.squares, sums) > _ASTRAY * of_constant)
 
     def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         return (1 + self.delta) * (self.usual + self.gap(total - sums)) - self.usual
@@ -171,8 +200,11 @@ class Worse(Excess):
 
     def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         """A few rows may lack the rare large loss, so no sample is taken as calmer than another."""
-        of_row = [variance_of(*moments, x) for moments in self.noise for x in (sums, total)]
-        largest = np.fmax.reduce(np.broadcast_arrays(*of_row, 1e-24))
+        own, usual = ([variance_of(*moments, x) for moments in self.noise] for x in (sums, total))
+        if self.name == "log_loss" and len(self.noise) == 1:
+            # Paired log-losses are a likelihood ratio, which allows for the outcomes not seen.
+            usual = [np.fmin(usual[0], np.abs(self.gap(sums)) / 2)]
+        largest = np.fmax.reduce(np.broadcast_arrays(*own, *usual, 1e-24))
         return np.sum([divided(largest, amount(size, sums)) for size, *_ in self.noise], axis=0)
 
     def excess(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from operator import and_
 
 import numpy as np
@@ -10,8 +10,9 @@ import numpy as np
 from sqlaudit.counting.items import NO_ITEM, stack
 from sqlaudit.search.criteria import Check
 from sqlaudit.search.design_effects import Effects
+from sqlaudit.search.expectations import Excess
 from sqlaudit.search.finder import Found, Search
-from sqlaudit.search.quantities import amount
+from sqlaudit.search.quantities import amount, divided
 from sqlaudit.stats.ties import ranked
 
 MOST_LEADS = 10
@@ -99,19 +100,56 @@ def _distinct(search: Search, queue: list[Found], chosen: list[Lead]) -> list[Le
     for start in range(0, len(queue), _PER_SCAN):
         batch = [*chosen, *_with_effects(search, queue[start : start + _PER_SCAN])]
         matches, sums = search.counter.overlaps(patterns_of(batch))
-        kept = list(range(len(chosen)))
-        for place, lead in list(enumerate(batch))[len(kept) :]:
-            left, inside = ~matches[:, kept].any(axis=1), matches[:, place]
-            own, patterns = sums[left & inside].sum(axis=0, keepdims=True), lead.found.patterns
-            if not search.qualifies(lead.check, patterns, own, left @ sums, lead.effects)[0]:
-                continue
-            # Along a smooth slope every wider range still qualifies, and says nothing new.
-            held = (np.average(inside, weights=sums[:, 0] * matches[:, i]) for i in kept)
-            if not (_is_ranges(search, patterns[0]) and any(s >= _CONTAINS for s in held)):
+        kept, waiting = list(range(len(chosen))), list(range(len(chosen), len(batch)))
+        while waiting and len(kept) < most:
+            adds = partial(_adds, search, batch, matches, sums, kept)
+            place = waiting[0]
+            if adds(place):
+                left = ~matches[:, kept].any(axis=1)
+                causes = _causes(search, batch, place, matches[left], sums[left])
+                place = next((i for i in waiting if causes[i] and adds(i)), place)
                 kept.append(place)
+            waiting.remove(place)
         if len(chosen := [batch[place] for place in kept]) >= most:
             break
-    return chosen[:most]
+    return chosen
+
+
+def _adds(
+    search: Search,
+    batch: list[Lead],
+    matches: np.ndarray,
+    sums: np.ndarray,
+    kept: list[int],
+    place: int,
+) -> bool:
+    lead, left, inside = batch[place], ~matches[:, kept].any(axis=1), matches[:, place]
+    own, patterns = sums[left & inside].sum(axis=0, keepdims=True), lead.found.patterns
+    if not search.qualifies(lead.check, patterns, own, left @ sums, lead.effects)[0]:
+        return False
+    # Along a smooth slope every wider range still qualifies, and says nothing new.
+    held = (np.average(inside, weights=sums[:, 0] * matches[:, i]) for i in kept)
+    return not (_is_ranges(search, patterns[0]) and any(s >= _CONTAINS for s in held))
+
+
+def _causes(
+    search: Search, batch: list[Lead], place: int, matches: np.ndarray, sums: np.ndarray
+) -> np.ndarray:
+    """Which groups are the likelier cause of what one group shows.
+
+    A fault shows most where the outcome is easiest to tell, so the strongest group may only
+    overlap it. The rows that two groups do not share tell which of them it follows.
+    """
+    checks = {lead.check for lead in batch if isinstance(lead.check, Excess)}
+    if batch[place].check not in checks:
+        return np.zeros(len(batch), bool)
+    inside, others = matches[:, place], matches.T
+    neither = (~inside & ~others) @ sums
+    apart = np.array([(inside & ~others) @ sums, (others & ~inside) @ sums])
+    ratios = np.nan_to_num([check.log_ratio(apart, apart + neither) for check in checks]).max(0)
+    its, theirs = divided(ratios, amount(search.size, apart))
+    is_clear = ratios[1] - ratios[0] > -np.log(search.chance.alpha or 1)
+    return np.asarray(is_clear & (theirs > its) & (others & inside).any(axis=1))
 
 
 def _with_effects(search: Search, batch: list[Found]) -> list[Lead]:

@@ -12,6 +12,7 @@ from sqlaudit.audits.groups.earlier import Baseline, Reference, was_as_bad
 from sqlaudit.audits.groups.model_kinds import read_outcome
 from sqlaudit.audits.groups.named import named_groups
 from sqlaudit.audits.groups.outcome import Outcome
+from sqlaudit.audits.groups.promises import reread
 from sqlaudit.audits.groups.scan import Scan
 from sqlaudit.audits.groups.settings import Settings as Settings
 from sqlaudit.counting.items import NO_ITEM, as_keys, stack
@@ -29,7 +30,6 @@ from sqlaudit.stats.ties import ranked
 
 _KINDS = ("defect", "worse", "hard", None)
 _SMALLEST_UNPREDICTED = 10
-_TOO_WIDE = 1.8  # which is what clipping leaves of errors that are twice as large
 
 _EVERY_ROW = np.full((1, 1), NO_ITEM)
 
@@ -40,21 +40,21 @@ def groups(source: Source, settings: Settings, reference: Source | None = None) 
     given = one_or_several(settings.measure or [])
     asked = [find_name(name, measures.MEASURES, "measure") for name in given]
     outcome = read_outcome(source, settings.roles, settings.positive, asked)
-    measured = _checks(outcome, asked or outcome.defaults, settings.delta)
-    tests = outcome.defects(settings.delta) if settings.alpha else []
     earlier: Baseline | Reference | None = None
     if settings.baseline is not None:
         earlier = Baseline(outcome, settings, settings.baseline)
     elif reference is not None:
         earlier = Reference(outcome, settings, reference)
-    checks = measured + [c for c in tests if not asked and type(c) is not Calibration]
-    checks += [earlier.check] if isinstance(earlier, Baseline) else []
-    scan = Scan(outcome, checks, settings).run()
+    measured, tests, scan = _plan(outcome, settings, asked, earlier)
+    if reread(outcome, scan.counter.singles, scan.total, scan.restating.outputs):
+        measured, tests, scan = _plan(outcome, settings, asked, earlier)
+    scan.run()
 
     # Where classes are mixed up, the groups that look worst are those that the model knows best.
     swapped = outcome.facts.get("swapped")
     found = [some.take([]) if swapped else some for some in scan.found]
-    parts = [_own_leads(scan, found, tests, earlier, bool(asked))]
+    own, left = _own_leads(scan, found, tests, earlier, bool(asked))
+    parts, is_off = [own], outcome.is_off(left)
     if earlier and not swapped:
         of = earlier.scan(list(scan.restating.found)) if isinstance(earlier, Reference) else scan
         parts.append(_worse_leads(of))
@@ -66,12 +66,13 @@ def groups(source: Source, settings: Settings, reference: Source | None = None) 
     if settings.by:
         results["by"] = named_groups(scan, auc)
 
-    total = scan.total
+    faults = scan.restating.decides, swapped, is_off and not earlier
+    total, shown = scan.total, _checks(outcome, asked or outcome.defaults, settings.delta)
     summary = scan.columns.summary() | settings.roles
     summary |= {"classes": [], "positive": None, "never_predicted": []} | outcome.facts
     summary |= {
         "model": outcome.kind,
-        "overall": {check.name: check.value(total) for check in measured},
+        "overall": {check.name: check.value(total) for check in shown},
         "baseline": {name: rate[0] for name, rate in tables.context(outcome, total[None]).items()},
         "auc": auc,
         "measures": asked or outcome.defaults,
@@ -89,9 +90,25 @@ def groups(source: Source, settings: Settings, reference: Source | None = None) 
         "groups": results["groups"].num_rows,
         "leads": short.num_rows,
         "detectable": _detectable(scan, measured),
-        "passed": not (any(short["fails"].to_pylist()) or scan.restating.decides or swapped),
+        "off_everywhere": is_off,
+        "passed": not (any(short["fails"].to_pylist()) or any(faults)),
     }
     return Findings("groups", summary, results)
+
+
+def _plan(
+    outcome: Outcome, settings: Settings, asked: list[str], earlier: Baseline | Reference | None
+) -> tuple[list[Check], list[Excess], Scan]:
+    """The measures' checks, the tests for defects, and the scan that is to run them."""
+    names = asked or outcome.defaults
+    if not asked and "promised" in outcome.quantities and outcome.facts["threshold"] is not None:
+        # At a threshold that is ours, these rates only say where the scores are low or high.
+        names = [name for name in names if name not in measures.ERROR_RATES]
+    measured = _checks(outcome, names, settings.delta)
+    tests = outcome.defects(settings.delta) if settings.alpha else []
+    checks = measured + [c for c in tests if not asked and type(c) is not Calibration]
+    checks += [earlier.check] if isinstance(earlier, Baseline) else []
+    return measured, tests, Scan(outcome, checks, settings)
 
 
 def _checks(outcome: Outcome, names: Sequence[str], delta: float) -> list[Check]:
@@ -113,8 +130,11 @@ def _own_leads(
     tests: list[Excess],
     earlier: Baseline | Reference | None,
     is_asked: bool,
-) -> pa.Table:
-    """Where the model is wrong by its own account; then what each measure finds in other rows."""
+) -> tuple[pa.Table, np.ndarray]:
+    """Where the model is wrong by its own account; then what each measure finds in other rows.
+
+    Also gives the tallies of the rows that are in no defect.
+    """
     search = scan.search
     own = [some for some in found if not isinstance(some.check, Worse)]
     first = leads(search, [some for some in own if isinstance(some.check, Excess)])
@@ -128,9 +148,7 @@ def _own_leads(
     sums = parts.matches @ parts.sums
     is_defect = np.array(
         [
-            _is_defect(
-                scan, lead, sums[[i + 1]], tests * is_asked or [lead.check] * (i < len(first))
-            )
+            (is_asked or i < len(first)) and _is_defect(scan, lead, sums[[i + 1]], tests)
             for i, lead in enumerate(chosen)
         ],
         dtype=bool,
@@ -143,17 +161,16 @@ def _own_leads(
     table = _with_kinds(tables.of_leads(scan, chosen), kinds, fails | is_asked)
     # Errors can be wide for their predictions and yet below the table's. Such rows are not hard.
     is_easy = table["excess"].to_numpy() <= 0
-    return table.filter(is_defect | is_asked | ~is_easy)
+    left = ~parts.matches[1:][is_defect].any(axis=0) @ parts.sums
+    return table.filter(is_defect | is_asked | ~is_easy), left
 
 
 def _is_defect(scan: Scan, lead: Lead, sums: np.ndarray, tests: Sequence[Check]) -> bool:
-    """Errors that are only somewhat wider than usual are what any real model has somewhere."""
     given = lead.found.patterns, sums, scan.total, lead.effects
-    return any(
-        (test is lead.check or scan.search.qualifies(test, *given)[0])
-        and not (isinstance(test, Spread) and test.times(sums, scan.total)[0] < _TOO_WIDE)
-        for test in tests
-    )
+    failed = [test for test in tests if scan.search.qualifies(test, *given)[0]]
+    if isinstance(lead.check, Excess):
+        failed.append(lead.check)
+    return any(not isinstance(x, Spread) or x.is_defect(sums, scan.total)[0] for x in failed)
 
 
 def _worse_leads(scan: Scan) -> pa.Table:

@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlaudit.audits.groups.classes import Classes, label
 from sqlaudit.audits.groups.measures import MEASURES
 from sqlaudit.audits.groups.outcome import Outcome
+from sqlaudit.audits.groups.promises import promise
 from sqlaudit.audits.groups.residuals import Residuals
 from sqlaudit.audits.groups.scores import Scores
 from sqlaudit.audits.groups.survey import Side, Survey
@@ -227,14 +228,12 @@ def _confusion(outcome: Outcome, classes: Classes, positive: str, score: Side | 
         return
     rate = classes.sizes[positive] / classes.sizes.total()
     scores = Scores.fit(outcome.source, score.value, is_positive, rate)
-    for name, chance in (("promised", scores.promised), ("usual", scores.usual)):
-        if name == "usual" and scores.is_calibrated:
-            q.update({"usual": q["promised"], "usual loss": q["promised loss"]})
-        else:
+    for name, chance in (("usual", scores.usual), ("stated", scores.stated)):
+        if chance is not None:
             q[name], q[f"{name} loss"] = q.add(chance), q.add(scores.log_loss(chance, is_positive))
-    q["residual"] = q["positive"] - q["promised"]
+    promise(outcome, "usual" if scores.is_calibrated else "stated")
     outcome.defaults.insert(0, "calibration")
-    outcome.detail, outcome.facts["calibrated"] = scores.bucket, scores.is_calibrated
+    outcome.detail = scores.bucket
     outcome.losses = {"log_loss": scores.log_loss(scores.promised, is_positive), **outcome.losses}
     if outcome.facts["threshold"] is not None:  # the threshold is ours, and not the model's
         outcome.facts["never_predicted"] = []

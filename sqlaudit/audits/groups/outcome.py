@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from sqlaudit.audits.groups.measures import MEASURES, checks
 from sqlaudit.audits.groups.residuals import Residuals
 from sqlaudit.engines.sql import Expr
 from sqlaudit.search.criteria import Check, Mean, Odds, Rate
-from sqlaudit.search.expectations import Bias, Calibration, Excess, Ranking, Spread
-from sqlaudit.search.quantities import Quantities, Quantity
+from sqlaudit.search.expectations import Bias, Calibration, Confidence, Excess, Ranking, Spread
+from sqlaudit.search.quantities import Quantities, Quantity, amount
 from sqlaudit.sources.source import Source
 
 _BIASED = 0.5  # deviations
@@ -42,6 +44,13 @@ class Outcome:
     pairs: list[tuple[str, str]] = field(default_factory=list)
     residuals: Residuals | None = None
 
+    def is_off(self, sums: np.ndarray) -> bool:
+        """Whether a regression is off to one side everywhere, and in these rows too."""
+        if not (self.residuals and self.residuals.is_off):
+            return False
+        q = self.quantities
+        return bool(abs(amount(q["actual"] - q["predicted"], sums)) > amount(q["error"], sums) / 2)
+
     def defects(self, delta: float) -> list[Excess]:
         """The tests of whether the model is wrong by its own account, if it gives one."""
         q = self.quantities
@@ -53,13 +62,17 @@ class Outcome:
                 fewer,
                 Ranking(**vars(more), log_losses=[q["promised loss"], q["usual loss"]]),
             ]
+        if "sure" in q:
+            given = q["right"] - q["sure"], q["rows"], -1, delta, False, q["right"], q["usual"]
+            return [Confidence("calibration", "calibration", *given)]
         if self.residuals is None or not isinstance(error := self.loss_check(), Mean):
             return []
         shown, largest = (error.measure, error.name, q["error"], q["rows"]), self.residuals.largest
-        usual = self.residuals.usual_size
+        size = self.residuals.usual_size, q.moments("actual")
+        plain = error, q["actual"] - q["predicted"]
         return [
-            *(Bias(*shown, s, _BIASED, False, q["signed"], largest[0], error) for s in (1, -1)),
-            Spread(*shown, 1, _WIDER, False, q["size"], largest[1], error, usual),
+            *(Bias(*shown, s, _BIASED, False, q["signed"], largest[0], *plain) for s in (1, -1)),
+            Spread(*shown, 1, _WIDER, False, q["size"], largest[1], *plain, *size),
         ]
 
     def loss_check(self) -> Check | None:

@@ -12,6 +12,8 @@ from sqlaudit.sources.source import Source
 _BINS = 20
 _FEWEST_IN_BIN = 100
 _CLIP = 4.0
+_OFF = 0.5  # scales
+_MOST = 0.75
 
 
 @dataclass(frozen=True)
@@ -23,23 +25,31 @@ class Residuals:
     usual_size: float
     """What was taken off the size."""
     largest: tuple[float, float]
+    is_off: bool
+    """Whether most predictions are off to one side, by their mean and their median alike."""
 
     @classmethod
     def fit(cls, source: Source, actual: Expr, predicted: Expr) -> "Residuals":
         residual = sql.fill("$y - $p", y=actual, p=predicted)
         p, r, w = sample(source, predicted, residual)
-        edges = quantiles(p, w, int(np.clip(len(p) // _FEWEST_IN_BIN, 1, _BINS)))
-        edges = edges[edges > p.min()]
+        edges = _edges(p, w)
         bins = np.searchsorted(edges, p, side="right")
         fitted = [_centre_and_scale(r[bins == i], w[bins == i]) for i in range(len(edges) + 1)]
-        centres, scales = np.transpose(fitted)
+        medians, centres, scales = np.transpose(fitted)
+        sizes = np.bincount(bins, w)
+        least = (_OFF + 4 / np.sqrt(len(p))) * scales
+        sides = (np.fmin(side * medians, side * centres) > least for side in (1, -1))
+        is_off = any(sizes @ off > _MOST * sizes.sum() for off in sides)
         # A broken segment that fills a bin must not count as usual. Residuals that are 0 on
         # average have their centre within one scale of 0.
         scales[:-1] = np.fmin(scales[:-1], 2 * np.fmax(scales[1:], np.append(0, scales[:-2])))
-        centres = np.clip(centres, -scales, scales)
+        # Any model shrinks its ends towards the middle, while a bug pushes predictions outwards.
+        is_shrunk = centres * (np.cumsum(sizes) - sizes / 2 - sizes.sum() / 2) > 0
+        reach = np.fmax(scales, is_shrunk * np.average(scales, weights=sizes))
+        centres = centres if is_off else np.clip(centres, -reach, reach)
         scales = np.fmax(scales, 1e-6 * np.abs(r).mean() or 1)
         scaled = np.clip((r - centres[bins]) / scales[bins], -_CLIP, _CLIP)
-        usual = np.fmax(np.bincount(bins, w * np.abs(scaled)) / np.bincount(bins, w), 0.1)
+        usual = np.fmax(np.bincount(bins, w * np.abs(scaled)) / sizes, 0.1)
         deviation, of_size = (
             np.sqrt(np.average(x**2, weights=w)) or 1.0
             for x in (scaled, np.abs(scaled) / usual[bins] - 1)
@@ -54,14 +64,24 @@ class Residuals:
         signed = sql.fill("$x / $deviation", x=clipped, deviation=deviation)
         usual_here = steps(predicted, edges, usual)
         size = sql.fill("(ABS($x) / $usual - 1) / $s", x=clipped, usual=usual_here, s=of_size)
-        return cls(signed, size, 1 / of_size, (_CLIP / deviation, _CLIP / usual.mean() / of_size))
+        largest = _CLIP / deviation, _CLIP / usual.mean() / of_size
+        return cls(signed, size, 1 / of_size, largest, is_off)
 
 
-def _centre_and_scale(residuals: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """Huber's centre, and the mean distance from the median."""
-    centre = quantiles(residuals, weights, 2)[0]
+def _edges(p: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Equal parts, and finer ones at the ends, where the residuals change fastest."""
+    parts = int(np.clip(len(p) // _FEWEST_IN_BIN, 1, _BINS))
+    finer = [n for n in (2 * parts, 4 * parts) if len(p) >= n * _FEWEST_IN_BIN]
+    ends = (quantiles(p, weights, n)[[0, -1]] for n in finer)
+    edges = np.unique(np.concatenate([quantiles(p, weights, parts), *ends]))
+    return edges[edges > p.min()]
+
+
+def _centre_and_scale(residuals: np.ndarray, weights: np.ndarray) -> tuple[float, ...]:
+    """The median, Huber's centre, and the mean distance from the median."""
+    median = centre = quantiles(residuals, weights, 2)[0]
     scale = np.average(np.abs(residuals - centre), weights=weights)
     for _ in range(10):
         reach = _CLIP * scale
         centre += np.average(np.clip(residuals - centre, -reach, reach), weights=weights)
-    return float(centre), float(scale)
+    return float(median), float(centre), float(scale)

@@ -26,6 +26,8 @@ class Scores:
     """The share of positives that such a score comes to over the whole table."""
     bucket: Expr
     """A number that rises with the score, in steps fine enough for an AUC."""
+    stated: Expr | None
+    """The score, if it could be a probability."""
     is_calibrated: bool
     is_inverted: bool
     least: float
@@ -44,12 +46,15 @@ class Scores:
         rates = (positives + rate / 2) / (sizes + 1 / 2)
         area, error = auc(positives, sizes - positives)
 
-        promised = usual = None
+        stated = promised = usual = None
         if s.min() >= 0 and s.max() <= 1:
-            odds = sql.fill(_ODDS, s=score, low=_LEAST, high=1 - _LEAST)
+            stated, odds = score, sql.fill(_ODDS, s=score, low=_LEAST, high=1 - _LEAST)
             expected, ranked = np.bincount(bins, w * s), sql.fill("LN($x)", x=odds)
             if _is_credible(sizes, positives, expected):
-                shift, slope = _platt(_logit(expected / sizes), sizes, positives)
+                # Dead scores gather at an end, from where they would tilt the whole line.
+                shift, slope = _platt(
+                    *(x[1:-1] for x in (_logit(expected / sizes), sizes, positives))
+                )
                 line = "1 / (1 + EXP(-$shift - $slope * $x))"
                 promised, usual = score, sql.fill(line, shift=shift, slope=slope, x=ranked)
         else:
@@ -64,7 +69,9 @@ class Scores:
         # One dead segment can sink the AUC too, but then 1 - score has the worse Brier score.
         flips_well = promised is None or w @ ((2 * y - 1) * (2 * s - 1)) < 0
         is_inverted = bool(flips_well and area + 4 * error < 0.5)
-        return cls(promised or usual, usual, bucket, promised is None, is_inverted, rarer / 100)
+        return cls(
+            promised or usual, usual, bucket, stated, promised is None, is_inverted, rarer / 100
+        )
 
     def log_loss(self, chance: Expr, is_positive: Expr) -> Expr:
         given = sql.fill(

@@ -24,6 +24,8 @@ class Restating:
         # With no truth to be wrong about, a category that decides the outcome is the finding.
         self._has_actual = outcome.kind not in ("selection", "loss")
         self.found: dict[str, dict] = {}
+        self.outputs: list[Profile] = []
+        """The probabilities of each class."""
 
     @property
     def decides(self) -> bool:
@@ -33,8 +35,9 @@ class Restating:
     def screen_ordered(self) -> None:
         """Before they are cut: a few ranges would blur a score's threshold."""
         classes = [] if self._columns.named else self._outcome.facts.get("classes", [])
-        for name in _class_probabilities(self._columns.profiles, classes):
-            self._columns.leave_out(name, "the model's output")
+        self.outputs = _class_probabilities(self._columns.profiles, classes)
+        for column in self.outputs:
+            self._columns.leave_out(column.name, "the model's output")
         for column in self._columns.profiles:
             if column.is_ordered and (self._has_actual or len(column.lows) > 2):
                 self._screen(column, _fine_cells(column))
@@ -100,12 +103,12 @@ def _fine_cells(column: Profile) -> np.ndarray:
     return np.vstack([merged, column.null])
 
 
-def _class_probabilities(columns: Sequence[Profile], classes: Sequence) -> list[str]:
+def _class_probabilities(columns: Sequence[Profile], classes: Sequence) -> list[Profile]:
     """A column of fractions for each class, whose means add up to 1."""
     fractions = [c for c in columns if c.role == "number" and c.lows[0] >= 0 and c.highs[-1] <= 1]
     endings = tuple(str(name).casefold() for name in classes)
     for some in ([c for c in fractions if c.name.casefold().endswith(endings)], fractions):
         means = (np.average(np.add(c.lows, c.highs).astype(float), weights=c.sizes) for c in some)
         if len(some) == len(classes) > 1 and abs(sum(means) / 2 - 1) < 0.01:
-            return [column.name for column in some]
+            return some
     return []

@@ -15,10 +15,11 @@ from sqlaudit.search.finder import Found
 from sqlaudit.search.leads import Lead, patterns_of
 from sqlaudit.search.quantities import amount, divided
 
-# Shown beside each lead. Of two ratios with one name, a model has the quantities of one at most.
+# Shown beside each lead. Of the ratios with one name, a model has the quantities of one at most.
 _CONTEXT = [
     ("base_rate", "positive", "rows"),
     ("base_rate", "actual", "rows"),
+    ("base_rate", "confirmed", "rows"),
     ("predicted_rate", "selected", "rows"),
     ("predicted_rate", "predicted", "rows"),
     ("false_positive_rate", "fp", "negative"),
@@ -122,7 +123,9 @@ def _query(outcome: Outcome, lead: dict) -> str:
     """For a lead's wrong rows. Where its scores are at fault, no one row is wrong."""
     source = outcome.source
     query = f"SELECT * FROM {source.from_sql} WHERE {lead['condition']}"
-    if outcome.wrong is None or lead["rate"] == "calibration":
+    if outcome.wrong is None or (
+        lead["rate"] == "calibration" and "promised" in outcome.quantities
+    ):
         return query
     wrong = source.engine.render(source.as_written(outcome.wrong))
     is_amount = outcome.kind in ("regression", "loss")

@@ -67,6 +67,8 @@ def finding(summary: dict, lead: dict, interval: bool = False) -> str:
     if rate != "calibration":
         return against(summary, lead, interval)
     observed, expected = _share(lead["base_rate"]), _share(lead["base_rate"] - lead["value"])
+    if reason == "confidence":
+        return f"{observed} of its predictions are right, where it expects {expected}"
     if reason == "ranking" and "calibration" not in lead["reasons"]:
         return f"its scores do worse than giving every row the same {observed}"
     return (
@@ -83,6 +85,13 @@ def _apart(a: float, b: float) -> tuple[str, str]:
     """With digits enough to differ."""
     digits = next((n for n in range(3, 12) if words.number(a, n) != words.number(b, n)), 3)
     return words.number(a, digits), words.number(b, digits)
+
+
+def earlier(summary: dict) -> str:
+    kind, name = summary["earlier"]["kind"], summary["earlier"]["name"]
+    if kind == "baseline":
+        return f"with {name}"
+    return "in the reference" if name == summary["table"] else f"in {name}"
 
 
 def is_new_defect(summary: dict, lead: dict) -> bool:
