@@ -118,9 +118,7 @@ class Ranking(Calibration):
         return np.min([self.mean(loss, sums) for loss in self.log_losses], axis=0)
 
     def gap(self, sums: np.ndarray) -> np.ndarray:
-        """Rows that are all of one class have no ranking to get wrong."""
-        of_constant = entropy(self.mean(self.positive, sums))
-        return (self._log_loss(sums) - of_constant) * (of_constant > 0)
+        return self._log_loss(sums) - entropy(self.mean(self.positive, sums))
 
     def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         return self.delta * self._log_loss(sums)

@@ -1,7 +1,7 @@
 """From all that qualifies to the few groups that explain it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from operator import and_
 
@@ -10,7 +10,7 @@ import numpy as np
 from sqlaudit.counting.items import NO_ITEM, stack
 from sqlaudit.search.criteria import Check
 from sqlaudit.search.design_effects import Effects
-from sqlaudit.search.expectations import Excess
+from sqlaudit.search.expectations import Excess, Spread
 from sqlaudit.search.finder import Found, Search
 from sqlaudit.search.quantities import amount, divided
 from sqlaudit.stats.ties import ranked
@@ -42,9 +42,10 @@ def leads(search: Search, founds: Sequence[Found], taken: Sequence[Lead] = ()) -
     alpha, total, candidates, strengths = search.chance.alpha, search.total, [], [np.zeros(0)]
     for found in founds:
         rows = np.flatnonzero(found.general) if alpha is None else _sharpened(search, found, alpha)
-        strength = found.check.excess if alpha is None else found.check.log_ratio
-        candidates += [(found, row) for row in rows.tolist()]
-        strengths.append(strength(found.sums[rows], total))
+        for some in [found.take(rows), *_widened(search, found.take(rows))]:
+            strength = some.check.excess if alpha is None else some.check.log_ratio
+            candidates += [(some, row) for row in range(len(some.sums))]
+            strengths.append(strength(some.sums, total))
     order = ranked(np.concatenate(strengths))[: _PER_SCAN * _MOST_SCANS]
     queue = [candidates[i][0].take([candidates[i][1]]) for i in order]
     if alpha is None:
@@ -92,6 +93,23 @@ def _sharpened(search: Search, found: Found, alpha: float) -> np.ndarray:
 
     culprits = {culprit(row) for row in np.flatnonzero(found.general)}
     return np.unique([plainest(row) for row in culprits]).astype(int)
+
+
+def _widened(search: Search, found: Found) -> list[Found]:
+    """The single conditions that are more telling than a group that has them, if half as far off.
+
+    Of a segment that is nearly far enough off, only the parts that luck has helped qualify.
+    """
+    check, total, singles = found.check, search.total, search.counter.singles
+    if search.chance.alpha is None or not isinstance(check, Excess) or isinstance(check, Spread):
+        return []
+    faint = replace(check, delta=check.delta / 2)
+    rows, places = np.nonzero(found.patterns != NO_ITEM)
+    items, parts = found.patterns[rows, places], found.sums[rows]
+    is_more = check.log_ratio(singles[items], total) > check.log_ratio(parts, total)
+    goes_on = faint.stands_out(singles[items] - parts, total - singles[items], search.chance.alpha)
+    wider = np.unique(items[is_more & goes_on])
+    return [Found(faint, wider[:, None], singles[wider], np.ones(len(wider), bool))]
 
 
 def _distinct(search: Search, queue: list[Found], chosen: list[Lead]) -> list[Lead]:

@@ -67,12 +67,12 @@ def groups(source: Source, settings: Settings, reference: Source | None = None) 
         results["by"] = named_groups(scan, auc)
 
     faults = scan.restating.decides, swapped, is_off and not earlier
-    total, shown = scan.total, _checks(outcome, asked or outcome.defaults, settings.delta)
+    total = scan.total
     summary = scan.columns.summary() | settings.roles
     summary |= {"classes": [], "positive": None, "never_predicted": []} | outcome.facts
     summary |= {
         "model": outcome.kind,
-        "overall": {check.name: check.value(total) for check in shown},
+        "overall": {check.name: check.value(total) for check in measured},
         "baseline": {name: rate[0] for name, rate in tables.context(outcome, total[None]).items()},
         "auc": auc,
         "measures": asked or outcome.defaults,
@@ -100,11 +100,7 @@ def _plan(
     outcome: Outcome, settings: Settings, asked: list[str], earlier: Baseline | Reference | None
 ) -> tuple[list[Check], list[Excess], Scan]:
     """The measures' checks, the tests for defects, and the scan that is to run them."""
-    names = asked or outcome.defaults
-    if not asked and "promised" in outcome.quantities and outcome.facts["threshold"] is not None:
-        # At a threshold that is ours, these rates only say where the scores are low or high.
-        names = [name for name in names if name not in measures.ERROR_RATES]
-    measured = _checks(outcome, names, settings.delta)
+    measured = _checks(outcome, asked or outcome.defaults, settings.delta)
     tests = outcome.defects(settings.delta) if settings.alpha else []
     checks = measured + [c for c in tests if not asked and type(c) is not Calibration]
     checks += [earlier.check] if isinstance(earlier, Baseline) else []
@@ -139,6 +135,9 @@ def _own_leads(
     own = [some for some in found if not isinstance(some.check, Worse)]
     first = leads(search, [some for some in own if isinstance(some.check, Excess)])
     plain = [some for some in own if not isinstance(some.check, Excess)]
+    if tests and not is_asked and scan.outcome.facts["threshold"] is not None:
+        # At a threshold that is ours, the error rates only say where the scores are low or high.
+        plain = [some for some in plain if some.check.name == "accuracy"]
     others = [lead for some in plain for lead in leads(search, [some], first)]
     excess = [lead.check.excess(lead.found.sums[0], search.total) for lead in others]
     chosen = [*first, *(others[i] for i in ranked(np.array(excess)))]

@@ -25,8 +25,6 @@ _NPV = Ratio("negative_predictive_value", "tn", "rejected", LOWER)
 _FPR = Ratio("false_positive_rate", "fp", "negative", HIGHER)
 _FNR = Ratio("false_negative_rate", "fn", "positive", HIGHER)
 
-ERROR_RATES = _FPR.name, _FNR.name
-
 # A group qualifies under a measure if it does under any of its ratios.
 MEASURES: dict[str, list[Ratio]] = {
     "accuracy": [Ratio("accuracy", "right", "rows", LOWER)],

@@ -42,8 +42,11 @@ def describe(findings: Findings) -> Section:
         if about["decides"] or about["restates"] == "actual":
             blocks.append(Paragraph(_restating(name, about)))
     listed = [lead for lead in leads if lead["kind"] != "hard" or lead["fails"]]
-    blocks += [] if answers.is_off(summary) else _off_overall(summary)
-    blocks += _listed(summary, listed) + _hard(summary, [x for x in leads if x not in listed])
+    if answers.is_off(summary):  # then no errors were to be expected
+        blocks += _listed(summary, listed)
+    else:
+        blocks += _off_overall(summary) + _listed(summary, listed)
+        blocks += _hard(summary, [x for x in leads if x not in listed])
     if not (leads or summary["swapped"]):
         blocks += [Paragraph(text) for text in small_print.detectable(summary)]
     blocks += _classes(summary)
@@ -144,13 +147,9 @@ def _listed(summary: dict, leads: list[dict]) -> list[Block]:
             lines = wording.evidence(summary, lead)
             blocks.append(Item(title, lines, lead["query"], wording.size(summary, lead)))
     if shown:
-        which = "wrong rows" if summary["model"] in ("binary", "multiclass") else "rows"
-        which = (
-            "rows"
-            if shown[0]["rate"] == "unpredicted"
-            or (shown[0]["rate"] == "calibration" and summary["score"])
-            else which
-        )
+        whole = ("unpredicted", "calibration") if summary["score"] else ("unpredicted",)
+        is_wrong = summary["model"] in ("binary", "multiclass") and shown[0]["rate"] not in whole
+        which = "wrong rows" if is_wrong else "rows"
         blocks.append(Paragraph(f"The {which} of the first:", terminal_only=True))
         blocks.append(Code(shown[0]["query"], terminal_only=True))
     return blocks
