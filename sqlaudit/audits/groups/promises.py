@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from sqlaudit.audits.groups.outcome import Outcome
 from sqlaudit.audits.groups.scores import Scores
+from sqlaudit.engines import sql
 from sqlaudit.profiles.profile import Profile
 from sqlaudit.search.quantities import amount
 
@@ -35,10 +36,11 @@ def reread(
             return True
     is_complete = outputs and not any(column.null[0] for column in outputs)
     if is_complete and outcome.kind == "multiclass" and outcome.facts["positive"] is None:
-        highest = exp.func("GREATEST", *(column.expression for column in outputs))
+        first, *others = (column.expression.copy() for column in outputs)
+        highest = exp.Greatest(this=first, expressions=others, ignore_nulls=True)
         accuracy = float(amount(q["right"], total) / total[0])
-        assert outcome.wrong is not None
-        scores = Scores.fit(outcome.source, highest, exp.not_(outcome.wrong), accuracy)
+        is_right = sql.fill("NOT $x", x=outcome.wrong)
+        scores = Scores.fit(outcome.source, highest, is_right, accuracy)
         q.update(sure=q.add(scores.promised), usual=q.add(scores.usual), confirmed=q["right"])
         return True
     return False

@@ -11,6 +11,7 @@ from sqlaudit.sources.source import Source
 
 _POSITIVES_SAMPLED = 2000
 _BINS = 40
+_FEW_BINS = 5
 _CREDIBLE = 3  # by what factor probabilities may be out, and still be taken at their word
 _LEAST = 1e-9
 _BUCKETS_PER_LOG = 500
@@ -51,10 +52,7 @@ class Scores:
             stated, odds = score, sql.fill(_ODDS, s=score, low=_LEAST, high=1 - _LEAST)
             expected, ranked = np.bincount(bins, w * s), sql.fill("LN($x)", x=odds)
             if _is_credible(sizes, positives, expected):
-                # Dead scores gather at an end, from where they would tilt the whole line.
-                shift, slope = _platt(
-                    *(x[1:-1] for x in (_logit(expected / sizes), sizes, positives))
-                )
+                shift, slope = _platt(_logit(expected / sizes), sizes, positives)
                 line = "1 / (1 + EXP(-$shift - $slope * $x))"
                 promised, usual = score, sql.fill(line, shift=shift, slope=slope, x=ranked)
         else:
@@ -97,6 +95,8 @@ def _is_credible(sizes: np.ndarray, positives: np.ndarray, expected: np.ndarray)
 
 def _platt(x: np.ndarray, sizes: np.ndarray, positives: np.ndarray) -> tuple[float, float]:
     """The shift and the slope of a logistic regression, by Newton's method."""
+    if len(x) > _FEW_BINS:  # dead scores gather at an end, from where they would tilt the line
+        x, sizes, positives = x[1:-1], sizes[1:-1], positives[1:-1]
     design, identity = np.column_stack([np.ones_like(x), x]), np.array([0.0, 1.0])
     line = identity.copy()
     for _ in range(50):
