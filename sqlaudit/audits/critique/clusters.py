@@ -137,9 +137,14 @@ def _is_unit(unit: Unit, sizes: np.ndarray, present: np.ndarray, calendar: Calen
     if unit.kind == "scattered" and 2 * np.diff(present[:, 0]).sum() < present.sum(axis=0).min():
         return False
     if unit.kind in ("nested", "scattered"):
-        alone = sizes[(sizes == 0).any(axis=1)].sum(axis=0)
-        return bool((alone >= _NESTED * sizes.sum(axis=0)).all())
+        return are_nested(sizes)
     return unit.kind == "id" or calendar is not None or sizes.sum() >= 2 * len(sizes)
+
+
+def are_nested(sizes: np.ndarray) -> bool:
+    """Whether nearly all rows have a value that lies on one side only, given each value's sizes."""
+    alone = sizes[(sizes == 0).any(axis=1)].sum(axis=0)
+    return bool((alone >= _NESTED * sizes.sum(axis=0)).all())
 
 
 def _quantile_gap(by_rows: Interval, below: np.ndarray, counts: np.ndarray) -> Interval:

@@ -8,7 +8,13 @@ import numpy as np
 
 from sqlaudit.audits.critique.adjustment import Adjustment
 from sqlaudit.audits.critique.case import Case
-from sqlaudit.audits.critique.clusters import Candidate, UnitGap, UnitTotals, gap_by_unit
+from sqlaudit.audits.critique.clusters import (
+    Candidate,
+    UnitGap,
+    UnitTotals,
+    are_nested,
+    gap_by_unit,
+)
 from sqlaudit.audits.critique.consecutive import Calendar
 from sqlaudit.audits.critique.correlation import correlations
 from sqlaudit.audits.critique.evidence import Evidence
@@ -94,8 +100,17 @@ class Comparison:
         found = [
             gap_by_unit(unit, totals(unit), self.sides, overall, by_rows, shape, calendar)
             for unit in self.case.units
+            if not self._is_shared(unit)
         ]
         return by_rows, sorted(filter(None, found), key=lambda by: -np.float32(by.gap.margin))
+
+    def _is_shared(self, unit: Candidate) -> bool:
+        """Whether the strata show, with no scan, that a candidate is a category of both sides."""
+        if unit.kind not in ("nested", "scattered") or unit.name not in self.case.sets:
+            return False
+        which, [attribute] = self.case.sets[unit.name]
+        is_exact = all(value.exact is not None for value in attribute.values)
+        return is_exact and not are_nested(Strata.of(self.case.cells, which, self.sides).size)
 
     @property
     def later(self) -> int | None:

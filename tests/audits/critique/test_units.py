@@ -151,3 +151,11 @@ def test_an_excluded_column_is_not_shown_with_an_extreme_row(critique):
     frame.loc[1, "y"] = 500
     result = critique(frame, exclude="secret")
     assert len(result["extremes"]) == 1 and "hidden" not in result["extremes"].record[0]
+
+
+def test_a_category_that_both_sides_share_costs_no_scan_as_a_unit(critique):
+    frame = panel(2000, rows=1).drop(columns="unit")
+    letters = np.random.default_rng(0).choice(list("abcdefghijkl"), (5, 2000))
+    frame = frame.assign(**{f"c{i}": some for i, some in enumerate(letters)})
+    results = critique(frame), critique(frame.assign(shop=frame.side + frame.c0))
+    assert [sum("GROUP BY k, s" in query for query in x.queries) for x in results] == [0, 1]
