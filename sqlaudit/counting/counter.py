@@ -23,6 +23,7 @@ from sqlaudit.sources.source import Source
 _MANY_PATTERNS = 20_000
 _MANY_SETS = 1000
 _FEW_CELLS = 100
+_SAMPLED = 10  # one row in so many
 _WITNESSES = (4, 20)  # rows for each combination allowed
 
 
@@ -106,7 +107,7 @@ class Counter:
         """
         if patterns.shape[1] == 1 or not len(patterns):
             return self.singles[patterns[:, 0]]
-        if fewest and self._most_fall_short(patterns, fewest) and self._first_tally:
+        if fewest and self._settles(self._expected(patterns, 1) < fewest) and self._first_tally:
             request = Request(self.items, patterns, self.singles[:, 1])
             enough = self._first_tally.for_patterns(request).count(request)[:, 0] >= fewest
             sums = self._tallies.empty(len(patterns))
@@ -115,6 +116,18 @@ class Counter:
         if patterns.shape[1] == 2 and len(patterns) >= _MANY_PATTERNS:
             return self._count_pairs(patterns)
         return self._planned(patterns)
+
+    def sizes_up_to(self, patterns: np.ndarray, enough: float) -> np.ndarray:
+        """Each pattern's size, or at least `enough` where a part of the rows shows that many."""
+        sizes, rows = np.zeros(len(patterns)), self._rows
+        shown = self._expected(patterns, 0) / _SAMPLED
+        if isinstance(rows, LocalRows) and self._settles(shown > 1.5 * enough):
+            request = Request(self.items, patterns, self.singles[:, 0])
+            sample = Planner(rows.sample(_SAMPLED), patterns.shape[1])
+            sizes = sample.for_patterns(request).count(request)[:, 0]
+        unsure = sizes < enough
+        sizes[unsure] = self.count(patterns[unsure])[:, 0]
+        return sizes
 
     def _planned(self, patterns: np.ndarray) -> np.ndarray:
         request = Request(self.items, patterns, self.singles[:, 0])
@@ -131,13 +144,15 @@ class Counter:
             known, sums = self._pairs = known[order], sums[order]
         return sums[np.searchsorted(known, keys)]
 
-    def _most_fall_short(self, patterns: np.ndarray, fewest: float) -> bool:
-        """Whether counting the first tally alone should settle nine in ten of many patterns."""
-        if len(patterns) < _MANY_PATTERNS:
-            return False
-        total = self.singles[self.items.attribute == 0, 1].sum()
-        expected = total * (self.singles[:, 1] / max(total, 1))[patterns[::50]].prod(axis=1)
-        return bool(np.mean(expected < fewest) > 0.9)
+    def _expected(self, patterns: np.ndarray, tally: int) -> np.ndarray:
+        """A tally of one pattern in fifty, if their items were independent."""
+        total = self.singles[self.items.attribute == 0, tally].sum()
+        return total * (self.singles[:, tally] / max(total, 1))[patterns[::50]].prod(axis=1)
+
+    @staticmethod
+    def _settles(is_likely: np.ndarray) -> bool:
+        """Whether a first count on fewer rows pays: it should settle most of many patterns."""
+        return 50 * len(is_likely) >= _MANY_PATTERNS and is_likely.mean() > 0.75
 
     @cached_property
     def _first_tally(self) -> Planner | None:

@@ -61,6 +61,11 @@ class LocalRows:
         table = self.local.keep(sql.select(codes, self.table.copy(), equals(self.adds[tally], 1)))
         return replace(self, table=table, count=count).keeping([0], Tallies([], None))
 
+    def sample(self, one_in: int) -> "LocalRows":
+        chosen = sql.fill("HASH(rowid) % $n = 0", n=one_in)
+        table = self.local.keep(sql.select([exp.Star()], self.table.copy(), chosen))
+        return replace(self, table=table, count=self.count // one_in + 1)
+
     def head(self, count: int) -> "LocalRows":
         first = sql.select([exp.Star()], self.table.copy()).limit(count).subquery("t")
         return replace(self, table=first, count=min(count, self.count))

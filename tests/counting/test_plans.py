@@ -81,3 +81,15 @@ def test_counting_the_wrong_rows_first_loses_no_pattern_with_enough_of_them(db):
     assert 0 < enough.mean() < 0.1
     assert (screened == full * enough[:, None]).all()
     assert cells.sums[cells.which == 0, 0].tolist() == frame.groupby(["a0", "a1"]).size().tolist()
+
+
+def test_a_sample_proves_groups_large_and_the_small_ones_are_still_counted(db):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(2, size=(10_000, 28))).add_prefix("a")
+    frame = frame[(frame.a3 + frame.a9 + frame.a20 < 3) | (frame.index < 100)]
+    sampled = []
+    db._workspace.watcher = lambda query: sampled.append("HASH(rowid)" in query.sql)
+    gaps = db.gaps(frame)["gaps"]
+    assert any(sampled)
+    assert gaps["description"].tolist() == ["a3 = 1, a9 = 1, a20 = 1"]
+    assert gaps["size"][0] == (frame.a3 + frame.a9 + frame.a20 == 3).sum()

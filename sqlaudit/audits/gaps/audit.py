@@ -71,7 +71,10 @@ def _uncovered(
     found, levels = [], [(np.array([counter.source.size]), np.zeros((1, 0), dtype=int))]
 
     def visit(level: Level) -> np.ndarray:
-        sizes = counter.count(level.patterns)[:, 0]
+        if level.depth == depth:  # no later level asks how large its groups are
+            sizes = counter.sizes_up_to(level.patterns, min_size)
+        else:
+            sizes = counter.count(level.patterns)[:, 0]
         small = sizes < min_size
         parents, (above, their_parents) = level.parents[small], levels[-1]
         suggested = np.full(len(parents), np.inf)
