@@ -45,9 +45,7 @@ def planted(db, tasks, every):
 
 def sound(db, tasks, draws):
     drawn = [task.audit(db, task.sound(), task.p) for task in tasks * draws]
-    yield Rate.of(
-        "a sound model passes", (x.summary["passed"] for x in drawn), at_least=0.93, known_miss=True
-    )
+    yield Rate.of("a sound model passes", (x.summary["passed"] for x in drawn), at_least=0.93)
     real = (task.audit(db, task.y, task.p).summary["passed"] for task in tasks)
     yield Rate.of("a model passes on its real outcomes", real)
 
@@ -66,12 +64,7 @@ def against_a_baseline(db, tasks):
     yield Rate.of(
         "a model that is better than its baseline everywhere passes", passed, at_least=0.95
     )
-    yield Rate.of(
-        "better overall, but worse in one segment: fails, naming it",
-        named,
-        at_least=0.9,
-        known_miss=True,
-    )
+    yield Rate.of("better overall, but worse in one segment: fails, naming it", named, at_least=0.9)
 
 
 def _visits(random, customers=300, each=30):
