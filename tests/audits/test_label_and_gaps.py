@@ -166,3 +166,10 @@ def test_columns_that_are_blank_together_are_no_gap(db):
         }
     )
     assert db.gaps(frame)["gaps"].set_index("description").ruled_out["plane is NULL, gate = x"]
+
+
+def test_the_rare_values_of_an_id_are_no_headline(db):
+    ids = [f"case {i % 150}" for i in range(3000)]
+    result = db.gaps(pd.DataFrame({"case_id": ids, "kind": ["odd"] * 5 + ["usual"] * 2995}))
+    assert str(result).startswith("Thinly covered: kind = odd")
+    assert "case_id" not in str(result)

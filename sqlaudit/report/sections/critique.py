@@ -34,7 +34,7 @@ _CHECKS = {"mix": "a different mix", "chance": "chance", "outliers": "extreme ro
 _THING = re.compile(r"^[a-z]{1,2}_|_?(?i:id|key|sk|no|code|name)$")
 _MOST_SIDES = 10
 _CONTRADICTED = ("reversed", "mixed")
-_RESTATED = ("miscounted", "reversed", "outliers", "explained", "depends", "local")
+_RESTATED = ("reversed", "outliers", "explained", "depends", "local")
 _TRENDS, _EXTREMES = ("rising", "falling"), ("highest", "lowest")
 
 
@@ -49,12 +49,14 @@ def describe(findings: Findings) -> Section:
         return Section(summary["aggregate"], f"{summary['verdict'].capitalize()}. {hidden}", level)
     blocks: list[Block] = [Code(summary["query"], page_only=True), *_result(wording)]
     deciding_first = sorted(said, key=lambda check: check != wording.found["check"])
+    if is_miscounted := summary["verdict"] == "miscounted":  # the other checks judged wrong figures
+        deciding_first = [check for check in deciding_first if check in miscounts.WORDING]
     reasons = [block for check in deciding_first for block in said[check].reasons]
     better: list[Block] = [
         Paragraph(said[wording.found["check"]].better),
         Code(summary["better_query"]),
     ]
-    if summary["claim"] is None:
+    if summary["claim"] is None or is_miscounted:
         blocks += [Heading("Why"), *reasons] if reasons else []
         blocks += [] if summary["passed"] else [Heading("A better statement"), *better]
         return Section(f"Is {summary['aggregate']} counted right?", _answer(wording), level, blocks)

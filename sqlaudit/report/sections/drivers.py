@@ -35,9 +35,10 @@ def say_drivers(wording: Wording, outcome: str) -> Said:
         first = rows[facts["hidden"]]
         return Said(reasons=reasons, aside=f"There is a clear gap in {_segment(wording, first)}.")
     share = sum(row["share"] or 0 for row in leading)
-    return Said(
-        reasons=reasons, reservation=f"Most of that lies in {where}." if share > 0.5 else ""
-    )
+    held = sum(row["size"] for row in leading) / sum(wording.sizes)
+    if held > max(share, 0.5):  # most of any gap lies in most of the rows
+        return Said(reasons=[replace(block, page_only=True) for block in reasons])
+    return Said(reasons=reasons, reservation=f"Most of that lies in {where}." * (share > 0.5))
 
 
 def _is_by_size(row: dict[str, Any]) -> bool:
@@ -52,7 +53,8 @@ def _change(
         return "{} from {} to {}".format(moved(start or 0, end or 0), *wording.figures(start, end))
     first, second = wording.figures(higher, lower)
     if named:
-        return f"is higher for {wording.higher} than for {wording.lower} ({first} against {second})"
+        way = "higher" if (higher or 0) > (lower or 0) else "lower"
+        return f"is {way} for {wording.higher} than for {wording.lower} ({first} against {second})"
     return f"is {first} against {second}"
 
 

@@ -18,7 +18,8 @@ _SHOWN = 4
 
 def describe(findings: Findings) -> Section:
     summary, table = findings.summary, findings.fetch("gaps")
-    categories = summary["categories"]
+    roles = summary.get("roles", {})  # each value of an id is meant to be rare
+    categories = {c: n for c, n in summary["categories"].items() if roles.get(c) != "unit"}
 
     def coarseness(gap: dict) -> tuple:
         """A gap in a small cross-table, such as sex by race, says more than one in a large one."""
@@ -56,7 +57,7 @@ def describe(findings: Findings) -> Section:
     blocks += _remarks(summary)
     thin = sorted([*values[:1], *pairs[:1]], key=coarseness)
     answer = _answer(summary, short, named(holes), thin, values)
-    level = Level.WARNING if short else Level.NOTE if holes or thin else Level.FINE
+    level = Level.WARNING if short else Level.NOTE if named(holes) or thin else Level.FINE
     return Section("Who is missing", answer, level, blocks)
 
 

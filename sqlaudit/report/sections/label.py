@@ -16,6 +16,7 @@ from sqlaudit.results.findings import Findings
 
 _MOST_PATTERNS = 8
 _MOST_VALUES = 6
+_MOST_COLUMNS = 3
 _LEAST_SHARE = 0.005
 
 _SCOPE = {
@@ -84,18 +85,18 @@ def _commonest(column: dict, least: float) -> list[tuple[str, float]]:
 def _combinations(summary: dict, least: int) -> list[Block]:
     label = summary["label"]
     values = [label["columns"][name]["values"] for name in label["attributes"]]
-    rows = [
-        [
-            *(
-                "NULL" if known[code]["value"] is None else str(known[code]["value"])
-                for known, code in zip(values, codes, strict=True)
-            ),
-            words.number(count),
-            words.percent(count / label["rows"]),
-        ]
-        for *codes, count in sorted(label["patterns"], key=lambda pattern: -pattern[-1])
-        if count >= least
-    ]
+    names = label["attributes"]
+
+    def cells(texts: list[str]) -> list[str]:
+        """Many columns would not fit side by side."""
+        return texts if len(names) <= _MOST_COLUMNS else [" | ".join(texts)]
+
+    rows = []
+    for *codes, count in sorted(label["patterns"], key=lambda pattern: -pattern[-1]):
+        found = (known[code]["value"] for known, code in zip(values, codes, strict=True))
+        texts = ["NULL" if value is None else str(value) for value in found]
+        if count >= least:
+            rows.append([*cells(texts), words.number(count), words.percent(count / label["rows"])])
     mean, most = (words.number(summary[key], 2) for key in ("mean_error", "max_error"))
     remark = (
         f"The table patterns has all {words.counted(summary['size'], 'combination')}. From them, "
@@ -103,7 +104,7 @@ def _combinations(summary: dict, least: int) -> list[Block]:
         f"average, and {most} at worst."
     )
     return [
-        Heading(f"Together: {words.joined(label['attributes'])}"),
-        Table([*label["attributes"], "rows", "share"], rows[:_MOST_PATTERNS]),
+        Heading(f"Together: {words.joined(names)}"),
+        Table([*cells(names), "rows", "share"], rows[:_MOST_PATTERNS]),
         Paragraph(remark, quiet=True),
     ]

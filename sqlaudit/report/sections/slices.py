@@ -39,7 +39,7 @@ def _fails_widely(row: dict[str, Any], summary: dict[str, Any]) -> bool:
 
 def counterexamples(wording: Wording) -> list[Block]:
     findings, summary = wording.findings, wording.summary
-    told = summary["partial"] or summary["verdict"] in ("false", "local", "miscounted")
+    told = summary["partial"] or summary["verdict"] in ("false", "local")
     if told or summary["claim"] in ("rising", "falling") or not summary["filter_by"]:
         return []
     rows = _slices(findings, "counterexamples")

@@ -219,3 +219,16 @@ def test_a_total_that_fell_by_its_rows_alone_says_so(critique):
     frame["amount"] = np.where(frame.day >= "2024-01-29", 12, 10)
     said = "But only the number of rows fell: per row it went from 10.0 to 12.0."
     assert said in text(critique(frame, WEEKLY))
+
+
+def test_what_is_left_outside_a_local_gap_is_said_the_right_way_round(critique):
+    shops = pd.DataFrame({"side": np.repeat(["A", "B"], [1000, 1000]), "kind": "plain"})
+    shops["y"] = np.random.default_rng(0).normal(10, 1, 2000) + 0.02 * (shops.side == "B")
+    shops.loc[shops.index % 10 == 0, "kind"] = "outlet"
+    shops.loc[(shops.kind == "outlet") & (shops.side == "A"), "y"] += 8
+    shops.loc[(shops.kind == "plain") & (shops.side == "A"), "y"] -= 0.1
+    result = critique(shops)
+    assert result.summary["verdict"] == "local"
+    assert "Outside outlet, y is lower for" in text(result).replace(
+        result.summary["aggregate"], "y"
+    )
