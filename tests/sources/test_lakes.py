@@ -25,6 +25,7 @@ ROWS = pa.table(
         "Größe m": X + RANDOM.normal(size=900) / 3,
         "actual": (X > 0) * 1,
         "predicted": (X > 0.5) * 1,
+        "day": np.datetime64("2024-01-01") + np.arange(900) // 30,
     }
 )
 KEPT = ROWS[100:].set_column(2, "plan", pc.if_else(np.arange(800) < 100, "new", ROWS["plan"][100:]))
@@ -89,6 +90,12 @@ def test_every_verb_finds_what_it_does_in_the_same_rows(db, lake):
             db.groups("t", actual="actual", predicted="predicted"),
             db.flag("t", key="id"),
             db.critique("SELECT plan, AVG(x) FROM t GROUP BY 1"),
+            db.monitor("t", period="latest"),
+            db.audit("t", key="id"),
+            db.compare(
+                "SELECT city AS entrant, id // 100 AS n_features, MAX(x) AS tscore "
+                "FROM t GROUP BY 1, 2"
+            ),
         ]
         return [result[name].round(6).to_csv() for result in results for name in result.tables]
 
