@@ -24,7 +24,7 @@ def pin(node: Expr) -> int:
 
 
 def pinned(tree: Expr, number: int) -> Expr:
-    return next(node for node in tree.walk() if node.meta_get("pin") == number)
+    return next(node for node in tree.walk() if node.meta.get("pin") == number)
 
 
 def _wrap(source: Expr, *columns: Expr) -> exp.Select:
