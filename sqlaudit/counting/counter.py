@@ -1,6 +1,6 @@
 """The one counter: these tallies, for these attribute sets or patterns, by the cheapest plan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -107,7 +107,7 @@ class Counter:
         """
         if patterns.shape[1] == 1 or not len(patterns):
             return self.singles[patterns[:, 0]]
-        if fewest and self._settles(self._expected(patterns, 1) < fewest) and self._first_tally:
+        if fewest and self._pays(patterns, 1, lambda x: x >= fewest) and self._first_tally:
             request = Request(self.items, patterns, self.singles[:, 1])
             enough = self._first_tally.for_patterns(request).count(request)[:, 0] >= fewest
             sums = self._tallies.empty(len(patterns))
@@ -120,8 +120,8 @@ class Counter:
     def sizes_up_to(self, patterns: np.ndarray, enough: float) -> np.ndarray:
         """Each pattern's size, or at least `enough` where a part of the rows shows that many."""
         sizes, rows = np.zeros(len(patterns)), self._rows
-        shown = self._expected(patterns, 0) / _SAMPLED
-        if isinstance(rows, LocalRows) and self._settles(shown > 1.5 * enough):
+        if self._pays(patterns, 0, lambda x: x / _SAMPLED < 1.5 * enough):
+            assert isinstance(rows, LocalRows)
             request = Request(self.items, patterns, self.singles[:, 0])
             sample = Planner(rows.sample(_SAMPLED), patterns.shape[1])
             sizes = sample.for_patterns(request).count(request)[:, 0]
@@ -144,15 +144,21 @@ class Counter:
             known, sums = self._pairs = known[order], sums[order]
         return sums[np.searchsorted(known, keys)]
 
-    def _expected(self, patterns: np.ndarray, tally: int) -> np.ndarray:
-        """A tally of one pattern in fifty, if their items were independent."""
-        total = self.singles[self.items.attribute == 0, tally].sum()
-        return total * (self.singles[:, tally] / max(total, 1))[patterns[::50]].prod(axis=1)
+    def _pays(
+        self, patterns: np.ndarray, tally: int, is_left: Callable[[np.ndarray], np.ndarray]
+    ) -> bool:
+        """Whether a first count on few rows should save half the work.
 
-    @staticmethod
-    def _settles(is_likely: np.ndarray) -> bool:
-        """Whether a first count on fewer rows pays: it should settle most of many patterns."""
-        return 50 * len(is_likely) >= _MANY_PATTERNS and is_likely.mean() > 0.75
+        `is_left` tells which patterns it would not settle, from the tally that is expected of them.
+        """
+        if len(patterns) < _MANY_PATTERNS or not isinstance(self._rows, LocalRows):
+            return False
+        total = self.singles[self.items.attribute == 0, tally].sum()
+        expected = total * (self.singles[:, tally] / max(total, 1))[patterns].prod(axis=1)
+        if not len(left := patterns[is_left(expected)]):
+            return True
+        some, every = (Request(self.items, x, self.singles[:, 0]) for x in (left, patterns))
+        return self._planner.cost(some) < self._planner.cost(every) / 2
 
     @cached_property
     def _first_tally(self) -> Planner | None:

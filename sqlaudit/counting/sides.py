@@ -37,7 +37,8 @@ class Sides:
         """With only these tallies on each side."""
         return Sides(*(counter.narrowed(names) for counter in self.counters))
 
-    def count(self, patterns: np.ndarray) -> np.ndarray:
+    def count(self, patterns: np.ndarray, fewest: float = 0) -> np.ndarray:
+        """In full, whatever `fewest` is."""
         return _beside(*(counter.count(patterns) for counter in self.counters))
 
     def overlaps(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

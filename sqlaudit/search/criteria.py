@@ -76,6 +76,10 @@ class Check(ABC):
         """False where no part of a group could qualify."""
         return np.ones(len(sums), dtype=bool)
 
+    def fewest_first(self, total: np.ndarray, min_size: float, critical: float) -> float:
+        """What a group needs of the first tally, for itself or a part of it to qualify."""
+        return 0
+
     def gap(self, sums: np.ndarray) -> np.ndarray:
         """What is tested, with higher being worse."""
         return self.sign * self.value(sums)
@@ -137,17 +141,29 @@ class Rate(Check):
     def may_qualify(
         self, sums: np.ndarray, total: np.ndarray, min_size: float, critical: float
     ) -> np.ndarray:
+        return self._bad(sums) >= self._fewest_bad(total, min_size, critical)
+
+    def fewest_first(self, total: np.ndarray, min_size: float, critical: float) -> float:
+        tallies = np.eye(len(total))
+        is_first = np.array_equal(self._bad(tallies), tallies[1])
+        return self._fewest_bad(total, min_size, critical) if is_first else 0
+
+    def _fewest_bad(self, total: np.ndarray, min_size: float, critical: float) -> float:
         bad, trials = float(self._bad(total)), float(self._trials(total))
         if not trials:
-            return np.zeros(len(sums), dtype=bool)
+            return np.inf
         least = 1e-6 if self.delta and bad and self.sign > 0 else 0.0
         if self._counts_every_row() and not self.relative:
             least = min_size * (bad / trials + self.delta)
-        if critical < 1:  # even a group of nothing but errors needs this many to stand out
-            taken = np.arange(min(int(bad), 1000))
-            luck = np.cumprod((bad - taken) / (trials - taken))
-            least = max(least, int((luck > critical).sum()))
-        return self._bad(sums) >= least * (1 - 1e-9)
+        if critical < 1:  # even the smallest group that could hold them needs so many to stand out
+            smallest = min(min_size, trials) * self._counts_every_row()
+
+            def stands_out(count: int) -> bool:
+                counts = np.array([[count], [max(count, smallest)]], dtype=float)
+                return fisher_tail(counts[0], counts[1], bad, trials)[0] <= critical * (1 + 1e-9)
+
+            least = max(least, bisect_left(range(int(bad) + 1), True, key=stands_out) - 1)
+        return least * (1 - 1e-9)
 
     def _counts_every_row(self) -> bool:
         return self.denominator[0] == 1 and not self.denominator[1:].any()

@@ -93,7 +93,8 @@ class Search:
 
         def visit(level: Level) -> np.ndarray:
             nonlocal clean_above
-            sums = self.counter.count(level.patterns)
+            needs = self.total, self.min_size, self.chance.critical(level.depth)
+            sums = self.counter.count(level.patterns, min(c.fewest_first(*needs) for c in checks))
             usable = self._is_large(level.patterns, sums)
             if level.depth > 1:  # a pattern with all the rows of a parent adds nothing to it
                 usable &= (sums[:, :1] != counted[-1][:, 0][level.parents]).all(axis=1)

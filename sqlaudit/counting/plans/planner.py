@@ -39,6 +39,9 @@ class Planner:
     def for_patterns(self, request: Request) -> Plan:
         return min(self._allowed(self._plans), key=lambda plan: plan.cost(request))
 
+    def cost(self, request: Request) -> float:
+        return min(plan.cost(request) for plan in self._plans)
+
     def for_sets(self, sets: Sequence[AttributeSet]) -> Grouping:
         able = [plan for plan in self._plans if isinstance(plan, Grouping)]
         return min(self._allowed(able), key=lambda plan: plan.cost_of_sets(len(sets)))
