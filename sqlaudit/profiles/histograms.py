@@ -16,6 +16,7 @@ from sqlaudit.sources.source import Source
 
 _WIDE_FRAME = 80
 _MOST_GROUPING_SETS = 31
+_SHARING_SUMS = 8
 _MOST_UNPIVOTED = 400  # SQLite allows a union of 500
 
 _BY_VALUE = 'SELECT "c", "x" AS "low", "x" AS "high", $totals FROM $rows AS t GROUP BY "c", "x"'
@@ -99,11 +100,14 @@ def _typed_head(source: Source, values: list[Expr], sums: list[str]) -> Expr:
 
 
 def _queries(source: Source, columns: dict[int, Histogram]) -> list[Expr]:
-    """DuckDB reads only the column that a query names, so there each has its own."""
-    by_value = next(iter(columns.values())).bucket is None
+    """DuckDB reads only the column that a query names, so there each has its own.
+
+    A model's sums are costly to work out, though, so they are shared.
+    """
+    first = next(iter(columns.values()))
     if source.engine is source.local:
-        build, most = _unpivoted, 1
-    elif by_value and source.engine.traits.grouping_sets:
+        build, most = _unpivoted, 1 if first.tallies.are_counts else _SHARING_SUMS
+    elif first.bucket is None and source.engine.traits.grouping_sets:
         build, most = _grouping_sets, _MOST_GROUPING_SETS
     else:
         build, most = _unpivoted, _MOST_UNPIVOTED

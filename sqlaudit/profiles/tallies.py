@@ -34,9 +34,13 @@ class Tallies:
         self.names = [f"s{position}" for position in range(len(self._hows))]
 
     @property
+    def are_counts(self) -> bool:
+        return set(self._hows) == {"rows"}
+
+    @property
     def are_bits(self) -> bool:
         """Whether each row adds 0 or 1 to every tally."""
-        return self._weight is None and set(self._hows) == {"rows"}
+        return self._weight is None and self.are_counts
 
     def of_row(self) -> list[Expr]:
         """What one row of the source adds."""
