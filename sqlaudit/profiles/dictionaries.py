@@ -26,7 +26,7 @@ def with_dictionaries(source: Source, names: Iterable[str]) -> Source:
     prefix = "_" * max(map(len, source.types))  # longer than any name of the user's
     dictionaries: dict[str, tuple[str, list[str]]] = {}
     for name, encoded in known.items():
-        if encoded:
+        if encoded and name in source.types and source.kind(name) == "text":
             hidden = f"{prefix}{len(dictionaries)}"
             frame, dictionaries[name] = (
                 frame.append_column(hidden, encoded[1]),
