@@ -46,6 +46,7 @@ DUCKDB = Traits(
 POSTGRES = Traits(
     "postgres",
     grouping_sets=True,
+    apart=lambda query: query.offset(0, copy=False),
     exact_text='CAST($x AS TEXT) COLLATE "C"',
     row_hash='(hashtextextended(CAST("ROW"($values) AS TEXT), $seed) & 9223372036854775807)',
     read_as={"money": "CAST($x AS DECIMAL(38, 4))"},
@@ -113,6 +114,9 @@ def _for_sqlite(node: Expr) -> Expr:
     if isinstance(node, exp.Extract) and (form := _STRFTIME.get(node.name.upper())):
         part = exp.Anonymous(this="STRFTIME", expressions=[sql.literal(form), node.expression])
         return sql.cast(part, "int")
+    if isinstance(node, exp.RegexpLike):  # which some releases of sqlglot leave as REGEXP_LIKE
+        sides = node.expression, node.this.transform(_for_sqlite)
+        return exp.Anonymous(this="REGEXP", expressions=[*sides])
     calls = node.find_all(exp.Anonymous) if isinstance(node, exp.Join) else ()
     if any(call.name == "sqlaudit_hash" for call in calls):
         node.set("kind", "CROSS")  # fixes the order; else a sample hashes all rows for each row

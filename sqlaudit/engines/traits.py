@@ -53,6 +53,8 @@ class Traits:
     """The most bytes to save in one cell, where we can choose."""
     grouping_sets: bool = False
     """Whether it has GROUPING SETS, and GROUPING of one column."""
+    apart: Callable[[Expr], Expr] = lambda query: query
+    """Keeps the planner from merging a query with the one around it, where it would do harm."""
     fetches_rows: bool = True
     """Whether fetching a few numbers for each row is quicker than many scans."""
     transactional_ddl: bool = False

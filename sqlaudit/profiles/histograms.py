@@ -128,12 +128,15 @@ def _unpivoted(source: Source, columns: dict[int, Histogram]) -> Expr:
         own = (sql.named(x, f"{name}{i}") for name in parts for i, x in enumerate(parts[name]))
         numbers = [exp.Select(expressions=[sql.named(sql.literal(c), "c")]) for c in columns]
         picked = [sql.named(_picked(name, list(enumerate(columns))), name) for name in parts]
+        # Merged with the GROUP BY, a row's sums would be worked out for each column, and sorted.
+        apart = source.engine.traits.apart
         rows = sql.fill(
             'SELECT "c", $picked FROM $rows AS t CROSS JOIN $numbers AS m',
             picked=[*picked, *map(sql.column, first.tallies.names)],
-            rows=source.select(*own, *first.tallies.of_row()),
+            rows=apart(source.select(*own, *first.tallies.of_row())),
             numbers=sql.union_all(numbers),
         )
+        rows = apart(rows)
     template = _BY_VALUE if first.bucket is None else _BY_BUCKET
     query = sql.fill(template, rows=rows, totals=first.tallies.of_group(of_rows=True))
     return query.where(sql.fill('"b" IS NOT NULL'), copy=False) if first.partial else query

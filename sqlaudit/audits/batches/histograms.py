@@ -117,9 +117,8 @@ def _pairs(source: Source, period: Expr, facets: Mapping[int, Facet]) -> Expr:
         doubles = {name: sql.cast(sql.literal(x), "double") for name, x in figures.items()}
         listed.append(sql.fill(_FACET, i=i, **doubles))
     pairs = sql.fill(_PAIRS, number=_pick(numbers, _NO_NUMBER), text=_pick(texts, _NO_TEXT))
-    return _reading(
-        pairs, t=source.select(sql.named(period, "period"), *values), f=_stacked(listed)
-    )
+    rows = source.engine.traits.apart(source.select(sql.named(period, "period"), *values))
+    return source.engine.traits.apart(_reading(pairs, t=rows, f=_stacked(listed)))
 
 
 def _reading(query: Expr, **tables: Expr) -> Expr:
