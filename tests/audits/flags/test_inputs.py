@@ -177,8 +177,8 @@ def test_a_warehouse_gives_the_same_flags(any_warehouse, db, model):
 
 def test_a_large_frame_whose_dates_are_text_is_fitted_as_one_with_dates(db):
     days = pd.date_range("2024-01-01", periods=60).repeat(100)
-    frame = pd.DataFrame({"day": days, "x": np.random.default_rng(0).normal(size=6000)})
+    frame = pd.DataFrame({"day": days.date, "x": np.random.default_rng(0).normal(size=6000)})
     frame["kind"] = np.where(frame.x > 0, "high", "low")
-    as_text = frame.assign(day=frame.day.dt.strftime("%Y-%m-%d"))
+    as_text = frame.assign(day=days.strftime("%Y-%m-%d"))
     flagged = [db.flag(x, db.fit(x))["rows"].flagged.sum() for x in (as_text, frame)]
     assert flagged[0] == flagged[1] > 0
