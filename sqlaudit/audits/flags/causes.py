@@ -101,7 +101,8 @@ def drivers(judge: Judge, rows: Rows, threshold: float) -> list[list[str]]:
         )
     if isinstance(judge, NumberJudge | QuantileJudge):
         _, low, high = (np.reshape(x, (-1, size)) for x in judge.expect(trials, threshold))
-        effects = (abs(low - low[0]) + abs(high - high[0])) / np.fmax(high[0] - low[0], 1e-300)
+        with np.errstate(over="ignore"):  # a range of no width makes any move a great one
+            effects = (abs(low - low[0]) + abs(high - high[0])) / np.fmax(high[0] - low[0], 1e-300)
     else:
         scores = judge.scores(trials).reshape(-1, size)
         effects = (scores[0] - scores) / max(threshold, 1)
