@@ -118,8 +118,6 @@ DEVELOPMENT = [
         "state",
         prepare=lambda frame: frame[frame.year >= 1987].copy(),
     ),
-]
-HELD_OUT = [
     History(
         "dslabs::trump_tweets",
         "created_at",
@@ -147,6 +145,36 @@ HELD_OUT = [
     ),
     History("vcd::Bundesliga", "Year", None, "HomeGoals AwayGoals", "HomeTeam AwayTeam"),
     History("dplyr::storms", "year", None, "wind pressure lat long", "name status"),
+]
+HELD_OUT = [
+    History("plyr::baseball", "year", None, "g ab r h", "team lg", "id"),
+    History(
+        "ggplot2movies::movies",
+        "year",
+        None,
+        "length rating votes",
+        "title",
+        prepare=lambda frame: frame[frame.year >= 1930].copy(),
+    ),
+    History("dslabs::us_contagious_diseases", "year", None, "count population", "disease state"),
+    History(
+        "fpp3::us_employment",
+        "Month",
+        "month",
+        "Employed",
+        "Title",
+        "Series_ID",
+        lambda frame: frame.assign(Month=pd.to_datetime(frame.Month, format="%Y %b")).query(
+            "Month >= '2005-01-01'"
+        ),
+    ),
+    History(
+        "dslabs::gapminder",
+        "year",
+        None,
+        "life_expectancy fertility population",
+        "country continent region",
+    ),
 ]
 
 

@@ -12,7 +12,7 @@ from benchmarks.trust.scorecard import Rate, Row, public_data, rdataset
 
 _FITTED = {"day": 90, "week": 17, "month": 24, None: 30}  # periods
 _BEFORE = 60  # periods of history behind a planted incident
-_SEEDS = {"monitor": 3101, "flag": 3102}  # develop with others
+_SEEDS = {"monitor": 4101, "flag": 4102}  # develop with others
 _MISSED = (
     "openintro::mn_police_use_of_force",
     "dslabs::trump_tweets",
