@@ -38,6 +38,7 @@ SPARK_SETTINGS = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.shuffle.partitions": "2",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # the tables are too small for more
     "spark.sql.session.timeZone": "Asia/Kolkata",
 }
 
