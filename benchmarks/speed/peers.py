@@ -34,7 +34,7 @@ def pyfim(frame, min_size, delta, max_depth):
         columns.append(codes + len(names))
         names += [(name, value) for value in values]
     rows = np.column_stack(columns)
-    mine = fim.apriori if len(frame) > 500_000 else fim.fpgrowth
+    mine = fim.apriori if rows.size > 1_000_000 else fim.fpgrowth  # whichever is faster there
     depth = {"zmax": max_depth} if max_depth else {}
     least = math.ceil(min_size * threshold)
     errors = {frozenset(s): n for s, n in mine(rows[wrong].tolist(), supp=-least, **depth)}
