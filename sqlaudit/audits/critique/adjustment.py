@@ -46,7 +46,8 @@ class Adjustment:
     @property
     def coverage(self) -> float:
         """The share of the less well covered side that lies in strata with both sides."""
-        return float((self.strata.count.sum(axis=0) / self.every.count.sum(axis=0)).min())
+        sides = self.every.count.sum(axis=0)
+        return float((self.strata.count.sum(axis=0) / np.where(sides > 0, sides, 1)).min())
 
     @property
     def comparable(self) -> bool:
