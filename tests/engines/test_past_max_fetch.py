@@ -33,3 +33,12 @@ def test_scans_do_not_grow_with_the_columns(postgres, fetched):
         scans.append(summary["scans"])
         assert (summary["rows_returned"] > rows + 1024 * width) == fetched
     assert scans[0] == scans[1] <= 4
+
+
+def test_no_rows_are_sampled_for_rules_where_none_may_be_fetched(postgres):
+    start = np.random.default_rng(0).integers(1000, size=3000)
+    db = postgres(t=pa.table({"start": start, "stop": start + start[::-1]}))
+    bins = {"start": [500], "stop": [500]}
+    results = [x.gaps("t", bins=bins) for x in (db, in_place(postgres))]
+    assert [x["gaps"].ruled_out.tolist() for x in results] == [[True], [False]]
+    assert [any("HASH(" in query for query in x.queries) for x in results] == [True, False]

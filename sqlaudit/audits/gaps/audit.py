@@ -121,8 +121,9 @@ def _mark_rules(
     attributes = np.append(counter.items.attribute, np.int32(-1))[patterns[odd]]
     pairs = list(combinations(attributes.T, 2))
     suspected = np.zeros((len(counter.items.sizes) + 1,) * 2, dtype=bool)
-    for pair in pairs:
-        suspected[pair] = True
+    source = counter.source
+    for pair in pairs:  # rules between numbers are learned from rows, which may have to stay put
+        suspected[pair] = source.engine is source.local or source.engine.max_fetch > 0
     bound = bound_pairs(counter, suspected)
     reasons[odd[np.any([bound[pair] for pair in pairs], axis=0)]] = "ruled out"
     names = [attribute.name for attribute in counter.items.attributes]
