@@ -11,6 +11,7 @@ from sqlaudit.audits.batches.schedule import LEAST_HISTORY
 
 _MEMORY = 56  # periods whose errors make the band
 _USUAL = 0.9  # the quantile of those errors that is their scale
+_OFTEN = 0.05  # of the periods: a pause that begins as often is the table's habit
 _DRIFT = 0.15  # what a mix may move by unforeseen, in as long again as its history
 _WANDERS = 1.7  # at which half of a deviation lasts into the next period
 _NOISE_AT_USUAL = 0.47  # the part of the sampling margin that such an error takes up
@@ -27,7 +28,7 @@ class Bands:
     lasting: np.ndarray
     """Outside the band, but only as the period before was."""
     drifting: np.ndarray
-    """The tracks that move with time."""
+    """The tracks that move with time, or keep bringing new values."""
 
     @cached_property
     def alerts(self) -> np.ndarray:
@@ -45,8 +46,8 @@ class _Tracks:
             for name in ("falls", "mix", "may_last", "scales")
         )
         names = np.array([track.metric.name for track in tracks])
-        self.is_volume, self.is_nulls, self.is_mean = (
-            names == name for name in ("rows", "nulls", "magnitude")
+        self.is_volume, self.is_nulls, self.is_mean, self.is_new = (
+            names == name for name in ("rows", "nulls", "magnitude", "new_values")
         )
         self.noise = np.fmin(self.down, self.up)
         self.noise[np.isinf(self.noise)] = 0
@@ -84,6 +85,7 @@ def backtest(
     bands, forecaster = of.bands(), _Forecaster(of.values, seasons)
     accepted, past_errors = np.full_like(of.values, np.nan), np.full_like(of.values, np.nan)
     left = shifted = np.full(len(tracks), np.nan)  # the error of the last period, if it was out
+    paused = np.zeros(of.values.shape, int)  # for how many periods rows were due, and none came
     for at, values in enumerate(of.values.T):
         expected, errors = forecaster.forecast(at)
         error = past_errors[:, at] = values - expected
@@ -98,15 +100,39 @@ def backtest(
         out = judged & ((values < low) | (values > high))
         stays = out & (error / left > 0) & (error / left < 2)
         returns = out & (np.abs(error + shifted) < np.fmin(down, up))
-        lasting = (stays | returns) & of.may_last & ~(of.is_volume & (values == 0))
-        forecaster.learn(at, values, out & ~lasting, np.where(lasting, error, 0))
-        left = np.where(out & ~lasting, error, np.nan)
+        empty = out & of.is_volume & (values == 0)
+        lasting = (stays | returns) & of.may_last & ~empty
+        if empty.any():
+            paused[empty, at] = paused[empty, at - 1] + 1
+            recent = paused[:, max(at - 2 * _MEMORY, 0) : at]
+            as_long = (recent == paused[:, at, None]).sum(axis=1)
+            low[empty & (as_long >= max(3, _OFTEN * recent.shape[1]))] = 0
+        shift = np.where(lasting, error, 0)
+        forecaster.learn(at, np.where(empty, np.nan, values), out & ~lasting, shift)
+        left = np.where(out & ~lasting & ~empty, error, np.nan)
         shifted = np.where(lasting, np.where(returns, np.nan, error), shifted)
         accepted[:, at] = np.where(judged & ~out, values, np.nan)
         bands.lasting[:, at] = lasting
         for matrix, edge in ((bands.expected, expected), (bands.low, low), (bands.high, high)):
             matrix[judged, at] = edge[judged]
+    _part_swapped(of, bands)
     return bands
+
+
+def _part_swapped(of: _Tracks, bands: Bands) -> None:
+    """Two sizes that have kept their order may swing together, but not each to the other's place.
+    Where they do, their bands end halfway at the latest."""
+    least = np.hypot(of.floor[:, None], of.noise)
+    moved = of.is_mean[:, None] & (np.abs(of.values - bands.expected) > least)
+    for at in np.flatnonzero(moved.sum(axis=0) > 1).tolist():
+        some = np.flatnonzero(moved[:, at])
+        due, past = bands.expected[:, at], of.values[:, max(at - _MEMORY // 2, 0) : at]
+        gaps = due[some, None] - due[some]
+        near = 3 * np.abs(of.values[some, at, None] - due[some]) < np.abs(gaps)
+        for i, j in some[np.argwhere(near & near.T & (gaps > 0))]:
+            if not (past[i] <= past[j]).any():
+                bands.low[i, at] = max(bands.low[i, at], (due[i] + due[j]) / 2)
+                bands.high[j, at] = min(bands.high[j, at], (due[i] + due[j]) / 2)
 
 
 class _Forecaster:
@@ -177,7 +203,8 @@ def extrapolate(tracks: Sequence[Track], in_season: np.ndarray, ahead: float) ->
     bands.high[:, -1] = np.fmax(expected + up, _quantile(seen, 0.95))
     now, margin = of.values[:, -1], np.fmin(of.down, of.up)[:, -1]
     beyond = (now < _quantile(past, 0.1) - margin) | (now > _quantile(past, 0.9) + margin)
-    bands.drifting = (periods >= LEAST_HISTORY) & of.mix & (beyond | (wander > _WANDERS))
+    moves = of.mix & (beyond | (wander > _WANDERS)) | of.is_new & (expected > of.floor)
+    bands.drifting = (periods >= LEAST_HISTORY) & moves
     return bands
 
 

@@ -16,6 +16,7 @@ _ERRORS = 3.5  # standard errors that sampling may move a figure by
 # that a settled list has never had, once in 30.
 _RARE, _UNLISTED = (0, 0.045, 0.19, 0.43), (0.03, 0.27, 0.66, 1.15)
 _FOLLOWED_VALUES = 12
+_BEGINNING = 8  # periods
 _DECADE = 3653  # days
 
 
@@ -97,9 +98,15 @@ def _value(h: Histogram, bucket: int | np.integer) -> Any:
 
 
 def _shares(h: Histogram) -> Iterator[Series]:
-    regular = _regular(h)
+    """A value's absence is not judged where others of its size have often left, as teams do."""
+    regular, shares = _regular(h), h.counts / np.maximum(h.known, 1)[:, None]
+    missed = (h.counts[1:] == 0) & (np.fmin(h.counts[:-1], shares[:-1] * h.known[1:, None]) > 5)
+    left = np.append([0, 0], (shares[:-1] * missed).max(axis=1))[:-1]  # in the period before
     for bucket in np.flatnonzero(regular.any(axis=0)):
-        total = np.where(regular[:, bucket], h.known, 0)
+        there = h.counts[:, bucket] > 0
+        departures = (1.5 * left > np.median(shares[there, bucket])).cumsum()
+        turnover = departures > 1 + np.arange(len(left)) / 4
+        total = np.where(regular[:, bucket] & (there | ~turnover), h.known, 0)
         yield share(h.counts[:, bucket], total, of=_value(h, bucket))
 
 
@@ -144,9 +151,12 @@ def _quantile(level: float, h: Histogram) -> Iterator[Series]:
         kept = h.buckets != 0
         parts = {name: getattr(h, name)[:, kept] for name in ("counts", "lows", "highs")}
         h = replace(h, **parts, rows=h.rows - zeros)
+    # A column that has grown from small beginnings moved by ratios then too.
+    first = np.fmax.reduce(np.abs(h.quantile(0.5)[:-1][:_BEGINNING]), initial=0)
+    bend = min(first or np.inf, facet.bend)
     scale = Scale(
-        lambda x: np.arcsinh(x / facet.bend),
-        lambda y: np.sinh(np.where(abs(y) > 700, np.copysign(np.inf, y), y)) * facet.bend,
+        lambda x: np.arcsinh(x / bend),
+        lambda y: np.sinh(np.where(abs(y) > 700, np.copysign(np.inf, y), y)) * bend,
     )
     values, angle = h.quantile(level), SHARE.warp(np.array(level))
     reach = _ERRORS / 2 / np.sqrt(np.maximum(h.known, 1))

@@ -66,7 +66,8 @@ def _answer(summary: dict[str, Any], quoting: bool = True) -> str:
         more = f" That is the first of {len(found)} alerts." * (len(found) > 1)
         return f"{table} fails for {period}. {incidents.headline(first)}.{more}"
     if summary["passed"]:
-        return f"{table} passes for {period}."
+        paused = not (rows or summary["unfinished"])
+        return f"{table} passes for {period}." + " Such a pause is usual for it." * paused
     return (
         f"{table} is not checked for {period}: that takes {summary['history_needed']} {unit}s "
         f"before it, and there are {summary['history']}."

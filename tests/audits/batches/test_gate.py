@@ -260,3 +260,14 @@ def test_a_short_reference_allows_little_drift(db):
     assert summary["passed"] and summary["tolerance"] < 0.12
     dearer = batch.assign(amount=(batch.amount * 1.5).round(2))
     assert db.flag(dearer, model).summary["incidents"][0]["metric"] == "median"
+
+
+def test_new_names_pass_only_where_every_period_brought_some(db):
+    def passes(turnover):
+        random, year = np.random.default_rng(0), np.arange(13 * 240) // 240
+        storm = random.integers(0, 4, len(year)) + 4 * (year if turnover else year == 12)
+        rows = pd.DataFrame({"year": year, "name": [f"storm {n}" for n in storm]})
+        rows["wind"] = random.normal(60, 10, len(year)).round()
+        return db.flag(rows[year == 12], db.fit(rows[year < 12], time="year")).summary["passed"]
+
+    assert passes(turnover=True) and not passes(turnover=False)

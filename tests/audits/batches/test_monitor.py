@@ -153,7 +153,8 @@ def test_the_clock_decides_and_a_table_that_has_stopped_is_stale(db):
 
 def test_a_day_that_never_has_rows_is_not_stale(db):
     weekdays = ORDERS[ORDERS.day.dt.day_of_week < 5]
-    assert db.monitor(weekdays, period="2024-03-10").summary["passed"]
+    sunday = db.monitor(weekdays, period="2024-03-10")
+    assert sunday.summary["passed"] and "pause is usual" in " ".join(str(sunday).split())
     assert not db.monitor(weekdays[weekdays.day < "2024-03-08"], period="2024-03-10").summary[
         "passed"
     ]
