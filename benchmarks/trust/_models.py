@@ -24,8 +24,6 @@ DEVELOPMENT = {
     "Garage_Cars Lot_Area Foundation",
     "openintro::loans_full_schema": "installment: loan_amount term grade homeownership "
     "annual_income verified_income loan_purpose debt_to_income",
-}
-HELD_OUT = {
     "AER::CPSSW8": "earnings: gender age region education",
     "Ecdat::Computers": "price: speed hd ram screen cd multi premium ads trend",
     "modeldata::credit_data": "Amount: Seniority Home Time Age Marital Records Job Income Price",
@@ -36,7 +34,20 @@ HELD_OUT = {
     "ISLR::Wage": "wage: year age maritl race education jobclass health health_ins",
     "ggplot2::txhousing": "median: city year month sales listings inventory",
 }
-HELD_OUT_SEED = 100
+HELD_OUT = {
+    "AER::NMES1988": "visits: health chronic adl region age gender school income insurance",
+    "AER::CollegeDistance": "score: gender ethnicity fcollege mcollege urban unemp distance "
+    "education income region",
+    "modeldata::wa_churn": "total_charges: tenure internet_service contract payment_method "
+    "multiple_lines tech_support senior_citizen",
+    "Ecdat::Schooling": "wage76: ed76 exp76 black south76 smsa76 mar76 kww iqscore",
+    "Ecdat::Wages": "lwage: exp wks bluecol south smsa married sex union ed black",
+    "carData::SLID": "wages: education age sex language",
+    "mosaicData::SaratogaHouses": "price: lotSize age landValue livingArea bathrooms heating fuel "
+    "sewer centralAir",
+    "DAAG::nassCDS": "ageOFocc: dvcat dead airbag seatbelt frontal sex yearVeh occRole injSeverity",
+}
+HELD_OUT_SEED = 200
 RATES = (None, 0.2, 0.01)
 """A regression, and classifiers of the target's top fifth and top hundredth."""
 
