@@ -121,7 +121,9 @@ class Ranking(Calibration):
         return self._log_loss(sums) - entropy(self.mean(self.positive, sums))
 
     def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
-        return self.delta * self._log_loss(sums)
+        """Rows of one class have nothing to rank."""
+        is_mixed = entropy(self.mean(self.positive, sums)) > 0
+        return np.where(is_mixed, self.delta * self._log_loss(sums), np.inf)
 
     def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         """The saving is itself a log likelihood ratio."""
@@ -137,13 +139,25 @@ class Bias(Excess):
     shown: Mean
     plain: Quantity
     """Actual minus predicted. Rows that are right are not at fault for being unlike the others."""
+    actual: tuple[Quantity, Quantity, Quantity]
+    """Its sum and its two moments."""
     reason = "bias"
+
+    def avoidable(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """The error that a row has through the fault."""
+        return self.sign * self.mean(self.plain, sums)
+
+    def is_negligible(self, sums: np.ndarray, total: np.ndarray, share: float) -> np.ndarray:
+        """A very close model's flaws are small beside both the values and their variation."""
+        deviation = np.sqrt(variance_of(self.denominator, *self.actual[1:], total))
+        scale = np.fmin(deviation, np.abs(self.mean(self.actual[0], sums)))
+        return self.avoidable(sums, total) < share * scale
 
     def gap(self, sums: np.ndarray) -> np.ndarray:
         return self.sign * self.mean(self.residual, sums)
 
     def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
-        is_off = self.sign * self.mean(self.plain, sums) > self.delta / 2 * self.value(sums)
+        is_off = self.avoidable(sums, total) > self.delta / 2 * self.value(sums)
         return np.where(is_off, self.delta, np.inf)
 
     def variance(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
@@ -163,15 +177,21 @@ class Spread(Bias):
     """The size of that residual, less `usual`. Delta is a share of the other rows' size."""
 
     usual: float
-    actual: tuple[Quantity, Quantity]
-    """Its two moments."""
     reason = "spread"
+
+    def _times(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return divided(self.usual + self.gap(sums), self.usual + self.gap(total - sums))
+
+    def avoidable(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return self.value(sums) * (1 - divided(np.ones(1), self._times(sums, total)))
 
     def is_defect(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         """Any real model has somewhat wider errors somewhere, but none that a constant avoids."""
-        times = divided(self.usual + self.gap(sums), self.usual + self.gap(total - sums))
-        of_constant = variance_of(self.denominator, *self.actual, sums)
-        return (times >= _TOO_WIDE) | (self.mean(self.shown.squares, sums) > _ASTRAY * of_constant)
+        return (self._times(sums, total) >= _TOO_WIDE) | self.is_astray(sums)
+
+    def is_astray(self, sums: np.ndarray) -> np.ndarray:
+        of_constant = variance_of(self.denominator, *self.actual[1:], sums)
+        return self.mean(self.shown.squares, sums) > _ASTRAY * of_constant
 
     def least(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         return (1 + self.delta) * (self.usual + self.gap(total - sums)) - self.usual

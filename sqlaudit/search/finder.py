@@ -55,17 +55,9 @@ class Search:
         is_small = np.isin(patterns[:, 0], self.small) & (patterns[:, 1:] == NO_ITEM).all(axis=1)
         return (amount(self.size, sums) >= self.min_size) | is_small
 
-    def adjusted_p(
-        self,
-        check: Check,
-        patterns: np.ndarray,
-        sums: np.ndarray,
-        total: np.ndarray,
-        effects: Effects | None = None,
-    ) -> np.ndarray:
-        p_values = (effects or Effects.none(0)).p_value(check, sums, total)
-        tests = self.chance.tests((patterns != NO_ITEM).sum(axis=1), self.uses_extra(patterns))
-        return np.minimum(p_values * tests, 1)
+    def tests(self, patterns: np.ndarray) -> np.ndarray:
+        """By how much each pattern's p-value is multiplied, for having been picked."""
+        return self.chance.tests((patterns != NO_ITEM).sum(axis=1), self.uses_extra(patterns))
 
     def qualifies(
         self,
@@ -78,9 +70,9 @@ class Search:
         passes = self._is_large(patterns, sums) & check.is_worse(sums, total)
         if self.chance.alpha is not None:
             rows = np.flatnonzero(passes)
-            of_rows = effects and effects.take(rows)
-            p_values = self.adjusted_p(check, patterns[rows], sums[rows], total, of_rows)
-            passes[rows] = p_values <= self.chance.alpha
+            of_rows = effects.take(rows) if effects else Effects.none(0)
+            p_values = of_rows.p_value(check, sums[rows], total)
+            passes[rows] = np.minimum(p_values * self.tests(patterns[rows]), 1) <= self.chance.alpha
         return passes
 
     def run(self, checks: Sequence[Check], items: np.ndarray, depth: int) -> list[Found]:

@@ -1,6 +1,6 @@
 """From all that qualifies to the few groups that explain it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from operator import and_
@@ -18,7 +18,7 @@ from sqlaudit.stats.ties import ranked
 MOST_LEADS = 10
 
 _PER_SCAN = 30
-_MOST_SCANS = 6
+_TRIED = 180
 _CONTAINS = 0.9
 _HANDFUL = 0.05
 
@@ -39,22 +39,34 @@ def leads(search: Search, founds: Sequence[Found], taken: Sequence[Lead] = ()) -
 
     The strongest comes first; with no test of chance, that with the largest excess.
     """
-    alpha, total, candidates, strengths = search.chance.alpha, search.total, [], [np.zeros(0)]
+    alpha, candidates = search.chance.alpha, list[tuple[float, Found]]()
     for found in founds:
-        rows = np.flatnonzero(found.general) if alpha is None else _sharpened(search, found, alpha)
-        for some in [found.take(rows), *_widened(search, found.take(rows))]:
-            strength = some.check.excess if alpha is None else some.check.log_ratio
-            candidates += [(some, row) for row in range(len(some.sums))]
-            strengths.append(strength(some.sums, total))
-    order = ranked(np.concatenate(strengths))[: _PER_SCAN * _MOST_SCANS]
-    queue = [candidates[i][0].take([candidates[i][1]]) for i in order]
+        some = found.take(found.general if alpha is None else _sharpened(search, found, alpha))
+        strength = some.check.excess if alpha is None else some.check.log_ratio
+        strengths = strength(some.sums, search.total)
+        candidates += [(strengths[row], some.take([row])) for row in ranked(strengths)[:_TRIED]]
+        candidates += _widened(search, some, strengths)
+    order = ranked(np.array([strength for strength, _ in candidates]))
+    queue = [candidates[i][1] for i in order[:_TRIED]]
     if alpha is None:
         return [Lead(found, Effects.none(1)) for found in queue[:MOST_LEADS]]
-    return _distinct(search, queue, list(taken))[len(taken) :]
+    return _distinct(search, _noise_last(search, queue), list(taken))[len(taken) :]
 
 
 def patterns_of(some: Sequence[Lead]) -> np.ndarray:
     return stack([lead.found.patterns for lead in some])
+
+
+def _noise_last(search: Search, queue: list[Found]) -> list[Found]:
+    """Errors often widen along a number. Such a broad group must not hide the faults within it."""
+    early, late = list[Found](), list[Found]()
+    for found in queue:
+        is_late = False
+        if isinstance(check := found.check, Spread) and not check.is_astray(found.sums)[0]:
+            is_hard = not check.is_defect(found.sums, search.total)[0]
+            is_late = bool(late) or is_hard or _is_ranges(search, found.patterns[0])
+        (late if is_late else early).append(found)
+    return early + late
 
 
 def _sharpened(search: Search, found: Found, alpha: float) -> np.ndarray:
@@ -95,21 +107,23 @@ def _sharpened(search: Search, found: Found, alpha: float) -> np.ndarray:
     return np.unique([plainest(row) for row in culprits]).astype(int)
 
 
-def _widened(search: Search, found: Found) -> list[Found]:
-    """The single conditions that are more telling than a group that has them, if half as far off.
+def _widened(search: Search, found: Found, strengths: np.ndarray) -> Iterator[tuple[float, Found]]:
+    """The single conditions that beat a group with them, once it has paid for being picked.
 
     Of a segment that is nearly far enough off, only the parts that luck has helped qualify.
     """
-    check, total, singles = found.check, search.total, search.counter.singles
+    check, singles = found.check, search.counter.singles
     if search.chance.alpha is None or not isinstance(check, Excess) or isinstance(check, Spread):
-        return []
+        return
     faint = replace(check, delta=check.delta / 2)
     rows, places = np.nonzero(found.patterns != NO_ITEM)
-    items, parts = found.patterns[rows, places], found.sums[rows]
-    is_more = check.log_ratio(singles[items], total) > check.log_ratio(parts, total)
-    goes_on = faint.stands_out(singles[items] - parts, total - singles[items], search.chance.alpha)
-    wider = np.unique(items[is_more & goes_on])
-    return [Found(faint, wider[:, None], singles[wider], np.ones(len(wider), bool))]
+    items = found.patterns[rows, places]
+    price = np.log(search.tests(found.patterns[rows]) / search.tests(items[:, None]))
+    ahead = check.log_ratio(singles[items], search.total) + price
+    is_more = (ahead > strengths[rows]) & (price > 0)
+    for item in np.unique(items[is_more]):
+        wider = Found(faint, np.array([[item]]), singles[[item]], np.ones(1, bool))
+        yield ahead[is_more & (items == item)].max(), wider
 
 
 def _distinct(search: Search, queue: list[Found], chosen: list[Lead]) -> list[Lead]:
@@ -167,7 +181,14 @@ def _causes(
     ratios = np.nan_to_num([check.log_ratio(apart, apart + neither) for check in checks]).max(0)
     its, theirs = divided(ratios, amount(search.size, apart))
     is_clear = ratios[1] - ratios[0] > -np.log(search.chance.alpha or 1)
-    return np.asarray(is_clear & (theirs > its) & (others & inside).any(axis=1))
+    follows = is_clear & (theirs > its)
+    if _is_ranges(search, batch[place].found.patterns[0]):
+        # A range that is mostly sound is only where a segment's fault can be seen.
+        is_most = amount(search.size, apart[0]) > amount(search.size, inside @ sums) / 2
+        is_value = [not _is_ranges(search, lead.found.patterns[0]) for lead in batch]
+        whole = batch[place].check.log_ratio((inside @ sums)[None], sums.sum(axis=0))
+        follows |= is_most & is_value & (ratios[0] < whole / 4)
+    return np.asarray(follows & (others & inside).any(axis=1))
 
 
 def _with_effects(search: Search, batch: list[Found]) -> list[Lead]:

@@ -21,7 +21,7 @@ from sqlaudit.results.findings import Findings
 from sqlaudit.search.breakdown import MOST_PATTERNS
 from sqlaudit.search.criteria import Check, Rate
 from sqlaudit.search.design_effects import Effects
-from sqlaudit.search.expectations import Calibration, Excess, Spread, Worse
+from sqlaudit.search.expectations import Bias, Calibration, Excess, Spread, Worse
 from sqlaudit.search.finder import Found
 from sqlaudit.search.leads import Lead, leads, patterns_of
 from sqlaudit.sources.names import one_or_several
@@ -91,6 +91,7 @@ def groups(source: Source, settings: Settings, reference: Source | None = None) 
         "leads": short.num_rows,
         "detectable": _detectable(scan, measured),
         "off_everywhere": is_off,
+        "slope": outcome.residuals and outcome.residuals.slope,
         "passed": not (any(short["fails"].to_pylist()) or any(faults)),
     }
     return Findings("groups", summary, results)
@@ -145,15 +146,16 @@ def _own_leads(
 
     parts = scan.parts(patterns := stack([_EVERY_ROW, patterns_of(chosen)]))
     sums = parts.matches @ parts.sums
-    is_defect = np.array(
-        [
-            (is_asked or i < len(first)) and _is_defect(scan, lead, sums[[i + 1]], tests)
-            for i, lead in enumerate(chosen)
-        ],
-        dtype=bool,
-    )
+    faults = [
+        _faults(scan, lead, sums[[i + 1]], tests) if is_asked or i < len(first) else []
+        for i, lead in enumerate(chosen)
+    ]
+    is_defect = np.array([bool(some) for some in faults], dtype=bool)
     kinds = ["defect" if x else "hard" if tests else None for x in is_defect]
     fails = is_defect | (not tests and not earlier)
+    for i in np.flatnonzero(is_defect & (not earlier)):
+        given = sums[[i + 1]], scan.total, scan.settings.delta
+        fails[i] = not all(isinstance(x, Bias) and x.is_negligible(*given)[0] for x in faults[i])
     if earlier and is_defect.any():
         both = earlier.sums(scan, patterns, sums)
         fails &= ~was_as_bad(earlier.check, both[1:], both[0])
@@ -164,12 +166,12 @@ def _own_leads(
     return table.filter(is_defect | is_asked | ~is_easy), left
 
 
-def _is_defect(scan: Scan, lead: Lead, sums: np.ndarray, tests: Sequence[Check]) -> bool:
+def _faults(scan: Scan, lead: Lead, sums: np.ndarray, tests: Sequence[Check]) -> list[Check]:
     given = lead.found.patterns, sums, scan.total, lead.effects
     failed = [test for test in tests if scan.search.qualifies(test, *given)[0]]
     if isinstance(lead.check, Excess):
         failed.append(lead.check)
-    return any(not isinstance(x, Spread) or x.is_defect(sums, scan.total)[0] for x in failed)
+    return [x for x in failed if not isinstance(x, Spread) or x.is_defect(sums, scan.total)[0]]
 
 
 def _worse_leads(scan: Scan) -> pa.Table:

@@ -8,9 +8,9 @@ import numpy as np
 from sqlaudit.audits.groups.measures import MEASURES, checks
 from sqlaudit.audits.groups.residuals import Residuals
 from sqlaudit.engines.sql import Expr
-from sqlaudit.search.criteria import Check, Mean, Odds, Rate
+from sqlaudit.search.criteria import Check, Mean, Odds, Rate, variance_of
 from sqlaudit.search.expectations import Bias, Calibration, Confidence, Excess, Ranking, Spread
-from sqlaudit.search.quantities import Quantities, Quantity, amount
+from sqlaudit.search.quantities import Quantities, Quantity, amount, divided
 from sqlaudit.sources.source import Source
 
 _BIASED = 0.5  # deviations
@@ -45,11 +45,18 @@ class Outcome:
     residuals: Residuals | None = None
 
     def is_off(self, sums: np.ndarray) -> bool:
-        """Whether a regression is off to one side everywhere, and in these rows too."""
-        if not (self.residuals and self.residuals.is_off):
+        """Whether a regression is off everywhere, and in these rows by half their error."""
+        if not (self.residuals and (self.residuals.is_off or self.residuals.slope is not None)):
             return False
         q = self.quantities
-        return bool(abs(amount(q["actual"] - q["predicted"], sums)) > amount(q["error"], sums) / 2)
+        bias, error, square = (
+            divided(amount(x, sums), sums[0])
+            for x in (q["actual"] - q["predicted"], q["error"], q["error squared"])
+        )
+        y, p = (variance_of(q["rows"], *q.moments(x), sums) for x in ("actual", "predicted"))
+        # What a line through the predictions would take out of the mean square error.
+        tilt = np.nan_to_num(divided((y - p - square + bias**2) ** 2, 4 * p))
+        return bool(bias**2 + tilt > error**2 / 4)
 
     def defects(self, delta: float) -> list[Excess]:
         """The tests of whether the model is wrong by its own account, if it gives one."""
@@ -68,11 +75,12 @@ class Outcome:
         if self.residuals is None or not isinstance(error := self.loss_check(), Mean):
             return []
         shown, largest = (error.measure, error.name, q["error"], q["rows"]), self.residuals.largest
-        size = self.residuals.usual_size, q.moments("actual")
-        plain = error, q["actual"] - q["predicted"]
+        plain = error, q["actual"] - q["predicted"], (q["actual"], *q.moments("actual"))
         return [
             *(Bias(*shown, s, _BIASED, False, q["signed"], largest[0], *plain) for s in (1, -1)),
-            Spread(*shown, 1, _WIDER, False, q["size"], largest[1], *plain, *size),
+            Spread(
+                *shown, 1, _WIDER, False, q["size"], largest[1], *plain, self.residuals.usual_size
+            ),
         ]
 
     def loss_check(self) -> Check | None:

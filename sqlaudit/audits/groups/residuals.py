@@ -14,6 +14,7 @@ _FEWEST_IN_BIN = 100
 _CLIP = 4.0
 _OFF = 0.5  # scales
 _MOST = 0.75
+_FORGIVEN = 0.15  # of a prediction
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Residuals:
     largest: tuple[float, float]
     is_off: bool
     """Whether most predictions are off to one side, by their mean and their median alike."""
+    slope: float | None
+    """Of the actual values on the predictions, if it is far from 1."""
 
     @classmethod
     def fit(cls, source: Source, actual: Expr, predicted: Expr) -> "Residuals":
@@ -46,7 +49,11 @@ class Residuals:
         # Any model shrinks its ends towards the middle, while a bug pushes predictions outwards.
         is_shrunk = centres * (np.cumsum(sizes) - sizes / 2 - sizes.sum() / 2) > 0
         reach = np.fmax(scales, is_shrunk * np.average(scales, weights=sizes))
-        centres = centres if is_off else np.clip(centres, -reach, reach)
+        levels = np.bincount(bins, w * p) / sizes
+        reach = np.fmin(reach, _FORGIVEN * np.abs(levels))
+        slope, line = _line(levels, centres)
+        if not is_off:
+            centres = np.clip(centres, np.fmin(line, 0) - reach, np.fmax(line, 0) + reach)
         scales = np.fmax(scales, 1e-6 * np.abs(r).mean() or 1)
         scaled = np.clip((r - centres[bins]) / scales[bins], -_CLIP, _CLIP)
         usual = np.fmax(np.bincount(bins, w * np.abs(scaled)) / sizes, 0.1)
@@ -65,7 +72,8 @@ class Residuals:
         usual_here = steps(predicted, edges, usual)
         size = sql.fill("(ABS($x) / $usual - 1) / $s", x=clipped, usual=usual_here, s=of_size)
         largest = _CLIP / deviation, _CLIP / usual.mean() / of_size
-        return cls(signed, size, 1 / of_size, largest, is_off)
+        is_tilted = abs(slope) > _FORGIVEN
+        return cls(signed, size, 1 / of_size, largest, is_off, 1 + slope if is_tilted else None)
 
 
 def _edges(p: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -75,6 +83,13 @@ def _edges(p: np.ndarray, weights: np.ndarray) -> np.ndarray:
     ends = (quantiles(p, weights, n)[[0, -1]] for n in finer)
     edges = np.unique(np.concatenate([quantiles(p, weights, parts), *ends]))
     return edges[edges > p.min()]
+
+
+def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+    """Theil and Sen's slope and fitted values, which a few stray points do not move."""
+    i, j = np.triu_indices(len(x), 1)
+    slope = float(np.median((y[j] - y[i]) / (x[j] - x[i]))) if len(i) else 0.0
+    return slope, slope * x + np.median(y - slope * x)
 
 
 def _centre_and_scale(residuals: np.ndarray, weights: np.ndarray) -> tuple[float, ...]:

@@ -51,7 +51,7 @@ def listing(
     check, sums, search = found.check, found.sums, scan.search
     total = scan.total if p_values is not None else search.total
     if p_values is None:
-        p_values = search.adjusted_p(check, found.patterns, sums, total, effects)
+        p_values = np.minimum(effects.p_value(check, sums, total) * search.tests(found.patterns), 1)
     value, ends = check.value(sums), np.array(check.interval(sums))
     low, high = np.where(effects.factor > 1, value + (ends - value) * np.sqrt(effects.factor), ends)
     if scan.outcome.is_share(check):

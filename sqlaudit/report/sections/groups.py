@@ -22,7 +22,7 @@ from sqlaudit.report.sections import leads as wording
 from sqlaudit.results.findings import Findings
 
 _SHOWN = 8
-_HARD_SHOWN = 3
+_PRINTED = 3
 _MOST_CLASSES = 12
 _OFF_OVERALL = 0.2
 
@@ -136,7 +136,7 @@ def _restating(name: str, about: dict) -> str:
 
 def _listed(summary: dict, leads: list[dict]) -> list[Block]:
     blocks: list[Block] = []
-    shown = _shown(leads)
+    shown, unprinted = _shown(leads), [x for x in leads if x["kind"] == "defect"][_PRINTED:]
     for kind in dict.fromkeys(lead["kind"] for lead in shown):
         if summary["tells_kinds"] or summary["earlier"]:
             blocks.append(Heading(_HEADINGS.get(kind, "Weak spots")))
@@ -145,7 +145,11 @@ def _listed(summary: dict, leads: list[dict]) -> list[Block]:
         for lead in same:
             title = f"{shown.index(lead) + 1}. {lead['description']}"
             lines = wording.evidence(summary, lead)
-            blocks.append(Item(title, lines, lead["query"], wording.size(summary, lead)))
+            size = wording.size(summary, lead)
+            blocks.append(Item(title, lines, lead["query"], size, page_only=lead in unprinted))
+        if kind == "defect" and unprinted:
+            more = words.counted(len(unprinted), "more defect")
+            blocks.append(Paragraph(f"And {more}.", terminal_only=True))
     if shown:
         whole = ("unpredicted", "calibration") if summary["score"] else ("unpredicted",)
         is_wrong = summary["model"] in ("binary", "multiclass") and shown[0]["rate"] not in whole
@@ -183,8 +187,10 @@ def _charts(summary: dict, leads: list[dict]) -> list[Block]:
 def _hard(summary: dict, leads: list[dict]) -> list[Block]:
     if not leads:
         return []
-    lines = [f"{x['description']}: {wording.against(summary, x)}" for x in leads[:_HARD_SHOWN]]
-    return [Heading("Hard rows"), Item("Errors here were to be expected", lines, leads[0]["query"])]
+    lines = [f"{x['description']}: {wording.against(summary, x)}" for x in leads[:_PRINTED]]
+    hidden = not summary["passed"]  # a screen has room only for what fails
+    item = Item("Errors here were to be expected", lines, leads[0]["query"], page_only=hidden)
+    return [Heading("Hard rows", page_only=hidden), item]
 
 
 def _classes(summary: dict) -> list[Block]:

@@ -22,7 +22,10 @@ def answer(summary: dict, leads: list[dict]) -> str:
         meant = words.joined([f"{p!r} where it means {a!r}" for p, a in swapped], 4)
         return f"The predicted classes look swapped: the model says {meant}."
     if is_off(summary):
-        return f"The model is off everywhere. Over all rows, {wording.bias(summary['baseline'])}."
+        text = f"The model is off everywhere. Over all rows, {wording.bias(summary['baseline'])}."
+        if (slope := summary.get("slope")) is not None:
+            text += f" As the prediction rises by 1, they change by {slope:.2f}."
+        return text
     if failing := [lead for lead in leads if lead["fails"]]:
         return _headline(summary, failing[0]) + _also_worse(summary, *failing)
     if summary["rows"] <= summary["min_size"]:
@@ -36,6 +39,9 @@ def answer(summary: dict, leads: list[dict]) -> str:
         shared = sum(lead["kind"] == "defect" for lead in leads)
         old = f" It still has {words.counted(shared, 'defect')} that it had." * bool(shared)
         return f"No {none}worse than {wording.earlier(summary)}.{old}"
+    if any(lead["kind"] == "defect" for lead in leads):
+        share = f"{summary['delta'] * 100:g}%"
+        return f"The model has no defect that matters: none moves a prediction by {share}."
     if summary["tells_kinds"] and not summary["asked"]:
         account = "its scores promise"
         if summary["model"] == "regression":

@@ -113,7 +113,7 @@ def evidence(summary: dict, lead: dict) -> list[str]:
         for rate in reasons[1:]
         if rate in summary["overall"] and rate != lead["rate"]
     ]
-    if reasons[0] == "bias" and lead["value"] > lead["overall"]:
+    if reasons[0] == "bias" and "absolute_error" in reasons:
         also.insert(0, against(summary, lead))
     lines = [finding(summary, lead, interval=True)]
     if lead["auc"] is not None:
@@ -124,7 +124,8 @@ def evidence(summary: dict, lead: dict) -> list[str]:
     if "worse" in reasons[1:] or is_new_defect(summary, lead):
         lines.append("worse than before")
     elif lead["kind"] == "defect" and not lead["fails"]:
-        lines.append("no worse than before, so it passes")
+        why = "no worse than before" if summary["earlier"] else "too small to matter"
+        lines.append(f"{why}, so it passes")
     if lead["confused_actual"] is not None:
         lines.append(
             f"commonest mistake: {lead['confused_actual']} taken for {lead['confused_predicted']}"

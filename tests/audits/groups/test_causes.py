@@ -110,3 +110,52 @@ def test_error_rates_make_leads_only_at_the_users_threshold(db, frame, random):
     ours, theirs = (db.groups(table, **SCORED, predicted=p) for p in (None, "s >= 0.5"))
     assert ours["leads"].empty and "false_negative_rate" in set(theirs["leads"].rate)
     assert ours.summary["overall"] == pytest.approx(theirs.summary["overall"])
+
+
+def test_a_segment_that_fills_the_lowest_predictions_is_still_judged(db, frame, random, inside):
+    p = np.where(inside, random.uniform(8, 14, ROWS), random.uniform(40, 120, ROWS))
+    table = frame.assign(y=random.normal(p, np.where(inside, 8, 20)), p=p)
+    assert db.groups(table, **MODEL).summary["passed"]
+    assert failing(db.groups(table.assign(p=p * (1 + inside)), **MODEL)) == ["a2 = v3"]
+
+
+def test_stretched_predictions_are_off_everywhere_though_their_mean_is_right(db, frame, random):
+    p = random.laplace(0, 30, ROWS)
+    table = frame.assign(x=p + random.normal(0, 20, ROWS), y=random.normal(p, 10))
+    assert db.groups(table.assign(p=p), **MODEL).summary["passed"]
+    result = db.groups(table.assign(p=1.3 * p), **MODEL)
+    assert "rises by 1, they change by 0.7" in text(result) and not result.summary["passed"]
+
+
+def test_a_negligible_bias_is_told_and_passes(db, frame, random, inside):
+    p = random.normal(500, 100, ROWS)
+    table = frame.assign(y=random.normal(p, 3), p=p + 3 * inside)
+    result = db.groups(table, **MODEL)
+    assert first(result) == BROKEN and result.summary["passed"] and "Too small" in text(result)
+    assert failing(db.groups(table, **MODEL, delta=0.01)) == ["a2 = v3"]
+
+
+def test_noise_along_a_number_does_not_hide_a_fault_within_it(db, frame, random, inside):
+    x, p = random.uniform(size=ROWS), random.normal(50, 10, ROWS)
+    frame["shop"] = inside & (x < 0.15)
+    table = frame[["shop"]].assign(x=x, y=random.normal(p, np.where(x < 0.3, 4, 1)))
+    assert failing(db.groups(table.assign(p=p), **MODEL))[0].startswith("x < 0.")
+    assert failing(db.groups(table.assign(p=p + 5 * frame.shop), **MODEL))[0] == "shop = True"
+
+
+def test_a_range_that_settles_the_outcome_is_blamed_only_for_its_own_fault(db, frame, random):
+    x, segment = random.uniform(size=ROWS), frame.a1 == "v0"
+    s = expit(200 * (x - 0.98))
+    table = frame[["a1"]].assign(x=x, y=drawn(random, s))
+    for dead, named in ((segment, "a1 = v0"), (x > 0.98, "x >= 0.9")):
+        result = db.groups(table.assign(s=s * ~dead), **SCORED, columns=["a1", "x"])
+        assert named in failing(result)[0]
+
+
+def test_the_text_has_three_defects_and_no_error_that_is_barely_worse(db, frame, random):
+    shop, p = random.integers(20, size=ROWS), random.normal(50, 10, ROWS)
+    errors = np.where(shop < 5, 3.3, random.normal(0, 4, ROWS))
+    table = frame[["a0"]].assign(shop=[f"s{i}" for i in shop], y=p + errors, p=p)
+    result = db.groups(table, **MODEL)
+    assert "And 2 more defects." in text(result) and "Also worse" not in text(result)
+    assert "Also worse" in text(db.groups(table.assign(p=p - 9 * (shop == 0)), **MODEL))
