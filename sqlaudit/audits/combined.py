@@ -41,7 +41,8 @@ class Combined:
         self._bins = bins
         self._source, self._reference = source, reference
         known = dict.fromkeys([*source.types, *(reference.types if reference else ())])
-        self._excluded = [find_name(name, known) for name in one_or_several(exclude or ())]
+        self._hidden = [find_name(name, known) for name in one_or_several(exclude or ())]
+        self._excluded = list(self._hidden)
         self.keys = source.find_all(key)
         wide = len(source.types.keys() - self._excluded) > _WIDE
         self._depths = _DEPTHS[1:] if wide else _DEPTHS
@@ -89,7 +90,7 @@ class Combined:
             return
         folded = {name.casefold() for name in self._excluded}
         modelled = (self._reference or self._source).types
-        unjudged = [name for name in modelled if name.casefold() in folded]
+        unjudged = self._hidden + [name for name in modelled if name.casefold() in folded]
         self._attempt("flag", verb, [{}], AuditError, key=self.keys, exclude=unjudged)
 
     def monitor(self, verb: Verb) -> None:

@@ -102,6 +102,13 @@ def test_a_reference_goes_to_flag_and_gaps(db, loans):
     assert not result.summary["flag"]["passed"]
 
 
+def test_an_excluded_column_that_the_reference_lacks_is_in_no_output(db, loans):
+    whole = pd.read_csv(loans, usecols=["a1", "x"])
+    result = db.audit(whole.assign(ssn=whole.index), reference=whole, exclude="ssn")
+    assert "ssn" not in result["rows"]
+    assert result.summary["flag"]["left_out"] == {"ssn": "excluded"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
