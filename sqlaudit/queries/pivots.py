@@ -37,13 +37,13 @@ def without_pivot(query: Expr) -> Expr:
 
 def unpivoted(grouping: Grouping, aggregate: str | None, claim: Any) -> Grouping:
     """With a group for each such column, if the claim names them or there are no other groups."""
-    sides = _sides(grouping)
+    if any(map(grouping.select.args.get, ("having", "qualify", "limit", "offset"))):
+        return grouping
     text = claim if isinstance(claim, str) else " ".join(map(str, claim)) if _is_list(claim) else ""
-    cuts = map(grouping.select.args.get, ("having", "qualify", "limit", "offset"))
-    for value, conditions in sides.items():
+    for value, conditions in _sides(grouping).items():
         named = [x for x in conditions if re.search(rf"(?i)(?<!\w){re.escape(x)}(?!\w)", text)]
         is_meant = named or not (grouping.keys or aggregate or claim)
-        if len(conditions) < 2 or not is_meant or any(cuts) or _overlap(grouping, conditions):
+        if len(conditions) < 2 or not is_meant or _overlap(grouping, conditions):
             continue
         cases = [exp.If(this=test, true=sql.literal(name)) for name, test in conditions.items()]
         key = Output("column", exp.Case(ifs=cases).copy())

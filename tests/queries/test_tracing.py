@@ -151,6 +151,13 @@ def test_sides_in_columns_are_groups(shop, query, claim):
     assert [summary["gap"], summary["low"]] == close([plain["gap"], plain["low"]])
 
 
+@pytest.mark.parametrize("cut", ["LIMIT 1", "HAVING count(*) > 1"])
+def test_a_cut_result_has_no_sides_however_many_figures_it_shows(shop, cut):
+    totals = PIVOTED.replace("avg", "sum").replace("AS ", "AS total_")
+    summary = shop.critique(f"SELECT {PIVOTED}, {totals} FROM sales {cut}").summary
+    assert (summary["aggregate"], summary["keys"]) == ("web", [])
+
+
 def test_the_steps_of_a_funnel_are_no_sides(shop):
     query = "SELECT count(*) FILTER (quantity > 1) a, count(*) FILTER (quantity > 2) b FROM sales"
     assert shop.critique(query).summary["verdict"] == "sound"
