@@ -408,7 +408,7 @@ class Database:
     def load(self, name: str, *, schema: str | None = None) -> Result:
         """A saved result, as it was when it was saved."""
         findings = saving.load(Store(self._workspace, schema=schema), name)
-        return Result._by_kind.get(findings.kind, Result)(findings, self._workspace)
+        return (LabelResult if findings.kind == "label" else Result)(findings, self._workspace)
 
     def runs(self, *, schema: str | None = None) -> "pd.DataFrame":
         """The saved results and models, newest first."""

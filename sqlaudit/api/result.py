@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -24,13 +24,6 @@ if TYPE_CHECKING:
 
 class Result:
     """A summary and some tables. Print it for the findings in plain words."""
-
-    _by_kind: ClassVar[dict[str, type["Result"]]] = {}
-
-    def __init_subclass__(cls, kind: str | None = None) -> None:
-        """A subclass names the verb whose saved findings load as that subclass."""
-        if kind:
-            Result._by_kind[kind] = cls
 
     def __init__(self, findings: Findings, workspace: Workspace) -> None:
         self.findings = findings
@@ -81,7 +74,7 @@ class Result:
         return page.of(self.findings, whole_page=False)
 
 
-class LabelResult(Result, kind="label"):
+class LabelResult(Result):
     """A label, which also answers questions about the table that it describes."""
 
     @cached_property

@@ -159,6 +159,7 @@ class Formula(Rule):
         return (self._off(batch) <= 0) & np.isfinite(self.solve(batch, column))
 
     def expects(self, batch: Columns, column: str) -> pa.Array:
+        """As text, the value that the rest of each row gives for that column."""
         solved = np.where(self._applies(batch), self.solve(batch, column), np.nan)
         return as_text(pa.array(self._on_grid(column, solved), mask=~np.isfinite(solved)))
 

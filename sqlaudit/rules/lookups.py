@@ -108,20 +108,15 @@ class Lookup(Rule):
                 Suspect(row, key, self.kind, None, (column,), facts | {"is_key": True}),
             ]
 
-    def expects(self, batch: Columns, column: str) -> pa.Array | None:
-        if column != self.dependent:
-            return None
-        entries = self.entries(batch)
-        return pa.array(self.values, pa.string()).take(pa.array(entries, mask=entries == MISSING))
-
     @property
-    def scans(self) -> bool:
+    def _scans(self) -> bool:
+        """Whether its keys are too many to list, so that its SQL reads the table."""
         return self.strict and len(self.keys) > MOST_LISTED
 
     def holds(self, source: Source) -> Expr | None:
         if not self.strict:
             return None
-        if self.scans:
+        if self._scans:
             outvoted = majority.outvoted(terms.as_named(source), [self.determinant], self.dependent)
             return self._excusing(source, terms.negated(outvoted))
         keys: dict[str, list[str]] = {}
@@ -139,7 +134,7 @@ class Lookup(Rule):
         return self._excusing(source, terms.case(branches, exp.true()))
 
     def violated(self, source: Source) -> Expr:
-        if not self.scans:
+        if not self._scans:
             return super().violated(source)
         parts = source, [self.determinant], self.dependent
         found = list(majority.minorities(*parts))

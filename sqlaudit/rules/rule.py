@@ -1,4 +1,4 @@
-"""What every kind of rule does: learn, check, and where it can give the right value."""
+"""What every kind of rule does: learn, check, and say which cell is at fault."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from sqlaudit.rules import terms
 from sqlaudit.rules.values import Columns, Values
 from sqlaudit.sources.source import Source
 
-MOST_BROKEN = 0.03  # the share of rows that may break a learned rule between columns
+MOST_BROKEN = 0.03  # the share of rows that may break a learned rule
 WIDESPREAD = 0.05  # a fault in more of a column's cells is the column's
 
 
@@ -86,18 +86,9 @@ class Rule(ABC):
             return sql.fill("1 = 0")
         return sql.fill("NOT $holds", holds=predicate.transform(safe))
 
-    @property
-    def scans(self) -> bool:
-        """Whether `violated` reads the table, because the rule is about other rows too."""
-        return False
-
     def confirms(self, batch: Columns, column: str) -> np.ndarray:
         """The rows in which it settles that one of its columns, and the value is right."""
         return np.zeros(batch.rows, bool)
-
-    def expects(self, batch: Columns, column: str) -> pa.Array | None:
-        """As text, the value that the rest of each row gives for that one of its columns."""
-        return None
 
 
 class ValueRule(Rule):

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
@@ -82,14 +81,6 @@ class Rules(list[Rule]):
         columns = Columns.of(batch)
         found = (rule.confirms(columns, column) for rule in self if column in rule.blamable)
         return sum(found, np.zeros(columns.rows, bool))
-
-    def expected(self, batch: Batch | Columns, column: str) -> pa.Array:
-        """As text, the value that a rule gives for that column in each row, or else NULL."""
-        columns = Columns.of(batch)
-        given = (rule.expects(columns, column) for rule in self if column in rule.blamable)
-        return pc.coalesce(
-            *(x for x in given if x is not None), pa.nulls(columns.rows, pa.string())
-        )
 
     def computed(self, source: Source) -> dict[str, Expr]:
         """By name, what a batch must hold for the declared rules, beside the table's columns."""

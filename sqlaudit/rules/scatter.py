@@ -7,7 +7,7 @@ from scipy.special import bdtrc
 
 from sqlaudit.rules.values import Columns
 
-MOST_BROKEN = 0.012
+MOST_ERRORS = 0.012
 MOST_GROUPS = 50
 CHANCE = 0.02
 
@@ -15,7 +15,7 @@ CHANCE = 0.02
 def look_like_errors(sample: Columns, broken: np.ndarray, own: Collection[str]) -> bool:
     """Whether these rows are few, and no other column of the table tells where they are."""
     count = int(broken.sum())
-    if count > min(MOST_BROKEN * sample.rows, 1.2 * sample.rows**0.5):
+    if count > min(MOST_ERRORS * sample.rows, 1.2 * sample.rows**0.5):
         return False
     for name in sample if count > 2 else ():
         if name in own:

@@ -6,6 +6,7 @@ import pytest
 
 from sqlaudit.report.suspects import reason
 from sqlaudit.rules import Rules, learn_rules
+from sqlaudit.rules.values import Columns
 
 ROWS = 1000
 
@@ -82,7 +83,9 @@ def test_a_product_confirms_its_cells_but_not_a_price_times_zero():
     rules = learn_rules(table)
     assert rules.confirmed(table, "amount").all()
     assert np.array_equal(rules.confirmed(table, "price"), columns["quantity"] > 0)
-    assert np.array_equal(rules.expected(table, "amount").cast(pa.float64()), columns["amount"])
+    [product] = (rule for rule in rules if rule.kind == "product")
+    expected = product.expects(Columns(table), "amount")
+    assert np.array_equal(expected.cast(pa.float64()), columns["amount"])
 
 
 def test_a_fixed_ratio_has_a_short_constant():
@@ -112,4 +115,4 @@ def test_rows_with_a_discount_are_exempt(db, marked):
     source = db._resolver.resolve(pa.table(columns))
     assert rules.table(source)["violations"].to_pylist() == [1]
     assert not rules.confirmed(pa.table(columns), "discount").any()
-    assert rules.expected(pa.table(columns), "discount").null_count == ROWS
+    assert not any("discount" in rule.blamable for rule in rules)

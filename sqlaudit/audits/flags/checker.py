@@ -14,12 +14,18 @@ from sqlaudit.audits.flags.cells import CELL, CELLS, Reason, Texts, list_cells
 from sqlaudit.audits.flags.crossfit import row_hashes
 from sqlaudit.audits.flags.encoded import Rows, confirmed_cells
 from sqlaudit.audits.flags.novelty import Shift
-from sqlaudit.audits.flags.scorer import CERTAIN, VERDICTS, Scorer
+from sqlaudit.audits.flags.scorer import CERTAIN, Scorer
 from sqlaudit.rules import Rules, Suspect
 from sqlaudit.rules.rule import ValueRule
 from sqlaudit.rules.values import Batch, Columns
 
 _SMALL = 200
+VERDICTS = pa.schema(
+    [
+        *((name, pa.bool_()) for name in ("flagged", "suspect")),
+        *((name, pa.float64()) for name in ("row_score", "p_value", "novelty")),
+    ]
+)
 DETAILS = pa.schema(
     [("flagged_cells", pa.int32()), ("cause", pa.string()), ("cells", pa.list_(pa.struct(CELL)))]
 )

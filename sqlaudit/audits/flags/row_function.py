@@ -6,9 +6,8 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from sqlaudit.audits.flags.checker import DETAILS, Wording
+from sqlaudit.audits.flags.checker import DETAILS, VERDICTS, Wording
 from sqlaudit.audits.flags.fitted import Fitted
-from sqlaudit.audits.flags.scorer import VERDICTS
 from sqlaudit.engines.base import BatchFunction
 from sqlaudit.errors import AuditError, listed
 from sqlaudit.rules.values import Batch

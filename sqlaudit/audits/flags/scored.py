@@ -12,9 +12,8 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.audits.flags.cells import CELL
-from sqlaudit.audits.flags.checker import DETAILS, Checker
+from sqlaudit.audits.flags.checker import DETAILS, VERDICTS, Checker
 from sqlaudit.audits.flags.choosing import with_strays
-from sqlaudit.audits.flags.scorer import VERDICTS
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Relation
 from sqlaudit.engines.sql import Expr

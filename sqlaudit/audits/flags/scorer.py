@@ -1,29 +1,17 @@
-"""A fitted model: a pure function from an Arrow batch to flags."""
+"""The scores of cells and rows by the judges alone. A `Checker` adds the rules."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow as pa
 
 from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.encoding import NULL, OTHER, Column
 from sqlaudit.audits.flags.judges import Judge
 from sqlaudit.audits.flags.novelty import Clusters, Shift
 from sqlaudit.audits.flags.recurring import Recurring
-from sqlaudit.rules.values import Batch
 
 CERTAIN = 1000.0  # the score of a value that the reference rules out: new, NULL or far off
 _DIGITS = 6  # scores are rounded, so that the order of a sum never breaks a tie
-
-VERDICTS = pa.schema(
-    [
-        ("flagged", pa.bool_()),
-        ("suspect", pa.bool_()),
-        ("row_score", pa.float64()),
-        ("p_value", pa.float64()),
-        ("novelty", pa.float64()),
-    ]
-)
 
 
 @dataclass
@@ -45,12 +33,6 @@ class Scorer:
     @property
     def inputs(self) -> list[str]:
         return list(dict.fromkeys(name for c in self.columns.values() for name in c.sources))
-
-    def verdicts(self, batch: Batch) -> pa.RecordBatch:
-        """By the judges alone. A `Checker` adds the rules."""
-        scores, *others = self.figures(Rows.read(self.columns, batch))
-        flagged = scores > self.threshold
-        return pa.record_batch([flagged, np.zeros_like(flagged), scores, *others], VERDICTS)
 
     def figures(self, rows: Rows, shift: Shift | None = None) -> list[np.ndarray]:
         """Each row's score, p-value and novelty. One that contradicts itself is more novel."""

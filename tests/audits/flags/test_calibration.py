@@ -10,6 +10,7 @@ from benchmarks.flags.paper import Case, causes, measure
 from benchmarks.flags.synthetic import Equations
 from sqlaudit import AuditError
 from sqlaudit.audits.flags import calibration
+from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.encoding import Reading
 from sqlaudit.audits.flags.fitting import Settings, fit_scorer
 from tests.audits.flags.orders import orders
@@ -32,7 +33,8 @@ def test_clean_rows_are_flagged_at_about_alpha(method, least):
         readings = dict.fromkeys(equations.graph, Reading("number"))
         settings = Settings(0.1, equations.graph, method)
         scorer = fit_scorer(equations.sample(1_000, rng), readings, settings, equations.graph)
-        shares.append(np.mean(scorer.verdicts(equations.sample(1_000, rng))["flagged"]))
+        scores = scorer.row_scores(Rows.read(scorer.columns, equations.sample(1_000, rng)))
+        shares.append(np.mean(scores > scorer.threshold))
     assert least < np.mean(shares) < 0.115
 
 

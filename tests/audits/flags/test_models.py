@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal
 import sqlaudit
 from sqlaudit import AuditError
 from sqlaudit.audits.flags.model_format import from_text, to_text
+from sqlaudit.report.reasons import WORDING
 from tests.audits.flags.orders import spoil
 
 
@@ -29,10 +30,11 @@ def saved(tmp_path, model, batch):
 @pytest.mark.parametrize("method", ["auto", "cqr"])
 def test_a_model_survives_text_and_pickling(db, reference, batch, method):
     fitted = db.fit(reference, method=method, alpha=0.1)._fitted
-    table = pa.Table.from_pandas(batch)
-    verdicts = fitted.scorer.verdicts(table)
-    assert from_text(to_text(fitted)).scorer.verdicts(table) == verdicts
-    assert pickle.loads(pickle.dumps(fitted.scorer)).verdicts(table) == verdicts
+    checker = fitted.checker(WORDING, batch)
+    table = pa.Table.from_pandas(batch).select(checker.inputs)
+    verdicts = checker.verdicts(table)
+    assert from_text(to_text(fitted)).checker(WORDING, batch).verdicts(table) == verdicts
+    assert pickle.loads(pickle.dumps(checker)).verdicts(table) == verdicts
 
 
 def test_stored_text_is_checked():
