@@ -8,12 +8,10 @@ from sqlaudit.audits.flags import audit
 from sqlaudit.audits.flags.explain import pick_row
 from sqlaudit.counting.columns import Names
 from sqlaudit.errors import AuditError, find_name
-from sqlaudit.profiles.readings import interpret
 from sqlaudit.report.reasons import WORDING
 from sqlaudit.results.findings import Findings
 from sqlaudit.rules import declare_rules
 from sqlaudit.sources.names import one_or_several
-from sqlaudit.sources.source import Source
 
 if TYPE_CHECKING:
     from sqlaudit.api.database import Database
@@ -50,13 +48,13 @@ def flag(
     if model is not None and refits:
         raise AuditError(_FITTED)
     fitted = None if model is None else _model(db, model)._fitted
-    excluded = list(one_or_several(exclude or ()))
+    excluded = one_or_several(exclude or ())
     watched = [*fitted.scorer.inputs, *fitted.gate["profiles"]] if fitted else []
     if {name.casefold() for name in watched} & {str(name).casefold() for name in excluded}:
         raise AuditError(_FITTED)
 
     def run() -> Findings:
-        source = table if isinstance(table, Source) else interpret(db._resolver.resolve(table))
+        source = db._read(table)
         good = None if reference is None else db._source(reference)
         known = dict.fromkeys([*source.types, *(good.types if good else ())])
         folded = {find_name(name, known).casefold() for name in excluded}

@@ -24,7 +24,7 @@ def groups(
     reference: Annotated[
         str | None, option("An earlier table of this model's predictions.")
     ] = None,
-    unit: Annotated[str | None, option("The column whose rows are alike, or none.")] = None,
+    unit: options.Unit = None,
     min_size: Annotated[
         int | None, option("The smallest group. [default: 1%, at least 30]")
     ] = None,
@@ -54,7 +54,7 @@ def groups(
         by=names(by),
         baseline=baseline,
         reference=reference,
-        unit=False if unit == "none" else unit,
+        unit=options.unit(unit),
         min_size=min_size,
         delta=delta,
         alpha=None if no_significance else alpha,

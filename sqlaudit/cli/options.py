@@ -12,6 +12,7 @@ Table = Annotated[str, typer.Argument(help="A table, a file, a glob or one SELEC
 Columns = Annotated[list[str] | None, option("Look only at these columns: a,b or repeated.")]
 Exclude = Annotated[list[str] | None, option("Leave these columns out: a,b or repeated.")]
 Weight = Annotated[str | None, option("A column of row counts.")]
+Unit = Annotated[str | None, option("The column whose rows are alike, or none.")]
 MaxDepth = Annotated[str, option("The most conditions in a group, or none.", metavar="N")]
 Actual = Annotated[str | None, option("The true value: a column or SQL.")]
 Predicted = Annotated[str | None, option("The model's answer: a column or SQL.")]
@@ -28,6 +29,10 @@ Bins = Annotated[
 def names(given: list[str] | None) -> list[str] | None:
     """Names with commas between them, or the option repeated. Double quotes keep a comma."""
     return [name.strip() for row in csv.reader(given) for name in row] if given else None
+
+
+def unit(given: str | None) -> str | bool | None:
+    return False if given == "none" else given
 
 
 def depth(given: str) -> int | None:

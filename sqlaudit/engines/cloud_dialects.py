@@ -6,6 +6,7 @@ from contextlib import suppress
 from sqlglot import exp
 
 from sqlaudit.engines import sql, storage
+from sqlaudit.engines.dialects import NAN_IS_UNEQUAL, POSTGRES, TRY_CAST
 from sqlaudit.engines.sql import Expr
 from sqlaudit.engines.traits import Traits
 
@@ -94,7 +95,7 @@ CLICKHOUSE = Traits(
     "clickhouse",
     name_length=128,
     exact_text="CAST($x AS TEXT)",  # an enum compares with no text but its own values
-    nan_to_null="CASE WHEN $x = $x THEN $x END",
+    nan_to_null=NAN_IS_UNEQUAL,
     day="toDate32($x)",
     try_number="toFloat64OrNull(TRIM(CAST($x AS TEXT)))",
     row_hash='CAST("bitShiftRight"("sipHash64"($text), 1) AS BIGINT)',
@@ -187,8 +188,8 @@ BIGQUERY = Traits(
     "bigquery",
     name_length=255,
     exact_text="""\"COLLATE"(CAST($x AS TEXT), '')""",
-    nan_to_null="CASE WHEN $x = $x THEN $x END",
-    try_number="TRY_CAST(CAST($x AS TEXT) AS DOUBLE)",
+    nan_to_null=NAN_IS_UNEQUAL,
+    try_number=TRY_CAST,
     row_hash='("FARM_FINGERPRINT"($text) & 9223372036854775807)',
     longest_text=10**7,
     spelling=lambda name: "".join(x if x.isalnum() else "_" for x in name),
@@ -222,9 +223,7 @@ REDSHIFT = Traits(
     named_like="""
         SELECT '', table_schema, table_name, table_schema = CURRENT_SCHEMA()
         FROM svv_tables WHERE STRPOS(LOWER($name), LOWER(table_name)) > 0""",
-    tables_in="""
-        SELECT relname FROM pg_catalog.pg_namespace AS n
-        LEFT JOIN pg_catalog.pg_class ON n.oid = relnamespace WHERE nspname = $schema""",
+    tables_in=POSTGRES.tables_in,
     spelling=str.lower,
     longest_text=65_535,
     grouping_sets=True,

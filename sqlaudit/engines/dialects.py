@@ -1,4 +1,4 @@
-"""Each engine's SQL as data, whichever driver reaches it."""
+"""The SQL of DuckDB, PostgreSQL, MySQL, SQLite, Trino and Spark, as data."""
 
 import math
 import re
@@ -9,6 +9,8 @@ from sqlaudit.engines import sql, storage
 from sqlaudit.engines.sql import Expr
 from sqlaudit.engines.traits import Traits
 
+TRY_CAST = "TRY_CAST(CAST($x AS TEXT) AS DOUBLE)"
+NAN_IS_UNEQUAL = "CASE WHEN $x = $x THEN $x END"
 _STRFTIME = {"YEAR": "%Y", "MONTH": "%m", "DAY": "%d", "HOUR": "%H"}
 _SYNONYMS = {"mean": exp.Avg, "favg": exp.Avg, "fsum": exp.Sum}
 
@@ -24,7 +26,7 @@ def _from_duckdb(node: Expr) -> Expr:
 
 DUCKDB = Traits(
     "duckdb",
-    try_number="TRY_CAST(CAST($x AS TEXT) AS DOUBLE)",
+    try_number=TRY_CAST,
     name_length=255,
     row_hash="CAST(HASH(HASH($values) // 2 + ABS($seed)) // 2 AS BIGINT)",
     named_like="""
@@ -166,9 +168,9 @@ TRINO = Traits(
     longest_text=800_000,  # of a million in a statement
     grouping_sets=True,
     fetches_rows=False,
-    try_number="TRY_CAST(CAST($x AS TEXT) AS DOUBLE)",
+    try_number=TRY_CAST,
     name_length=128,
-    nan_to_null="CASE WHEN $x = $x THEN $x END",
+    nan_to_null=NAN_IS_UNEQUAL,
     row_hash="BITWISE_AND(FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8($text))), 9223372036854775807)",
     types={
         **storage.TYPES,
@@ -193,7 +195,7 @@ SPARK = Traits(
     "spark",
     grouping_sets=True,
     fetches_rows=False,
-    try_number="TRY_CAST(CAST($x AS TEXT) AS DOUBLE)",
+    try_number=TRY_CAST,
     name_length=128,
     exact_text="CAST($x AS TEXT)",  # which drops a column's own collation
     seconds="CAST(CAST($x AS DECIMAL(38, 6)) AS DOUBLE)",

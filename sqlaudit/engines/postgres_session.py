@@ -161,7 +161,5 @@ class PostgresSession(Writable):
             self.create_table(table, schema)
             return
         self.execute(f"DELETE FROM {target}")
-        changes = [f"DROP {self._listed([n])}" for n in old if old[n] != new.get(n)]
-        changes += [f"ADD {self._listed([n])} {new[n]}" for n in new if new[n] != old.get(n)]
-        if changes:
+        if changes := self._alterations(old, new):
             self.execute(f"ALTER TABLE {target} {', '.join(changes)}")

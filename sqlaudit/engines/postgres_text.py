@@ -9,7 +9,7 @@ from pyarrow import csv
 
 from sqlaudit.engines import storage
 
-_NUMERIC = 1700
+NUMERIC = 1700
 _BY_OID = {
     16: pa.bool_(),
     17: pa.binary(),
@@ -36,7 +36,7 @@ def field(name: str, oid: int, modifier: int) -> pa.Field:
     """A result's column. Types that Arrow lacks, such as enums and arrays, are text."""
     if oid in _MARKED:
         return storage.marked(name, *_MARKED[oid])
-    if oid != _NUMERIC:
+    if oid != NUMERIC:
         return pa.field(name, _BY_OID.get(oid, pa.string()))
     precision, scale = divmod(modifier - 4, 65_536)
     if 0 <= scale <= precision <= 38:

@@ -16,8 +16,6 @@ from sqlaudit.engines.dbapi import DbApi
 from sqlaudit.engines.postgres import connect_psycopg
 from sqlaudit.engines.writable import Writable
 
-_NUMERIC = 1700
-
 
 class Redshift(DbApi, Writable):
     traits = cloud_dialects.REDSHIFT
@@ -34,7 +32,7 @@ class Redshift(DbApi, Writable):
     def _fields(self, cursor: Any) -> list[pa.Field]:
         return [
             pa.field(x.name, pa.float64())
-            if x.type_code == _NUMERIC and x.precision is None
+            if x.type_code == postgres_text.NUMERIC and x.precision is None
             else postgres_text.field(x.name, x.type_code, cursor.pgresult.fmod(i))
             for i, x in enumerate(cursor.description)
         ]
@@ -58,9 +56,7 @@ class Redshift(DbApi, Writable):
             return
         target = self.render(table)
         old = self.column_types(self.schema(sql.select([exp.Star()], table.copy())))
-        new = self.column_types(schema)
-        changes = [f"DROP {self._listed([n])}" for n in old if old[n] != new.get(n)]
-        changes += [f"ADD {self._listed([n])} {new[n]}" for n in new if new[n] != old.get(n)]
+        changes = self._alterations(old, self.column_types(schema))
         self.execute(f"DELETE FROM {target}")
         # It takes one change at a time, and a table never loses its last column.
         for change in changes and ["ADD sqlaudit_spare BOOLEAN", *changes, "DROP sqlaudit_spare"]:

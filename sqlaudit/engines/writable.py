@@ -97,6 +97,11 @@ class Writable(Engine):
         self.drop_table(table)
         self.create_table(table, schema)
 
+    def _alterations(self, old: dict[str, str], new: dict[str, str]) -> list[str]:
+        """The clauses of ALTER TABLE that lead from some `column_types` to others."""
+        drops = [f"DROP {self._listed([n])}" for n in old if old[n] != new.get(n)]
+        return drops + [f"ADD {self._listed([n])} {new[n]}" for n in new if new[n] != old.get(n)]
+
     def append(self, table: exp.Table, rows: Rows) -> None:
         if isinstance(rows, exp.Select):
             self.execute(self._insert(table, rows.named_selects) + self.render(rows))

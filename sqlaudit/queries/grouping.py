@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.errors import AuditError
-from sqlaudit.queries.calls import calls_in, own_nodes, title, windows_in
+from sqlaudit.queries.calls import CALLS, calls_in, own_nodes, title, windows_in
 from sqlaudit.queries.qualified import qualified
 from sqlaudit.queries.row_columns import columns_behind, over_rows, row_columns
 from sqlaudit.sources.resolver import UserQuery
@@ -262,13 +262,8 @@ def _expand(tree: Expr, aliases: dict[str, Expr], settled: Sequence[Expr] | None
     """
 
     def replace_alias(node: Expr) -> Expr:
-        grouped = settled is not None and (
-            node in settled
-            or (
-                isinstance(node, exp.AggFunc | exp.Filter | exp.WithinGroup)
-                and not node.find_ancestor(exp.Window)
-            )
-        )
+        is_call = isinstance(node, CALLS) and not node.find_ancestor(exp.Window)
+        grouped = settled is not None and (is_call or node in settled)
         if grouped or isinstance(node, exp.Query):
             return node.copy()  # a new node is not searched
         if isinstance(node, exp.Column) and not node.table and node.name.casefold() in aliases:

@@ -7,11 +7,9 @@ from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
-from sqlglot import exp
 
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Relation
-from sqlaudit.engines.sql import Expr
 from sqlaudit.engines.storage import legible
 
 
@@ -36,7 +34,8 @@ class Findings:
         """A table's first rows. One that stays in an engine sends no more than these."""
         table = self.tables[name]
         if isinstance(table, Relation):
-            return legible(table.engine.fetch(_first(table.query, limit))).to_pylist()
+            query = table.query if limit is None else table.query.limit(limit)
+            return legible(table.engine.fetch(query)).to_pylist()
         return legible(table.slice(0, limit)).to_pylist()
 
     def flagged(self, name: str) -> pa.Table:
@@ -47,10 +46,6 @@ class Findings:
         if isinstance(table, pa.Table):
             return legible(table.filter(table["flagged"]))
         return legible(table.engine.fetch(table.query.where(sql.column("flagged"))))
-
-
-def _first(query: exp.Select, limit: int | None) -> Expr:
-    return query if limit is None else query.limit(limit)
 
 
 def plain(value: Any) -> Any:

@@ -103,9 +103,9 @@ def _write(writer: Writer, part: str, table: str, data: pa.Table | Relation) -> 
     rows: Rows
     if isinstance(data, Relation) and data.engine is engine:
         schema = engine.schema(data.query)
-        columns, order = schema.names, _order_of(data.query, schema.names)
-        rows = data.query.copy()
+        columns, order, rows = schema.names, [], data.query.copy()
         if not engine.traits.keeps_order:
+            order = _order_of(data.query, columns)
             rows.set("order", rows.args.get("limit") and rows.args.get("order"))
             rows = sql.select(map(sql.column, columns), rows)
     else:
@@ -116,7 +116,6 @@ def _write(writer: Writer, part: str, table: str, data: pa.Table | Relation) -> 
         rows = _renamed(rows, columns, position if order else None)
     [count] = engine.fetch_row(sql.select([sql.fill("COUNT(*)")], writer.put(table, rows)))
     encoded = base64.b64encode(schema.serialize()).decode()
-    order = [] if engine.traits.keeps_order else order
     return SavedTable(part, table, count, columns, order, encoded, isinstance(data, Relation))
 
 

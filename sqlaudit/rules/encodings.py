@@ -36,14 +36,11 @@ class Encoding(ValueRule):
     def learn(cls, sample: Columns) -> Iterator[Self]:
         for name, column in sample.items():
             if column.is_text:
-                faulty = np.isin(
-                    np.arange(len(column.levels)), list(cls(name, None).faults(column))
-                )
+                faulty = np.isin(range(len(column.levels)), [*cls(name, None).faults(column)])
                 yield cls(name, spread_of(column, faulty))
 
     def faults(self, column: Values) -> dict[int, tuple[str | None, dict[str, Any]]]:
-        levels = np.flatnonzero(column.matching(GARBLED))
-        texts = zip(levels.tolist(), column.levels.take(levels).to_pylist(), strict=True)
+        texts = column.texts(column.matching(GARBLED)).items()
         return {i: (meant, {}) for i, text in texts if (meant := _decoded(text)) or _LOST in text}
 
     def holds(self, source: Source) -> Expr:

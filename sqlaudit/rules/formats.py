@@ -69,8 +69,7 @@ class Shape(ValueRule):
         return cls(name, pattern, others, example, fixed=len(shapes) == 1)
 
     def faults(self, column: Values) -> dict[int, tuple[str | None, dict[str, Any]]]:
-        odd = np.flatnonzero(~column.matching(self.pattern))
-        texts = zip(odd.tolist(), column.levels.take(odd).to_pylist(), strict=True)
+        texts = column.texts(~column.matching(self.pattern)).items()
         facts = {"example": self.example}
         return {i: (self._meant(text), facts) for i, text in texts if text not in self.also}
 
@@ -112,7 +111,7 @@ def _patterns(column: Values) -> Iterator[str]:
     if len(usual) > 1 and all("9" in outline for outline in usual):
         # Where there are several layouts, a rarer one is no surprise. Another sign still is.
         signs = {
-            _CLASSES.get(x, x).strip("[]") if x in _CLASSES else _escaped(x, "[]\\^-")
+            _CLASSES[x].strip("[]") if x in _CLASSES else _escaped(x, "[]\\^-")
             for x in "".join(usual)
         }
         yield f"^[{''.join(sorted(signs))}]+$"

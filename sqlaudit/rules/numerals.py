@@ -38,11 +38,8 @@ class Numeral(ValueRule):
     def faults(self, column: Values) -> dict[int, tuple[str | None, dict[str, Any]]]:
         if not column.is_text:
             return {}
-        words = np.flatnonzero(np.isnan(column.level_numbers))
-        texts = zip(words.tolist(), column.levels.take(words).to_pylist(), strict=True)
-        return {
-            i: (None if self.dates else _bare(text), {"dates": self.dates}) for i, text in texts
-        }
+        words, facts = column.texts(np.isnan(column.level_numbers)), {"dates": self.dates}
+        return {i: (None if self.dates else _bare(text), facts) for i, text in words.items()}
 
     def holds(self, source: Source) -> Expr | None:
         if source.kind(self.column) != "text":

@@ -72,6 +72,11 @@ class Values:
         """For each level."""
         return pc.match_substring_regex(self.levels, pattern).to_numpy(False)
 
+    def texts(self, chosen: np.ndarray) -> dict[int, str]:
+        """Some of the levels, by position."""
+        places = np.flatnonzero(chosen)
+        return dict(zip(places.tolist(), self.levels.take(places).to_pylist(), strict=True))
+
     def text(self, row: int) -> str | None:
         return None if self.codes[row] == MISSING else self.levels[self.codes[row]].as_py()
 

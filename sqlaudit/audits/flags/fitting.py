@@ -56,7 +56,7 @@ class Settings:
         if not (isinstance(self.seed, int | np.integer) and self.seed >= 0):
             raise AuditError(f"seed is a whole number from 0 up, not {self.seed!r}.")
         self.method = find_name(self.method, ("auto", "cqr"), "method")
-        self.rules = list(one_or_several(self.rules or ()))
+        self.rules = one_or_several(self.rules or ())
         for option in ("structure", "tiers", "forbidden", "required"):
             if isinstance(given := getattr(self, option), Iterator):  # each fit reads them anew
                 setattr(self, option, list(given))

@@ -18,7 +18,15 @@ from sqlaudit.report.blocks import (
 )
 from sqlaudit.report.sections import miscounts, series, slices
 from sqlaudit.report.sections.checks import WORDING
-from sqlaudit.report.sections.verdicts import Said, Wording, against, apart, moved
+from sqlaudit.report.sections.verdicts import (
+    TRENDS,
+    Said,
+    Wording,
+    against,
+    apart,
+    moved,
+    page_only,
+)
 from sqlaudit.results.findings import Findings
 
 _LEVELS = {
@@ -35,7 +43,7 @@ _THING = re.compile(r"^[a-z]{1,2}_|_?(?i:id|key|sk|no|code|name)$")
 _MOST_SIDES = 10
 _CONTRADICTED = ("reversed", "mixed")
 _RESTATED = ("reversed", "outliers", "explained", "depends", "local")
-_TRENDS, _EXTREMES = ("rising", "falling"), ("highest", "lowest")
+_EXTREMES = ("highest", "lowest")
 
 
 def describe(findings: Findings) -> Section:
@@ -62,12 +70,12 @@ def describe(findings: Findings) -> Section:
         return Section(f"Is {summary['aggregate']} counted right?", _answer(wording), level, blocks)
 
     blocks += [Heading("Why"), *_other_links(wording)]
-    if summary.get("kind") not in _TRENDS:
+    if summary.get("kind") not in TRENDS:
         blocks.append(Paragraph(_gap(wording)))
     better.insert(0, Heading("What to say" if summary["passed"] else "A better statement"))
     blocks += [*series.context(wording), *reasons]
-    blocks += _in_terminal(slices.counterexamples(wording), summary["verdict"] in _CONTRADICTED)
-    blocks += _in_terminal(better, summary["verdict"] in _RESTATED)
+    blocks += page_only(slices.counterexamples(wording), unless=summary["verdict"] in _CONTRADICTED)
+    blocks += page_only(better, unless=summary["verdict"] in _RESTATED)
     blocks += [*slices.alternative(wording), Paragraph(_score(summary), quiet=True, page_only=True)]
     if skipped := [text for check, text in _CHECKS.items() if check in wording.found["not_run"]]:
         text = (
@@ -80,14 +88,9 @@ def describe(findings: Findings) -> Section:
     return Section(_title(wording), answer, level, blocks)
 
 
-def _in_terminal(blocks: list[Block], shown: bool) -> list[Block]:
-    """The page has room for what only repeats the answer."""
-    return blocks if shown else [replace(block, page_only=True) for block in blocks]
-
-
 def _title(wording: Wording) -> str:
     summary, name = wording.summary, wording.aggregate
-    if summary.get("kind") in _TRENDS:
+    if summary.get("kind") in TRENDS:
         return f"Is {name} {summary['claim']}?"
     if summary.get("kind") in _EXTREMES:
         return f"Does it hold that {summary['claim']} in {name}?"

@@ -2,12 +2,11 @@
 
 import json
 import re
-from dataclasses import replace
 from typing import Any
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Paragraph, Table, Waterfall
-from sqlaudit.report.sections.verdicts import Said, Wording, moved
+from sqlaudit.report.sections.verdicts import Said, Wording, moved, page_only
 
 _NAME = re.compile(r"(?!(yes|no|true|false|null|none|other|unknown)$)[^\W\d]{2}[\w /-]*", re.I)
 
@@ -31,13 +30,13 @@ def say_drivers(wording: Wording, outcome: str) -> Said:
         return Said()
     if found["verdict"] in ("noise", "false"):
         if facts["hidden"] is None or facts["hidden"] >= len(rows):
-            return Said(reasons=[replace(block, page_only=True) for block in reasons])
+            return Said(reasons=page_only(reasons))
         first = rows[facts["hidden"]]
         return Said(reasons=reasons, aside=f"There is a clear gap in {_segment(wording, first)}.")
     share = sum(row["share"] or 0 for row in leading)
     held = sum(row["size"] for row in leading) / sum(wording.sizes)
     if held > max(share, 0.5):  # most of any gap lies in most of the rows
-        return Said(reasons=[replace(block, page_only=True) for block in reasons])
+        return Said(reasons=page_only(reasons))
     return Said(reasons=reasons, reservation=f"Most of that lies in {where}." * (share > 0.5))
 
 

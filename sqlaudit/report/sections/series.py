@@ -2,7 +2,7 @@
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Paragraph, Series
-from sqlaudit.report.sections.verdicts import Said, Wording, moved
+from sqlaudit.report.sections.verdicts import TRENDS, Said, Wording, moved
 
 
 def say_trend(wording: Wording, outcome: str) -> Said:
@@ -48,7 +48,7 @@ def context(wording: Wording) -> list[Block]:
         said.append(
             "A year before, it {} from {} to {}.".format(moved(*before), *wording.figures(*before))
         )
-    if trend and wording.summary["kind"] not in ("rising", "falling"):
+    if trend and wording.summary["kind"] not in TRENDS:
         flat = f"There is no clear trend over all {trend['periods']} periods."
         said.append(flat if trend["low"] <= 0 <= trend["high"] else f"In all, {_slope(wording)}.")
     if partial := [p for p in series["unfinished"] if p not in (found["higher"], found["lower"])]:

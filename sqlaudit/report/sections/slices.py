@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Heading, Item, Paragraph
-from sqlaudit.report.sections.verdicts import Wording
+from sqlaudit.report.sections.verdicts import TRENDS, Wording
 from sqlaudit.results.findings import Findings
 
 _NOTABLE_SHARE = 0.01
@@ -23,7 +23,7 @@ def _slices(findings: Findings, name: str) -> list[dict[str, Any]]:
     ]
 
 
-def _slice(wording: Wording, row: dict[str, Any], lead: str = "") -> Item:
+def _slice(wording: Wording, row: dict[str, Any], lead: str) -> Item:
     high, low = wording.figures(row["higher_value"], row["lower_value"])
     size = f"{words.counted(row['size'], 'row')} ({words.percent(row['weight'])})"
     line = f"{row['higher']} {high}, {row['lower']} {low}; {size}"
@@ -40,7 +40,7 @@ def _fails_widely(row: dict[str, Any], summary: dict[str, Any]) -> bool:
 def counterexamples(wording: Wording) -> list[Block]:
     findings, summary = wording.findings, wording.summary
     told = summary["partial"] or summary["verdict"] in ("false", "local")
-    if told or summary["claim"] in ("rising", "falling") or not summary["filter_by"]:
+    if told or summary["claim"] in TRENDS or not summary["filter_by"]:
         return []
     rows = _slices(findings, "counterexamples")
     if summary["verdict"] == "holds":

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block
 from sqlaudit.results.findings import Findings
 
+TRENDS = ("rising", "falling")
 _T = TypeVar("_T")
 
 # A group such as "women" needs no introduction, unlike "Yes", "R" or 3.
@@ -44,6 +45,11 @@ def against(first: float, second: float) -> str:
 
 def moved(start: float, end: float) -> str:
     return "rose" if end > start else "fell"
+
+
+def page_only(blocks: list[Block], unless: bool = False) -> list[Block]:
+    """The page has room for what only repeats the answer."""
+    return blocks if unless else [replace(block, page_only=True) for block in blocks]
 
 
 @dataclass(frozen=True)

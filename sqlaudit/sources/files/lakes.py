@@ -1,6 +1,5 @@
 """Delta and Iceberg tables, whose own libraries say which rows are current."""
 
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from sqlaudit.errors import AuditError, listed
-from sqlaudit.sources.files.object_stores import file_system, inner_path, listing
+from sqlaudit.sources.files.object_stores import file_system, inner_path, listing, s3_endpoint
 
 _NUMBERED = re.compile(r"v?(\d+)(-.*)?(\.gz)?\.metadata\.json")
 
@@ -55,11 +54,9 @@ def open_lake(kind: str, path: str) -> Snapshot:
 def _delta(path: str) -> Snapshot:
     from deltalake import DeltaTable
 
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    given = (
-        {"endpoint_url": endpoint, "allow_http": "true"} if endpoint and path[:2] == "s3" else {}
-    )
-    table = DeltaTable(path if "://" in path else inner_path(path), storage_options=given or None)
+    endpoint = path.startswith("s3") and s3_endpoint()
+    given = {"endpoint_url": endpoint, "allow_http": "true"} if endpoint else None
+    table = DeltaTable(path if "://" in path else inner_path(path), storage_options=given)
     in_order = {"datafusion.execution.target_partitions": "1"}
     schema = pa.schema(table.schema().to_arrow())
     rows = Scan(schema, lambda names: table.scan(names, session_config=in_order))

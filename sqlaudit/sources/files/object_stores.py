@@ -30,21 +30,25 @@ def inner_path(path: str) -> Path:
     return Path(os.path.expanduser(path.removeprefix("file://").removeprefix("file:"))).absolute()
 
 
+def s3_endpoint() -> str | None:
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+
+
 def file_system(path: str) -> Any:
     """With the credentials and the endpoint that the provider's own tools would use."""
     from pyarrow import fs
 
     if not (url := _URL.match(path)):
         return fs.LocalFileSystem()
-    scheme, bucket, env = url[1], url[2], os.environ
+    scheme, bucket = url[1], url[2]
     if ":" in bucket or re.search(r"\?[\w-]+=", path):  # findings show the path
         raise AuditError("Give the path without keys or options, and set those in the environment.")
     if scheme.startswith("s3"):
-        endpoint = env.get("AWS_ENDPOINT_URL_S3") or env.get("AWS_ENDPOINT_URL")
+        endpoint = s3_endpoint()
         region = None if endpoint else fs.resolve_s3_region(bucket)
         return fs.S3FileSystem(endpoint_override=endpoint, region=region)
     if scheme.startswith("g"):
-        if not (emulator := env.get("STORAGE_EMULATOR_HOST")):
+        if not (emulator := os.environ.get("STORAGE_EMULATOR_HOST")):
             return fs.GcsFileSystem()
         protocol, _, host = emulator.rpartition("://")
         return fs.GcsFileSystem(anonymous=True, scheme=protocol or "http", endpoint_override=host)
