@@ -56,7 +56,7 @@ def _close(a, b) -> bool:
 
 def figures(db: sqlaudit.Database, query: str) -> dict:
     """The column `v`, by the column before it."""
-    frame = db.sql(query)
+    frame = db.sql(query).rename(columns=str.lower)
     keys = frame.iloc[:, 0] if frame.columns[0] != "v" else [None]
     return dict(zip(keys, map(float, frame["v"]), strict=True))
 

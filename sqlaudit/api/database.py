@@ -48,12 +48,12 @@ def connect(
     """Open a database: in memory, a `.duckdb` path, a URL, a connection or a SparkSession.
 
     Results and models are saved in its `schema`, or in that of the database `save_to`.
-    Up to `max_fetch` cells may come back from a warehouse as codes; past that, only aggregates.
+    Up to `max_fetch` cells may come back from a warehouse as codes; past that, it counts there.
     `reading` options, such as `encoding` and `sheet`, apply to every file that it reads.
     """
     options = ReadOptions().changed(reading)
     if max_fetch < 0:
-        raise AuditError("max_fetch is a number of cells, or 0 to fetch only aggregates.")
+        raise AuditError("max_fetch is a number of cells, or 0 to count in the warehouse.")
     engine = open_engine(target, dialect, read_only)
     return Database(Workspace(engine, save_to, schema, max_fetch), options)
 

@@ -19,7 +19,13 @@ CASES = [next(case for case in SHOP if text in case.query) for text in _FAULTS]
 def db(any_warehouse):
     tables = shop(orders=300)
     used = ("orders", "items", "payments", "customers", "reloaded")
-    return any_warehouse(**{name: tables[name] for name in used})
+    spelled = str.upper if any_warehouse.name == "snowflake" else str  # as unquoted names are
+    return any_warehouse(
+        **{
+            spelled(name): tables[name].rename_columns([*map(spelled, tables[name].column_names)])
+            for name in used
+        }
+    )
 
 
 def test_miscounts(db):
