@@ -224,9 +224,6 @@ class Incidents:
         start = self.rng.uniform(0, 0.9)
         return self.other_units(place.between(start, start + 0.1).to_numpy())
 
-    def miles_to_kilometres(self):
-        return self._change(self.measures, lambda x: x * 1.609)
-
     def null_in_30_percent(self):
         return self._change(self.measures + self.texts, lambda x: None, self._some(0.3))
 

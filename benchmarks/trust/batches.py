@@ -13,13 +13,7 @@ from benchmarks.trust.scorecard import Rate, Row, public_data, rdataset
 _FITTED = {"day": 90, "week": 17, "month": 24, None: 30}  # periods
 _BEFORE = 60  # periods of history behind a planted incident
 _SEEDS = {"monitor": 4101, "flag": 4102}  # develop with others
-_MISSED = (
-    "openintro::mn_police_use_of_force",
-    "dslabs::trump_tweets",
-    "ratdat::complete",
-    "vcd::Bundesliga",
-    "half_gone",
-)
+_MISSED = ("openintro::mn_police_use_of_force", "dslabs::trump_tweets", "half_gone")
 _UNDATED = {
     "wooldridge::census2000": ("lweekinc", "exper", "state"),
     "openintro::loans_full_schema": ("annual_income", "loan_amount", "state"),
@@ -52,7 +46,7 @@ def _caught(passed: bool, named: set[str], names: list[str]) -> bool:
 
 
 def _by_group(
-    case: str, outcomes: dict[str, list[bool]], held_out_misses: bool = True, **target: float
+    case: str, outcomes: dict[str, list[bool]], held_out_misses: bool = False, **target: float
 ) -> Iterator[Rate]:
     yield Rate.of(case, [x for some in outcomes.values() for x in some], **target)
     if len(outcomes) > 1:
@@ -91,7 +85,9 @@ def _monitor(db: sqlaudit.Database, histories: list[History], trials: int) -> It
             named = {alert["column"] for alert in summary["incidents"]}
             caught[history.name].append(_caught(summary["passed"], named, names))
             by_kind[kind][history in HELD_OUT].append(caught[history.name][-1])
-    yield from _by_group("monitor: untouched periods that fail", failed, at_most=0.05)
+    yield from _by_group(
+        "monitor: untouched periods that fail", failed, held_out_misses=True, at_most=0.05
+    )
     yield from _by_group("monitor: incidents caught and named", caught, at_least=0.9)
     for kind, outcomes in by_kind.items():
         if both := outcomes[False] + outcomes[True]:
@@ -121,9 +117,7 @@ def _gate(db: sqlaudit.Database, histories: list[History], untouched: int) -> It
     )
     for name, outcomes in failed.items():
         yield Rate.of(f"... {name}", outcomes, note="; ".join(notes[name]))
-    yield from _by_group(
-        "flag: incidents caught and named", caught, held_out_misses=False, at_least=0.85
-    )
+    yield from _by_group("flag: incidents caught and named", caught, at_least=0.85)
 
 
 def _posts(db: sqlaudit.Database) -> Iterator[Row]:
