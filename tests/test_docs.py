@@ -38,6 +38,11 @@ def run_examples(text, cli, capsys, folder):
     return outputs
 
 
+def timeless(text):
+    """On one line, and without the age of the example tables, which grows."""
+    return re.sub(r"\d+ years ago", "years ago", " ".join(text.split()))
+
+
 def git(*arguments):
     """Nothing, in a copy that has no history."""
     return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, text=True).stdout
@@ -47,9 +52,9 @@ def git(*arguments):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_print_what_the_page_shows(page, cli, capsys, tmp_path):
     for shown, printed in run_examples(page.read_text(), cli, capsys, tmp_path):
-        rest = " ".join(printed.split())
+        rest = timeless(printed)
         for passage in re.split(r"^\.\.\.$", shown, flags=re.M):
-            passage = " ".join(passage.split())
+            passage = timeless(passage)
             assert passage in rest, printed
             rest = rest[rest.index(passage) + len(passage) :]
 

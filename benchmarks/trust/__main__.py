@@ -1,4 +1,4 @@
-"""Prints the scorecard as Markdown. Exits 1 if a target is missed that the manual does not list."""
+"""Prints the scorecard as Markdown. Exits 1 if a target is missed that is not marked as known."""
 
 import argparse
 import pkgutil

@@ -23,7 +23,7 @@ class Row:
     """A row with neither bound is only reported."""
     note: str = ""
     known_miss: bool = False
-    """The manual lists it as missed, so it does not fail the run."""
+    """The manual gives its figure, so the miss does not fail the run."""
 
 
 @dataclass(frozen=True)
