@@ -38,7 +38,9 @@ SPARK_SETTINGS = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.shuffle.partitions": "2",
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # the tables are too small for more
+    # The tables are too small for optimising to pay, in the JVM or between stages.
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=768m",
+    "spark.sql.adaptive.enabled": "false",
     "spark.sql.session.timeZone": "Asia/Kolkata",
 }
 
