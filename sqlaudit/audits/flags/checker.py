@@ -63,7 +63,7 @@ class Checker:
             figures[:, index] = scorer.figures(rows, self.shift)
             flagged[index] |= figures[0, index] > scorer.threshold
         if self._has_reference:
-            figures[:2, suspect] = [[CERTAIN], [self.scorers[0].p_values(CERTAIN)]]
+            figures[:2, suspect] = [[CERTAIN], self.scorers[0].p_values(np.array([CERTAIN]))]
         numbers = (pa.array(values, from_pandas=not self.scorers) for values in figures)
         return pa.record_batch([flagged, suspect, *numbers], VERDICTS)
 

@@ -12,6 +12,7 @@ from scipy.sparse import csc_array
 
 from sqlaudit.audits.flags.encoded import Rows
 from sqlaudit.audits.flags.encoding import FIRST_LEVEL, NULL
+from sqlaudit.stats.ranks import count_below
 
 _CLUSTERS = 64
 _CLUSTERED_ROWS = 3_000
@@ -87,7 +88,7 @@ class Clusters:
         """Minus the log of the share of reference rows as far from a centre, and the shift."""
         points, known = _points(rows, self.columns, self.scales), self.distances
         labels, distances = _nearest(points, self.centres)
-        as_far = 1 - known.searchsorted(distances.round(5)) / (len(known) + 1)
+        as_far = 1 - count_below(known, distances.round(5)) / (len(known) + 1)
         beyond = np.maximum(distances / max(known[-1], 1e-3), 1)
         novelty = 3 * np.log(beyond) - np.log(as_far)  # past the furthest, as a power law
         if shift is None:

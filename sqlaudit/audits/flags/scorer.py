@@ -9,6 +9,7 @@ from sqlaudit.audits.flags.encoding import NULL, OTHER, Column
 from sqlaudit.audits.flags.judges import Judge
 from sqlaudit.audits.flags.novelty import Clusters, Shift
 from sqlaudit.audits.flags.recurring import Recurring
+from sqlaudit.stats.ranks import count_below
 
 CERTAIN = 1000.0  # the score of a value that the reference rules out: new, NULL or far off
 _DIGITS = 6  # scores are rounded, so that the order of a sum never breaks a tie
@@ -43,11 +44,10 @@ class Scorer:
             novelty += self.clusters.novelty(rows, shift)
         return [scores, p_values, novelty.round(3) + 0.0]
 
-    def p_values(self, scores: np.ndarray | float) -> np.ndarray:
+    def p_values(self, scores: np.ndarray) -> np.ndarray:
         """The share of clean rows that score as high."""
-        return (1 + len(self.held_out) - self.held_out.searchsorted(scores)) / (
-            len(self.held_out) + 1
-        )
+        rows = len(self.held_out) + 1
+        return (rows - count_below(self.held_out, scores)) / rows
 
     def cell_scores(self, rows: Rows) -> np.ndarray:
         """Columns by rows."""
