@@ -75,7 +75,7 @@ def _tamed(values: np.ndarray) -> np.ndarray:
     """Standardised values; normal scores where a few far ones would decide every correlation."""
     x = values / np.abs(values).max()
     x = (x - x.mean()) / x.std()
-    if np.mean(x**4) < HEAVY_TAILS:
+    if np.mean((x * x) ** 2) < HEAVY_TAILS:
         return x
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
     return ndtri((np.cumsum(counts) - counts / 2) / len(x))[level]

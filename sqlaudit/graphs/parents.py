@@ -1,6 +1,7 @@
 """The best parents of one column among those on offer, by BIC."""
 
 from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 from scipy.special import expit
@@ -44,11 +45,14 @@ class ParentSearch:
         self._real = np.arange(widths.max(initial=0)) < widths[:, None]
         self._padded = np.zeros(self._real.shape, dtype=int)
         self._padded[self._real] = np.concatenate([np.empty(0, int), *self._spans])
+        self._across = features.correlation[self._padded[..., None], self._target]
+        self._across *= self._real[..., None]
         # The second part is the price of choosing among many columns (extended BIC).
         coefficients = widths * len(self._target)
         self._prices = coefficients * np.log(max(features.rows, 2)) + np.log(len(features.own))
         self._prices = np.maximum(self._prices, MIN_GAIN * features.rows)
         self._additions: dict[Terms, list[int]] = {}
+        self._bics: dict[Terms, float] = {}
         self._pruned: dict[Terms, tuple[float, Terms]] = {}
         self._best: dict[int, tuple[float, Terms]] = {}
 
@@ -67,12 +71,10 @@ class ParentSearch:
     def gains(self, chosen: Terms = frozenset()) -> np.ndarray:
         """By how much each term would lower the BIC."""
         whitened, left = self._regress(chosen)
-        correlation, padded, real = self._features.correlation, self._padded, self._real
-        explained = (whitened[:, padded] * real).transpose(1, 2, 0)
-        within = np.eye(real.shape[1]) * (1 + RIDGE) - explained @ explained.transpose(0, 2, 1)
-        across = correlation[padded[..., None], self._target] * real[..., None]
-        across -= explained @ whitened[:, self._target]
-        after = left - across.transpose(0, 2, 1) @ np.linalg.solve(within, across)
+        explained = (whitened[:, self._padded] * self._real).transpose(1, 2, 0)
+        within = _diagonal(self._real.shape[1], 1 + RIDGE) - explained @ explained.mT
+        across = self._across - explained @ whitened[:, self._target]
+        after = left - across.mT @ np.linalg.solve(within, across)
         return self._features.rows * (_log_det(left) - _log_det(after)) - self._prices
 
     def strongest(self, count: int) -> list[int]:
@@ -113,10 +115,12 @@ class ParentSearch:
         return self._pruned[chosen]
 
     def _bic(self, chosen: Terms) -> float:
-        used = np.concatenate([*(self._spans[term] for term in sorted(chosen)), self._target])
-        factor = np.linalg.cholesky(self._among(used))
-        left = 2 * np.log(factor.diagonal()[len(used) - len(self._target) :]).sum()
-        return self._features.rows * left + sum(self._prices[term] for term in chosen)
+        if chosen not in self._bics:
+            used = np.concatenate([*(self._spans[term] for term in sorted(chosen)), self._target])
+            factor = np.linalg.cholesky(self._among(used))
+            left = 2 * np.log(factor.diagonal()[len(used) - len(self._target) :]).sum()
+            self._bics[chosen] = self._features.rows * left + sum(self._prices[t] for t in chosen)
+        return self._bics[chosen]
 
     def _logistic_correction(self, chosen: Terms) -> float:
         """What the BIC of a yes/no column changes by, when it gets its proper likelihood.
@@ -136,10 +140,15 @@ class ParentSearch:
         factor = np.linalg.cholesky(self._among(used))
         whitened = np.linalg.inv(factor) @ self._features.correlation[used]
         explained = whitened[:, self._target]
-        return whitened, np.eye(len(self._target)) * (1 + RIDGE) - explained.T @ explained
+        return whitened, _diagonal(len(self._target), 1 + RIDGE) - explained.T @ explained
 
     def _among(self, used: np.ndarray) -> np.ndarray:
-        return self._features.correlation[used[:, None], used] + RIDGE * np.eye(len(used))
+        return self._features.correlation[used[:, None], used] + _diagonal(len(used), RIDGE)
+
+
+@cache
+def _diagonal(size: int, value: float) -> np.ndarray:
+    return np.eye(size) * value
 
 
 def _overrating(inputs: np.ndarray, outcome: np.ndarray) -> float:

@@ -6,6 +6,7 @@ towards 1 by a gamma prior whose strength the data chooses, so a table that tell
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -74,16 +75,14 @@ class _Candidate:
     """A factor while it is being fitted."""
 
     def __init__(self, rows: Rows, columns: list[str], observed: np.ndarray) -> None:
-        self.keys = rows.keys(columns)
-        size, count = len(rows), rows.key_count(columns)
-        self.by_key = csc_array((np.ones(size), self.keys, np.arange(size + 1)), (count, size))
-        self.observed = self.by_key @ observed
+        self.keys, self.count = rows.keys(columns), rows.key_count(columns)
+        self.observed = self._totals(observed)
         self.factor = Factor(columns, np.ones_like(self.observed))
         self.strength = 1.0
 
     def weigh(self, fitted: np.ndarray) -> float:
         """Choose the prior's strength, and return the log evidence for adding the factor."""
-        expected = self.by_key @ fitted
+        expected = self._totals(fitted)
         used = expected > 0
         seen, due, prior = self.observed[used], expected[used], _STRENGTHS[:, None]
         evidence = gammaln(seen + prior) - gammaln(prior) + prior * np.log(prior)
@@ -93,6 +92,17 @@ class _Candidate:
 
     def update(self, fitted: np.ndarray) -> None:
         old = self.factor.table
-        new = (self.observed + self.strength) / (self.by_key @ fitted / old + self.strength)
+        new = (self.observed + self.strength) / (self._totals(fitted) / old + self.strength)
         fitted *= (new / old).take(self.keys, axis=0)
         self.factor.table = new
+
+    def _totals(self, values: np.ndarray) -> np.ndarray:
+        """By key. For one outcome, making the sparse matrix would take longer than all its uses."""
+        if values.shape[1] == 1:
+            return np.bincount(self.keys, values[:, 0], self.count)[:, None]
+        return self._by_key @ values
+
+    @cached_property
+    def _by_key(self) -> csc_array:
+        size = len(self.keys)
+        return csc_array((np.ones(size), self.keys, np.arange(size + 1)), (self.count, size))
