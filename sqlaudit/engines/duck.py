@@ -1,9 +1,10 @@
 """DuckDB: the engine for files and frames, and the local tier of every other."""
 
 import itertools
+import math
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from sqlaudit.engines.duck_errors import first_lines, interruptibly, open_file
 from sqlaudit.engines.sql import Expr
 from sqlaudit.engines.writable import Writable
 from sqlaudit.errors import EngineError
+from sqlaudit.threads import threaded_map
 
 _serial = itertools.count(1)
 
@@ -27,7 +29,14 @@ _SETTINGS = {
     "python_enable_replacements": "false",  # else `FROM x` reads our variable x
     "perfect_ht_threshold": "18",  # group small integer codes by position, without hashing
     "enable_progress_bar": "false",
+    "preserve_insertion_order": "true",  # rows are numbered and paired by their place
 }
+_ROW_NUMBER = "ROW_NUMBER() OVER ()"
+_EXTENT = "SELECT COALESCE(MIN(rowid), 0), COUNT(*) FROM $table"  # not from 0 in a transaction
+_BESIDE = "SELECT * FROM $held AS t POSITIONAL JOIN $made AS m"
+_MAPPED_ROWS, _MAPPED_CELLS = 12_288, 750_000  # the most in a batch
+_FETCHED_BATCHES = 10
+_INSERTED_BYTES = 4_000_000
 
 
 class DuckDB(Writable):
@@ -196,19 +205,24 @@ class DuckDB(Writable):
         added: pa.Schema,
         local: Holder,
     ) -> Relation:
-        # One struct crosses into Python sooner than many arguments do.
-        name = self.define(
-            lambda row: function(pa.RecordBatch.from_struct_array(row[0])), ["row"], added
-        )
-        row = exp.Anonymous(this="STRUCT_PACK", expressions=[*map(sql.column, inputs)])
-        call = exp.Anonymous(this=name, expressions=[row])
-        scored = sql.select([exp.Star(), sql.named(call, name)], query.copy())
-        spread = sql.fill(
-            "SELECT * EXCLUDE ($result), UNNEST($result) FROM $scored AS t",
-            result=sql.column(name),
-            scored=scored,
-        )
-        return self.hold(spread)
+        """Beside a copy of the rows. A UDF gets 2,048 at a time, and takes twice as long."""
+        # Numbering rows on their way in would leave the copying to one thread.
+        numbers = [x.copy() for x in query.selects if x.unalias() == sql.fill(_ROW_NUMBER)]
+        others = [x.copy() for x in query.selects if x not in numbers]
+        held, made = self.keep(query.select(*others, append=False)), self.keep(added.empty_table())
+        for batch in _gathered(threaded_map(function, self._batches(held, inputs))):
+            self._load(made, batch)
+        both = sql.fill(_BESIDE, held=sql.select([exp.Star(), *numbers], held), made=made)
+        return Relation(self, sql.select([exp.Star()], both))
+
+    def _batches(self, table: exp.Table, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """A new table's rows. Unlike a stream, this leaves the connection free between batches."""
+        size = min(math.ceil(_MAPPED_CELLS / len(names)), _MAPPED_ROWS)
+        first, rows = self.fetch_row(sql.fill(_EXTENT, table=table))
+        for start in range(first, first + rows, step := size * _FETCHED_BATCHES):
+            within = sql.fill("rowid >= $start AND rowid < $end", start=start, end=start + step)
+            page = self.render(sql.select(map(sql.column, names), table.copy(), within))
+            yield from self._fetch(page).to_batches(size)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -256,3 +270,15 @@ class DuckDB(Writable):
         self._scratch.clear()
         self._worker.shutdown()
         super().close()
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Small batches joined, since each INSERT has a fixed cost."""
+    waiting = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(part.nbytes for part in waiting) >= _INSERTED_BYTES:
+            yield pa.concat_batches(waiting)
+            waiting = []
+    if waiting:
+        yield pa.concat_batches(waiting)
