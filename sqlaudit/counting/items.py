@@ -3,10 +3,10 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sqlaudit.counting.attributes import Attribute, Value
 from sqlaudit.counting.packing import WORD_BITS
@@ -32,7 +32,8 @@ class Items:
         """`as_written` turns a condition into the one that users are shown."""
         self.attributes = list(attributes)
         self.sizes = np.array([len(attribute.values) for attribute in attributes], dtype=np.int64)
-        self.bits = np.array([attribute.bits for attribute in attributes], dtype=np.int64)
+        self._bits = [attribute.bits for attribute in attributes]
+        self.bits = np.array(self._bits, dtype=np.int64)
         self.first = np.cumsum(self.sizes) - self.sizes
         self.attribute = np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
         self.code = np.arange(self.sizes.sum()) - self.first[self.attribute]
@@ -50,7 +51,7 @@ class Items:
 
     def fit_a_key(self, attributes: Iterable[int]) -> bool:
         """Whether these attributes' codes can be packed into one integer."""
-        return sum(self.attributes[a].bits for a in attributes) <= WORD_BITS
+        return sum(map(self._bits.__getitem__, attributes)) <= WORD_BITS
 
     def unpooled(self) -> np.ndarray:
         """The items that a finding can name."""
@@ -69,27 +70,36 @@ class Items:
     def _write(self, item: int) -> tuple[str, str, str]:
         name, value = self.name(item), self.value(item)
         entry = json.dumps({name: value.shown}, ensure_ascii=False)[1:-1]
-        return entry, self._render(self.condition([item])), value.describe(name)
+        condition = self.attributes[self.attribute[item]].condition(self.code[item])
+        return entry, self._render(condition), value.describe(name)
 
     def spell(self, patterns: np.ndarray, also: Expr | None = None) -> dict[str, pa.Array]:
         """The `pattern`, `condition` and `description` columns. Each condition requires `also`."""
         padded = stack([patterns, np.zeros((0, 1), int)])
         shown = padded != NO_ITEM
         shown[:, 0] = True  # the empty pattern has a text too
-        named, chosen = np.unique(padded[shown], return_inverse=True)
-        written = [_NO_TEXTS if item == NO_ITEM else self._texts(item) for item in named.tolist()]
+        used = np.bincount(padded[shown] - NO_ITEM)
+        named = (np.flatnonzero(used) + NO_ITEM).tolist()
+        written = [_NO_TEXTS if item == NO_ITEM else self._texts(item) for item in named]
         ends = np.append(0, shown.sum(axis=1).cumsum())
 
-        def joined(part: int, between: str) -> pa.Array:
-            texts = pa.array([entry[part] for entry in written], pa.string()).take(chosen)
-            return pc.binary_join(pa.LargeListArray.from_arrays(ends, texts), between)
+        # Each text has four forms, by whether it opens a pattern and whether it closes one. So the
+        # forms are copied once, end to end, and millions of patterns need no joining.
+        forms = 4 * (np.cumsum(used > 0) - 1)[padded[shown] - NO_ITEM]
+        forms[ends[:-1]] += 2
+        forms[ends[1:] - 1] += 1
 
-        conditions = joined(1, " AND ")
-        if also is not None:
-            conditions = pc.binary_join_element_wise(conditions, self._render(also), " AND ")
+        def joined(part: int, between: str, opening: str = "", closing: str = "") -> pa.Array:
+            around = [*product([between, opening], ["", closing])]
+            texts = [before + entry[part] + after for entry in written for before, after in around]
+            _, offsets, letters = pa.array(texts, pa.string()).take(forms).buffers()
+            starts = pa.py_buffer(np.frombuffer(offsets, np.int32, len(forms) + 1)[ends])
+            return pa.StringArray.from_buffers(len(padded), starts, letters)
+
+        required = "" if also is None else f" AND {self._render(also)}"
         return {
-            "pattern": pc.binary_join_element_wise("{", joined(0, ", "), "}", ""),
-            "condition": conditions,
+            "pattern": joined(0, ", ", "{", "}"),
+            "condition": joined(1, " AND ", closing=required),
             "description": joined(2, ", "),
         }
 
