@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sqlaudit.counting.items import as_keys, distinct_rows
 from sqlaudit.errors import AuditError, LimitError
@@ -123,20 +125,22 @@ def _children(
             f"Depth {level.depth + 1} has {later.sum():,} candidates, past the limit of "
             f"{MAX_CANDIDATES:,}. {way_out}"
         )
-    first = np.repeat(position, later)
-    second = np.arange(len(first)) - np.repeat(np.cumsum(later) - later - position - 1, later)
-    apart = families[last[first]] != families[last[second]]
-    first, second = first[apart], second[apart]
+    first = np.repeat(position.astype(np.int32), later)
+    second = np.arange(len(first), dtype=np.int32)
+    second -= np.repeat((np.cumsum(later) - later - position - 1).astype(np.int32), later)
+    kept = families[last][first] != families[last][second]
 
     # Every other parent is a parent of the first pattern, plus the second one's last item.
-    keys = prefix * len(families) + last
+    keys = pa.array(prefix * len(families) + last)
     others: list[np.ndarray] = []
     for dropped in range(level.depth - 1):
-        above = level.parents[opened, dropped].astype(np.int64)
-        wanted = above[first] * len(families) + last[second]
-        found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        kept = np.flatnonzero(keys[found] == wanted)
-        others = [other[kept] for other in [*others, found]]
-        first, second = first[kept], second[kept]
-    patterns = np.column_stack([level.patterns[opened[first]], last[second]])
-    return Level(patterns, opened[np.column_stack([*others, second, first])])
+        above = level.parents[opened, dropped].astype(np.int64) * len(families)
+        found = pc.index_in(above[first] + last[second], keys).fill_null(-1).to_numpy()
+        kept &= found >= 0
+        first, second, *others = (part[kept] for part in (first, second, *others, found))
+        kept = kept[kept]
+    first, second = first[kept], second[kept]
+
+    # Stored by column, since NumPy is slow to work along millions of short rows.
+    patterns = [*(items[first] for items in level.patterns[opened].T), last[second]]
+    return Level(np.array(patterns).T, np.array([opened[x] for x in (*others, second, first)]).T)
