@@ -58,10 +58,10 @@ class Bitsets(Plan):
         chunks = self.rows.count / 64 / self.width + len(self.tallies.names) / 2
         prefixes = np.count_nonzero(np.diff(request.patterns[:, -2])) * (request.depth > 2)
         joined = (len(request.patterns) + 4 * prefixes) * chunks * filled ** (request.depth - 1)
-        cost = joined * (18 + 9 * self.width)
-        if "_items" not in vars(self):  # the levels below share the cost of building them
+        cost = joined * (21 + 6 * self.width)
+        if "_items" not in vars(self):
             building = 3e7 + self.rows.count * len(self.items.attributes) * 120
-            cost += building / (1 if request.depth >= self.depth else 4)
+            cost += self.share_of(building, request)
         return cost
 
     @cached_property
@@ -91,7 +91,8 @@ class Bitsets(Plan):
         return self.local.keep(query)
 
     def count(self, request: Request) -> np.ndarray:
-        bits = " + ".join(f"CAST(BIT_COUNT(p.{w} & i.{w}) AS INT)" for w in self._words)
+        # Adding floats checks for no overflow, and a chunk's count is exact in one.
+        bits = " + ".join(f"CAST(BIT_COUNT(p.{w} & i.{w}) AS FLOAT)" for w in self._words)
         adds = [f"i.{name}" for name in self.tallies.names[1:]]
         columns = sql.fill(", ".join([f"SELECT c.id AS position, {bits} AS n", *adds])).expressions
         counts = [sql.fill("n"), *(sql.fill(f"n * {name}") for name in self.tallies.names[1:])]
@@ -138,7 +139,7 @@ class Bitsets(Plan):
 class WideBitsets(Bitsets):
     """For a shallow walk, in which few words are empty and joining each costs most of the time."""
 
-    width = 8
+    width = 16
 
     def cost(self, request: Request) -> float:
         return super().cost(request) if self.depth <= 4 else math.inf

@@ -4,35 +4,35 @@ Several items' counters lie side by side in one integer, a lane, so one SUM coun
 """
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlaudit.counting.items import distinct_rows
-from sqlaudit.counting.packing import WORD_BITS
 from sqlaudit.counting.plans.plan import Plan, Request
 from sqlaudit.counting.rows import LocalRows, Rows
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 
+_LANE_BITS = 63
 _BLOCK_CELLS = 1024
 _BLOCKS_PER_QUERY = 16
 _LANES_PER_QUERY = 80  # more would not fit the processor's cache
 _MOST_LANE_CELLS = 60_000_000  # of eight bytes each
 _MOST_TALLIES = 4
 
-# A row's stratum has a bit for each tally that it adds to. DuckDB sets aside room for every
-# possible key, so prefixes are numbered within their block.
-_BLOCK = """
-SELECT prefix + $first AS number, cell % $strata AS stratum, CAST(SUM(COLUMNS($lanes)) AS BIGINT)
-FROM (
-  SELECT $key * $strata + stratum AS cell, CAST(SUM(COLUMNS($lanes)) AS BIGINT)
-  FROM $rows AS t GROUP BY 1
-) AS c JOIN $prefixes AS p ON p.first = $first AND p.key = cell // $strata GROUP BY prefix, 2
+# A cell's key has a digit for each attribute of its block, and a lowest one for its stratum: the
+# tallies that its rows add to. Its digits for one set of attributes make the key of a prefix.
+_ROLL_UP = """
+SELECT start + $digits AS prefix, tally, CAST(SUM(CAST(COLUMNS('^lane') AS BIGINT)) AS BIGINT)
+FROM $cells AS c JOIN $sets AS s ON c.block = s.block AND cell % $strata = stratum GROUP BY 1, 2
 """
+_STRATUM = "LIST_POSITION(CAST($strata AS INT[]), $bits) - 1"
 _FLAG = "LIST_EXTRACT(CAST($ones AS BIGINT[]), CAST($code AS BIGINT) + 1)"
 
 
@@ -50,7 +50,7 @@ class _Lanes:
         widths = [int(size).bit_length() for size in sizes]
         places, lane, used = [], 0, 0
         for width in widths:
-            lane, used = (lane, used) if used + width <= WORD_BITS else (lane + 1, 0)
+            lane, used = (lane, used) if used + width <= _LANE_BITS else (lane + 1, 0)
             places.append((lane, used, width))
             used += width
         return cls(*np.array(places).T)
@@ -69,12 +69,12 @@ class Pivot(Plan):
         rows, lanes = self.rows.count, _Lanes.of(request.singles).lane[-1] + 1
         if rows * lanes > _MOST_LANE_CELLS:
             return math.inf
-        blocks = len(distinct_rows(self._groups(request.depth)[request.sets[0][:, :-1]])[0])
+        blocks = len(distinct_rows(self._runs(request.depth)[request.sets[0][:, :-1]])[0])
         summed = blocks * lanes / request.depth
         building = 0 if self._table else len(self.items) * (300_000 + 10 * rows)
-        return building + blocks * 7e6 + summed * (300_000 + 6 * rows)
+        return self.share_of(building, request) + blocks * 4e6 + summed * (300_000 + 5 * rows)
 
-    def _groups(self, depth: int) -> np.ndarray:
+    def _runs(self, depth: int) -> np.ndarray:
         """Numbers runs of attributes, so that a block of `depth` - 1 runs has few enough cells."""
         groups, cells = [], math.inf
         for size in self.items.sizes.tolist():
@@ -87,42 +87,64 @@ class Pivot(Plan):
         lanes, last = _Lanes.of(request.singles), request.patterns[:, -1]
         self._table = self._table or self._build(lanes)
         prefixes, prefix_of = distinct_rows(request.patterns[:, :-1])
-        groups = self._groups(request.depth)
-        blocks, block_of = distinct_rows(groups[self.items.attribute[prefixes]])
-        order = np.argsort(block_of, kind="stable")
-        prefixes, block_of, prefix_of = (
-            prefixes[order],
-            block_of[order],
-            np.argsort(order)[prefix_of],
-        )
-        firsts = np.searchsorted(block_of, np.arange(len(blocks) + 1))
-        needed = np.zeros((len(blocks), lanes.lane[-1] + 1), dtype=bool)
-        needed[block_of[prefix_of], lanes.lane[last]] = True
+        needed = np.zeros((lanes.lane[-1] + 1, len(prefixes)), dtype=bool)
+        places = lanes.lane[last] * len(prefixes) + prefix_of
+        needed.ravel()[places] = True
+        found = self._sums(prefixes, needed).reshape(needed.size, -1).take(places, axis=0)
+        found >>= lanes.shift[last, None]
+        found &= (2**lanes.width - 1)[last, None]
+        return found.astype(float)
 
-        packed = np.zeros((len(self.tallies.names), len(prefixes), needed.shape[1]), dtype=np.int64)
-        batches = math.ceil(needed.shape[1] / _LANES_PER_QUERY)
-        for start in range(0, len(blocks), _BLOCKS_PER_QUERY):
-            some = range(start, min(start + _BLOCKS_PER_QUERY, len(blocks)))
-            members = {b: np.flatnonzero(np.isin(groups, blocks[b])) for b in some}
-            listings = (
-                self._listing(firsts[b], members[b], prefixes[firsts[b] : firsts[b + 1]])
-                for b in some
-            )
-            listing = self.local.keep(pa.concat_tables(listings))
-            for lanes_now in np.array_split(np.arange(needed.shape[1]), batches):
-                wanted = {b: lanes_now[needed[b, lanes_now]] for b in some}
-                queries = [
-                    self._query(firsts[b], members[b], own, listing)
-                    for b, own in wanted.items()
-                    if len(own)
-                ]
-                if queries:
-                    self._add(packed, self.local.fetch(reduce(_by_name, queries)))
-            self.local.drop(listing.name)
+    def _sums(self, prefixes: np.ndarray, needed: np.ndarray) -> np.ndarray:
+        """By lane, prefix and tally, at least for the lanes and prefixes that are needed."""
+        sets, set_of = distinct_rows(self.items.attribute[prefixes])
+        runs = self._runs(prefixes.shape[1] + 1)
+        blocks, block_of = distinct_rows(runs[sets][:, ::-1])  # so that neighbours share lanes
+        members = (runs == blocks[:, :, None]).any(axis=1)
+        sizes = np.where(members, self.items.sizes, 1)
+        strides = len(self._strata) * sizes.cumprod(axis=1) // sizes * members
 
-        places = prefix_of * needed.shape[1] + lanes.lane[last]
-        shifts, masks = lanes.shift[last], (2**lanes.width - 1)[last]
-        return np.array([tally.ravel()[places] >> shifts & masks for tally in packed], float).T
+        lows = strides[block_of[:, None], sets]
+        highs = lows * self.items.sizes[sets]
+        starts = np.cumsum(highs[:, -1]) - highs[:, -1]
+        keys = starts[set_of] + (self.items.code[prefixes] * lows[set_of]).sum(axis=1)
+        known, roll_up = pa.array(keys), self._roll_up(block_of, starts, lows, highs)
+
+        sums = np.zeros((*needed.shape, len(self.tallies.names)), dtype=np.int64)
+        for cells in self._batches(strides, block_of[set_of], needed):
+            found = self.local.fetch(roll_up(cells=cells))
+            _, tally, *totals = (values.fill_null(0).to_numpy() for values in found.columns)
+            prefix = pc.index_in(found["prefix"], known).fill_null(-1).to_numpy()
+            rows = np.flatnonzero(prefix >= 0)
+            places = prefix[rows] * sums.shape[2] + tally[rows]
+            for name, values in zip(found.column_names[2:], totals, strict=True):
+                sums[int(name.removeprefix("lane"))].ravel()[places] = values[rows]
+        return sums
+
+    def _batches(
+        self, strides: np.ndarray, block_of: np.ndarray, needed: np.ndarray
+    ) -> Iterator[Expr]:
+        """Queries for the cells of a few blocks each, with the lanes that their prefixes need."""
+        lanes, prefixes = np.nonzero(needed)
+        wanted = np.zeros((len(strides), len(needed)), dtype=bool)
+        wanted[block_of[prefixes], lanes] = True
+        for some in np.array_split(range(len(needed)), math.ceil(len(needed) / _LANES_PER_QUERY)):
+            blocks = np.flatnonzero(wanted[:, some].any(axis=1))
+            for start in range(0, len(blocks), _BLOCKS_PER_QUERY):
+                batch = blocks[start : start + _BLOCKS_PER_QUERY]
+                yield reduce(
+                    _by_name, (self._cells(b, strides[b], some[wanted[b, some]]) for b in batch)
+                )
+
+    def _bits(self) -> Expr:
+        """A number with a bit for each tally that a row adds to."""
+        adds = enumerate(self.rows.adds)
+        return sql.total(sql.fill("$add * $bit", add=add, bit=2**i) for i, add in adds)
+
+    @cached_property
+    def _strata(self) -> np.ndarray:
+        """The values of `_bits` that occur."""
+        return np.sort(self.rows.grouped_by(self._bits())["k"].to_numpy())
 
     def _build(self, lanes: _Lanes) -> exp.Table:
         rows = self.rows
@@ -133,53 +155,45 @@ class Pivot(Plan):
             flags.setdefault(lane, []).append(
                 sql.fill(_FLAG, ones=str(ones), code=rows.codes[attribute])
             )
-        bits = (sql.fill("$s * $bit", s=add, bit=2**i) for i, add in enumerate(rows.adds[1:]))
+        stratum = sql.fill(_STRATUM, strata=str(self._strata.tolist()), bits=self._bits())
         columns = [
             *(code.copy() for code in dict.fromkeys(rows.codes)),
-            sql.named(sql.total(bits), "stratum"),
+            sql.named(stratum, "stratum"),
             *(sql.total(some).as_(f"lane{lane}", copy=False) for lane, some in flags.items()),
         ]
         return self.local.keep(sql.select(columns, rows.table.copy()))
 
-    def _listing(self, first: int, attributes: np.ndarray, prefixes: np.ndarray) -> pa.Table:
-        """Each of a block's keys beside each of its prefixes that the key's cell lies in."""
-        sizes = self.items.sizes[attributes]
-        columns = np.searchsorted(attributes, self.items.attribute[prefixes])
-        strides = np.cumprod(sizes) // sizes
-        keys, numbers = [], []
-        sets, which = distinct_rows(columns)
-        for position, fixed in enumerate(sets):
-            others = np.zeros(1, dtype=np.int64)
-            for free in np.setdiff1d(np.arange(len(sizes)), fixed):
-                others = np.add.outer(others, np.arange(sizes[free]) * strides[free]).ravel()
-            starts = self.items.code[prefixes[which == position]] @ strides[fixed]
-            keys.append(np.add.outer(starts, others).ravel())
-            numbers.append(np.repeat(np.flatnonzero(which == position), len(others)))
-        key = np.concatenate(keys)
-        return pa.table(
-            {"first": np.full(len(key), first), "key": key, "prefix": np.concatenate(numbers)}
-        )
-
-    def _query(self, first: int, attributes: np.ndarray, lanes: np.ndarray, listing: Expr) -> Expr:
-        sizes, strata = self.items.sizes[attributes], 2 ** (len(self.tallies.names) - 1)
-        kind = "int" if sizes.prod() * strata < 2**31 else "bigint"
+    def _cells(self, block: int, strides: np.ndarray, lanes: np.ndarray) -> Expr:
+        """There are hundreds of these, so each is the smallest tree that will do."""
         terms = (
-            exp.Mul(this=sql.cast(self.rows.codes[a], kind), expression=sql.literal(stride))
-            for a, stride in zip(attributes, np.cumprod(sizes) // sizes, strict=True)
+            exp.Mul(this=sql.cast(self.rows.codes[a], "bigint"), expression=sql.literal(strides[a]))
+            for a in np.flatnonzero(strides)
         )
-        names = f"^lane({'|'.join(map(str, lanes.tolist()))})$"
-        parts = {"rows": self._table, "prefixes": listing, "first": first, "strata": strata}
-        return sql.fill(_BLOCK, key=sql.total(terms), lanes=names, **parts)
+        names = sql.literal(f"^lane({'|'.join(map(str, lanes.tolist()))})$")
+        columns = [
+            sql.total([sql.column("stratum"), *terms]).as_("cell", copy=False),
+            sql.literal(block).as_("block", copy=False),
+            exp.Sum(this=exp.Columns(this=names)),
+        ]
+        assert self._table
+        return sql.select(columns, sql.table(self._table.name), group_by=[sql.literal(1)])
 
-    def _add(self, packed: np.ndarray, found: pa.Table) -> None:
-        prefix, stratum, *sums = (values.fill_null(0).to_numpy() for values in found.columns)
-        lanes = [int(name.removeprefix("lane")) for name in found.column_names[2:]]
-        wide = np.zeros((len(found), packed.shape[2]), dtype=np.int64)
-        wide[:, lanes] = np.transpose(sums)
-        for bits in np.unique(stratum).tolist():
-            for tally in range(len(packed)):
-                if (2 * bits + 1) >> tally & 1:
-                    packed[tally, prefix[stratum == bits]] += wide[stratum == bits]
+    def _roll_up(
+        self, blocks: np.ndarray, starts: np.ndarray, lows: np.ndarray, highs: np.ndarray
+    ) -> Callable[..., Expr]:
+        """The statement, but for its cells. A set's digits lie from its `lows` to its `highs`."""
+        sets = {"block": blocks, "start": starts}
+        for i in range(lows.shape[1]):
+            sets |= {f"low{i}": lows[:, i], f"high{i}": highs[:, i]}
+        stratum, tally = np.nonzero(self._strata[:, None] >> np.arange(len(self.tallies.names)) & 1)
+        listing = {name: np.repeat(values, len(tally)) for name, values in sets.items()}
+        listing |= {"stratum": np.tile(stratum, len(blocks)), "tally": np.tile(tally, len(blocks))}
+        digits = " + ".join(f"cell % high{i} - cell % low{i}" for i in range(lows.shape[1]))
+        # Of a kept table DuckDB would know the range, and set aside room for every possible key.
+        table = self.local.attach(pa.table(listing))
+        return partial(
+            sql.fill, _ROLL_UP, digits=sql.fill(digits), sets=table, strata=len(self._strata)
+        )
 
 
 def _by_name(first: Expr, second: Expr) -> Expr:

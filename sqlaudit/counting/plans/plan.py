@@ -48,6 +48,10 @@ class Plan(ABC):
     def count(self, request: Request) -> np.ndarray:
         """The tallies of each pattern, those with no rows too."""
 
+    def share_of(self, cost: float, request: Request) -> float:
+        """What a request bears of the cost of something that the levels below will use too."""
+        return cost if request.depth >= self.depth else cost / 4
+
     def placed(self, found: pa.Table, patterns: int) -> np.ndarray:
         """The tallies of so many patterns, from a table of some with their `position`."""
         sums = self.tallies.empty(patterns)
