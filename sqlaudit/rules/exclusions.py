@@ -33,10 +33,12 @@ def bound_pairs(counter: Counter, suspected: np.ndarray) -> np.ndarray:
         table[tuple(items.code[cells.patterns[start:end]].T)] = cells.sums[start:end, 0]
         bound[a, b] = _is_bound(table) or (has_null[a] and has_null[b] and _blank_together(table))
 
-    # Counts by range blur an order or a sum, so those are learned from the rows themselves.
+    # Counts by range blur an order or a sum, so those are learned from rows, if any may be read.
     ordered = {a.name: i for i, a in enumerate(items.attributes) if a.texts is None}
-    if (suspected & ~bound)[np.ix_(*[list(ordered.values())] * 2)].any():
-        sample = counter.source.sample(list(ordered), _SAMPLED_ROWS)
+    source = counter.source
+    may_leave = source.engine is source.local or source.engine.max_fetch > 0
+    if may_leave and (suspected & ~bound)[np.ix_(*[list(ordered.values())] * 2)].any():
+        sample = source.sample(list(ordered), _SAMPLED_ROWS)
         for rule in learn_rules(sample, ["order", "sum", "product"]):
             *parts, whole = (ordered[name] for name in rule.blamable)
             bound[np.minimum(parts, whole), np.maximum(parts, whole)] = True

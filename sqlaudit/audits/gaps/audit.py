@@ -22,6 +22,16 @@ MAX_GAPS = 3_000_000
 _FAR_RARER = 0.5
 _ALL_BUT_EMPTY = 0.1
 
+_REASONS = (
+    "rare value",
+    "rare parts",
+    "rarer than its parts",
+    "correlated",
+    "ruled out",
+    "under-represented",
+)
+_RARE_VALUE, _RARE_PARTS, _RARER, _CORRELATED, _RULED_OUT, _UNDER_REPRESENTED = range(len(_REASONS))
+
 
 def gaps(
     source: Source,
@@ -42,9 +52,9 @@ def gaps(
     )
     expected = source.size * np.append(singles / source.size, 1)[patterns].prod(axis=1)
 
-    reasons = np.full(len(sizes), "rare parts", dtype=object)
-    reasons[_is_far_rarer(sizes, np.minimum(suggested, expected), tried)] = "rarer than its parts"
-    reasons[(patterns != NO_ITEM).sum(axis=1) == 1] = "rare value"
+    reasons = np.full(len(sizes), _RARE_PARTS, dtype=np.int8)
+    reasons[_is_far_rarer(sizes, np.minimum(suggested, expected), tried)] = _RARER
+    reasons[(patterns != NO_ITEM).sum(axis=1) == 1] = _RARE_VALUE
     rules = _mark_rules(counter, patterns, sizes <= _ALL_BUT_EMPTY * expected, reasons)
 
     order = ranked(np.round(expected - sizes, 6))
@@ -56,7 +66,7 @@ def gaps(
     summary["categories"] = {a.name: len(a.values) for a in items.attributes if a.texts is not None}
     if reference is not None:
         few, unused = under_represented(source, reference, min_size, max_depth, options)
-        marks = np.full(len(few["size"]), "under-represented", dtype=object)
+        marks = np.full(len(few["size"]), _UNDER_REPRESENTED)
         table = pa.concat_tables([_table(source, few, few["expected"], marks), table])
         summary |= {"reference": reference.name, "not_compared": unused}
     counts = table["reason"].value_counts().to_pylist()
@@ -115,17 +125,16 @@ def _mark_rules(
     """Marks the gaps that a bond between two of their columns accounts for, and names the bonds."""
     if patterns.shape[1] == 1:
         return []
-    surprising = reasons == "rarer than its parts"
-    reasons[np.flatnonzero(surprising)[associated(counter, patterns[surprising])]] = "correlated"
+    surprising = reasons == _RARER
+    reasons[np.flatnonzero(surprising)[associated(counter, patterns[surprising])]] = _CORRELATED
     odd = np.flatnonzero(nearly_empty | surprising)
     attributes = np.append(counter.items.attribute, np.int32(-1))[patterns[odd]]
     pairs = list(combinations(attributes.T, 2))
     suspected = np.zeros((len(counter.items.sizes) + 1,) * 2, dtype=bool)
-    source = counter.source
-    for pair in pairs:  # rules between numbers are learned from rows, which may have to stay put
-        suspected[pair] = source.engine is source.local or source.engine.max_fetch > 0
+    for pair in pairs:
+        suspected[pair] = True
     bound = bound_pairs(counter, suspected)
-    reasons[odd[np.any([bound[pair] for pair in pairs], axis=0)]] = "ruled out"
+    reasons[odd[np.any([bound[pair] for pair in pairs], axis=0)]] = _RULED_OUT
     names = [attribute.name for attribute in counter.items.attributes]
     return [[names[a], names[b]] for a, b in np.argwhere(bound)]
 
@@ -138,7 +147,7 @@ def _table(
         "size": source.as_sizes(sizes),
         "shortfall": np.round(found["expected"] - sizes, 6),
         "needed": np.ceil(target - sizes).astype(np.int64),
-        "reason": pa.array(reasons, pa.string()),
-        "ruled_out": pa.array(reasons == "ruled out", pa.bool_()),
+        "reason": pa.array(_REASONS).take(reasons),
+        "ruled_out": pa.array(reasons == _RULED_OUT, pa.bool_()),
     }
     return pa.table(found | more)

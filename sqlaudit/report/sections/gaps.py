@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -31,15 +32,16 @@ def describe(findings: Findings) -> Section:
     short = table.filter(pc.field("reason") == "under-represented").to_pylist()
     holes = sorted(
         _nameable(
-            table.filter(pc.field("expected") >= summary["min_size"]), "rarer than its parts"
+            table, "rarer than its parts", table["expected"].to_numpy() >= summary["min_size"]
         ),
         key=lambda gap: (len(gap["values"].keys() - categories.keys()), len(gap["values"])),
     )
     values = sorted(named(_nameable(table, "rare value")), key=coarseness)
     # A combination that occurs is sure to be possible.
-    occurring = table.filter(pc.field("size") > 0)
+    is_pair = pc.count_substring(table["pattern"], '": ').to_numpy() <= 2
+    is_pair &= table["size"].to_numpy() > 0
     pairs, related = (
-        sorted(named(_nameable(occurring, reason, conditions=2)), key=coarseness)
+        sorted(named(_nameable(table, reason, is_pair)), key=coarseness)
         for reason in ("rare parts", "correlated")
     )
 
@@ -61,12 +63,11 @@ def describe(findings: Findings) -> Section:
     return Section("Who is missing", answer, level, blocks)
 
 
-def _nameable(table: pa.Table, reason: str, conditions: int | None = None) -> list[dict]:
+def _nameable(table: pa.Table, reason: str, among: np.ndarray | bool = True) -> list[dict]:
     """The gaps of one reason that someone could go and fill: nobody collects NULLs."""
-    rows = table.filter(pc.field("reason") == reason)
-    if conditions:
-        rows = rows.filter(pc.less_equal(pc.count_substring(rows["pattern"], '": '), conditions))
-    gaps = [gap | {"values": json.loads(gap["pattern"])} for gap in rows[:_SEARCHED].to_pylist()]
+    rows = np.flatnonzero(pc.equal(table["reason"], reason).to_numpy() & among)
+    first = table.take(rows[:_SEARCHED]).to_pylist()
+    gaps = [gap | {"values": json.loads(gap["pattern"])} for gap in first]
     return [gap for gap in gaps if {None, "", "(rare values)"}.isdisjoint(gap["values"].values())]
 
 
