@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 import sqlaudit
+from sqlaudit.audits.label.objectives import RowErrors
 from sqlaudit.counting.plans.covering import Blocks
 from sqlaudit.counting.plans.direct import Direct
 from sqlaudit.counting.plans.planner import PLANS, preferring
@@ -115,6 +116,28 @@ def test_a_label_that_only_seems_to_fit_is_passed_over(db, monkeypatch, objectiv
         best = oracles.best_label_error(rows, 8, objective)
         assert summary["max_error" if objective == "rows" else "mean_error"] == pytest.approx(best)
         assert summary["size"] <= 8
+
+
+def test_sets_that_only_seem_to_fit_get_no_label_refused(db, monkeypatch):
+    monkeypatch.setattr("sqlaudit.counting.counter._WITNESSES", (1,))
+    monkeypatch.setattr("sqlaudit.audits.label.candidates.MAX_COUNTED_SETS", 50)
+    codes = np.random.default_rng(0).integers(3, size=(10, 500))  # 45 pairs, and 120 triples
+    table = pa.table(list(codes), names=list("abcdefghij"))
+    assert db.label(table, max_size=8).summary["size"] <= 8
+    with pytest.raises(sqlaudit.AuditError, match="120 sets of 3 attributes"):
+        db.label(table, max_size=9)
+
+
+@pytest.mark.parametrize(("others", "held"), [(6, 8), (26, 0)])
+def test_a_wide_table_s_label_is_the_best_of_all_sets(db, monkeypatch, others, held):
+    """By their shares the rows are all but impossible, unless the label has most of the copies."""
+    random = np.random.default_rng(0)
+    codes = [*[random.integers(8, size=200)] * 8, *random.integers(8, size=(others, 200))]
+    table = pa.table(codes, names=[f"a{i}" for i in range(len(codes))])
+    found = db.label(table, max_size=8).summary
+    monkeypatch.setattr(RowErrors, "needs", lambda _: (np.zeros(len(codes)), 0))
+    assert found["attributes"] == db.label(table, max_size=8).summary["attributes"]
+    assert len(found["attributes"]) == held
 
 
 def test_count(warehouse):

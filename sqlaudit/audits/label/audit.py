@@ -6,20 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from sqlaudit.audits.label import document
-from sqlaudit.audits.label.candidates import Candidates
+from sqlaudit.audits.label.candidates import within
 from sqlaudit.audits.label.objectives import OBJECTIVES
 from sqlaudit.counting.columns import MOST_LISTED_VALUES, ColumnOptions, Names, choose_columns
 from sqlaudit.counting.counter import Counter
-from sqlaudit.counting.cover import AttributeSet
-from sqlaudit.counting.walk import Level, check_depth, walk
-from sqlaudit.errors import AuditError, LimitError, find_name
+from sqlaudit.counting.walk import check_depth
+from sqlaudit.errors import AuditError, find_name
 from sqlaudit.profiles.profiling import profile
 from sqlaudit.results.findings import Findings
 from sqlaudit.sources.source import Source
-
-MAX_COUNTED_SETS = 500_000
-
-_WAY_OUT = "Lower max_size, or name fewer columns."
 
 
 def label(
@@ -45,7 +40,7 @@ def label(
 
     scorer = OBJECTIVES[objective](counter, sizes / source.size)
     if attributes is None:
-        members = scorer.best(_within(counter, max_size))
+        members = scorer.best(within(counter, max_size, *scorer.needs()))
     else:
         members = tuple(sorted(map(names.index, fixed)))
     cells = counter.cells([members] if members else [])
@@ -97,31 +92,3 @@ def label(
     }
     patterns = pa.table({**items.spell(cells.patterns), "size": counts})
     return Findings("label", summary, {"patterns": patterns, "values": pa.table(values)})
-
-
-def _within(counter: Counter, max_size: int) -> Candidates:
-    """Every attribute set whose label may fit. A label only grows with its set."""
-    values, levels = counter.items.sizes.astype(float), []
-
-    def fit(sets: list[AttributeSet]) -> np.ndarray:
-        return counter.distinct(sets) <= max_size
-
-    def visit(level: Level) -> np.ndarray:
-        fits = values[level.patterns].prod(axis=1) <= max_size
-        unsure = np.flatnonzero(~fits)
-        if len(unsure) > MAX_COUNTED_SETS:
-            raise LimitError(
-                f"There are {len(unsure):,} sets of {level.depth} attributes to count, past the "
-                f"limit of {MAX_COUNTED_SETS:,}. {_WAY_OUT}"
-            )
-        sets = [*map(tuple, level.patterns[unsure].tolist())]
-        fits[unsure] = ~counter.surely_over(sets, max_size)
-        # Sets that only seem to fit must not push the next level past the limit.
-        if len(unsure := unsure[fits[unsure]]) > MAX_COUNTED_SETS / 20:
-            fits[unsure] = fit([*map(tuple, level.patterns[unsure].tolist())])
-        levels.append(level.patterns[fits])
-        return fits
-
-    everything = np.arange(len(values))
-    walk(everything, everything, len(values), visit, _WAY_OUT)
-    return Candidates(levels, fit)

@@ -31,6 +31,19 @@ class RowErrors:
         self._codes = [code_column(a) for a in range(len(counter.items.attributes))]
         self._scores: dict[AttributeSet, _Score] = {}
 
+    def needs(self) -> tuple[np.ndarray, float]:
+        """What each attribute is worth, and what a set needs in all to do better than none.
+
+        It must raise the estimate of the worst row, and an attribute can at most take its own share
+        out of that product. In a wide table the product is so small that few sets could matter.
+        """
+        rows, counts, errors = self._score(())
+        worth = -np.log(np.maximum(self._shares[rows[0]], 1e-300))
+        least = counts[0] - errors["max_error"] * (1 - TIE / 1000)
+        if least <= 0:
+            return worth, -math.inf
+        return worth, worth.sum() + math.log(least / self._counter.source.size)
+
     def best(self, candidates: Candidates) -> AttributeSet:
         """A few rows bound each candidate's error from below.
 
@@ -105,11 +118,11 @@ _WORST = """
 SELECT $codes, "s0", miss, AVG(miss) OVER () AS a, AVG(miss * miss) OVER () AS b,
   AVG(q) OVER () AS c, MAX(q) OVER () AS d
 FROM (
-  SELECT $codes, "s0", miss, CASE WHEN e > "s0" THEN e / "s0" ELSE "s0" / e END AS q FROM (
-    SELECT $codes, "s0", ABS(e - "s0") AS miss, CASE WHEN e < 1 THEN 1 ELSE e END AS e
+  SELECT $codes, "s0", e, miss, CASE WHEN f > "s0" THEN f / "s0" ELSE "s0" / f END AS q FROM (
+    SELECT $codes, "s0", e, ABS(e - "s0") AS miss, CASE WHEN e < 1 THEN 1 ELSE e END AS f
     FROM $rows AS t
   ) AS t
-) AS t ORDER BY miss DESC LIMIT $n
+) AS t ORDER BY miss DESC, e, $codes LIMIT $n
 """
 
 
@@ -147,6 +160,10 @@ class GroupErrors:
             self._from_pair[i, j] = np.where(
                 patterns[:, j] == NO_ITEM, self._independent, estimates
             )
+
+    def needs(self) -> tuple[np.ndarray, float]:
+        """Any set may do better than none."""
+        return np.zeros(self._width), 0
 
     def _summed_errors(self, estimates: np.ndarray) -> np.ndarray:
         return np.bincount(self._which, np.abs(estimates - self._counts), len(self._sets))
