@@ -24,6 +24,15 @@ class _Coded:
     expected: list[Callable[[], Sequence[Attribute]]] = field(default_factory=list)
 
 
+@dataclass(eq=False)
+class Codes:
+    """A local table, and what to select from it for the codes and for the carried values."""
+
+    table: exp.Table
+    codes: list[Expr]
+    carried: list[Expr]
+
+
 def may_fetch(source: Source, columns: int) -> bool:
     """Whether so many columns of the source may be held here, a row for each of its rows."""
     engine = source.engine
@@ -41,42 +50,62 @@ def coded(
 ) -> tuple[Source, list[Attribute]]:
     """A source of just the codes, the carried columns and the weight, and attributes that read it.
 
-    It is local if the rows may be fetched, and otherwise a query in their warehouse.
+    It is local if the rows may be fetched, and otherwise stays in their warehouse.
     """
     carried = {**carried, **({source.weight.name: source.weight} if source.weight else {})}
     prefix = "c" + "_" * max(map(len, carried), default=0)
-    names = [f"{prefix}{position}" for position in range(len(attributes))]
-    labels = [*names, *carried]
-    if here := may_fetch(source, len(labels)):
-        table, codes, others = local_codes(source, attributes, list(carried.values()))
-        rows = sql.select(map(sql.named, [*codes, *others], labels), table.copy())
+    distinct = [*{a.identity: a for a in attributes}.values()]
+    names = {a.identity: f"{prefix}{position}" for position, a in enumerate(distinct)}
+    labels = [*names.values(), *carried]
+    if here := may_fetch(source, len(labels)) and not _is_coded_here(source):
+        made = local_codes(source, distinct, list(carried.values()))
+        rows = sql.select(map(sql.named, [*made.codes, *made.carried], labels), made.table.copy())
     else:
-        codes = [a.key if a.stays_text else a.portable_code for a in attributes]
+        codes = [a.key if a.stays_text else a.portable_code for a in distinct]
         rows = source.select(*map(sql.named, [*codes, *carried.values()], labels))
+        rows = rows if source.is_coded else source.engine.cached(rows)
     result = Source.of(source.local if here else source.engine, source.local, rows, source.name)
-    return replace(result, weight=source.weight).sized_as(source), [
-        replace(a, key=sql.column(name), key_is_text=a.stays_text and not here)
-        for name, a in zip(names, attributes, strict=True)
-    ]
+    result = replace(result, weight=source.weight, is_coded=True).sized_as(source)
+
+    def keyed(a: Attribute) -> Attribute:
+        return replace(a, key=sql.column(names[a.identity]), key_is_text=a.stays_text and not here)
+
+    if here:  # so that a counter that wants nothing else makes no copy
+        parts = [*(keyed(a).identity for a in distinct), *map(sql.column, carried)]
+        columns = dict(zip(parts, [*made.codes, *made.carried], strict=True))
+        result.once("coded", _Coded).tables.append((made.table, columns))
+    return result, [*map(keyed, attributes)]
 
 
-def local_codes(
-    source: Source, attributes: Sequence[Attribute], carried: Sequence[Expr]
-) -> tuple[exp.Table, list[Expr], list[Expr]]:
-    """A local table, and what to select from it for the codes and for the carried values."""
+def local_codes(source: Source, attributes: Sequence[Attribute], carried: Sequence[Expr]) -> Codes:
+    """Kept for the run, except a copy of rows that are coded here already: it goes with its use."""
     known = source.once("coded", _Coded)
     others = [x for x in dict.fromkeys(carried) if not isinstance(x, exp.Literal)]
     wanted = {*(a.identity for a in attributes), *others}
-    if not any(columns.keys() >= wanted for _, columns in known.tables):
-        later = [a for attributes_of in known.expected for a in attributes_of()]
-        later *= may_fetch(source, len(wanted.union(a.identity for a in later)))
-        distinct = {a.identity: a for a in [*attributes, *later]}
-        table = _make(with_dictionaries(source, []), list(distinct.values()), others)
-        columns = {part: sql.column(f"k{i}") for i, part in enumerate([*distinct, *others])}
+
+    def read(table: exp.Table, columns: dict[Hashable, Expr]) -> Codes:
+        codes = [columns[a.identity] for a in attributes]
+        return Codes(table, codes, [columns.get(x, x) for x in carried])
+
+    for table, columns in known.tables:
+        if columns.keys() >= wanted:
+            return read(table, columns)
+    later = [a for attributes_of in known.expected for a in attributes_of()]
+    later *= may_fetch(source, len(wanted.union(a.identity for a in later)))
+    known.expected.clear()
+    distinct = {a.identity: a for a in [*attributes, *later]}
+    table = _make(with_dictionaries(source, []), list(distinct.values()), others)
+    columns = {part: sql.column(f"k{i}") for i, part in enumerate([*distinct, *others])}
+    made = read(table, columns)
+    if _is_coded_here(source):
+        source.local.drop_after(made, table)
+    else:
         known.tables.append((table, columns))
-        known.expected.clear()
-    table, columns = next(made for made in known.tables if made[1].keys() >= wanted)
-    return table, [columns[a.identity] for a in attributes], [columns.get(x, x) for x in carried]
+    return made
+
+
+def _is_coded_here(source: Source) -> bool:
+    return source.is_coded and source.engine is source.local
 
 
 def bring(source: Source, query: Expr, rows: int) -> exp.Table:

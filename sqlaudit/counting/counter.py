@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from sqlglot import exp
 
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.cover import AttributeSet
@@ -23,6 +22,7 @@ from sqlaudit.sources.source import Source
 _MANY_PATTERNS = 20_000
 _MANY_SETS = 1000
 _FEW_CELLS = 100
+_FEW_PARTS = 2000
 _SAMPLED = 10  # one row in so many
 _WITNESSES = (4, 20)  # rows for each combination allowed
 
@@ -237,16 +237,17 @@ class Counter:
     def overlaps(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Splits the rows by which of at most 62 patterns they match.
 
-        Gives, for each part, the patterns that it matches and its tallies.
+        Gives, for each part, the patterns that it matches and its tallies. Parts may match alike.
         """
+        members = np.unique(self.items.attribute[patterns[patterns != NO_ITEM]]).tolist()
+        if self.items.sizes[members].prod(dtype=float) <= _FEW_PARTS:  # a block may have them
+            cells = self.cells([tuple(members)])
+            has = (patterns[..., None] == cells.patterns[:, None, None]).any(axis=-1)
+            return (has | (patterns == NO_ITEM)).all(axis=-1), cells.sums
         bits = (
-            exp.If(
-                this=self._rows.matches(pattern[pattern != NO_ITEM]),
-                true=sql.cast(sql.literal(2**bit), "bigint"),
-            )
-            for bit, pattern in enumerate(patterns)
+            sql.indicator(self._rows.matches(pattern[pattern != NO_ITEM]), sql.bit(place))
+            for place, pattern in enumerate(patterns)
         )
-        key = sql.total(exp.Case(ifs=[bit], default=sql.literal(0)) for bit in bits)
-        found = self._rows.grouped_by(key).sort_by("k")
+        found = self._rows.grouped_by(sql.total(bits)).sort_by("k")
         matches = found["k"].cast("int64").to_numpy()[:, None] >> np.arange(len(patterns)) & 1
         return matches.astype(bool), self._tallies.read(found)[:, self._shown]

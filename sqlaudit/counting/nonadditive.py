@@ -75,12 +75,12 @@ class NonAdditive:
         if not self._is_local:
             return self._in_one_scan(sets, template, settings)
         source, attributes = self._source, self._attributes
-        table, codes, [value] = local_codes(source, attributes, [self._value])
+        made = local_codes(source, attributes, [self._value])
         answers = []
         for members in sets:
             keys = [*map(code_column, members)]
-            named = [sql.named(codes[a], f"c{a}") for a in members]
-            rows = sql.select([*named, sql.named(value, "x")], table.copy())
+            named = [sql.named(made.codes[a], f"c{a}") for a in members]
+            rows = sql.select([*named, sql.named(made.carried[0], "x")], made.table.copy())
             query = sql.fill(template, keys=keys, rows=rows, **settings)
             answers.append(_numbers(source.local.fetch(query.order_by(*keys)), len(keys)))
         return np.hstack(answers)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -11,7 +10,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.counting.attributes import equals
-from sqlaudit.counting.coding import bring, local_codes, may_fetch
+from sqlaudit.counting.coding import Codes, bring, local_codes, may_fetch
 from sqlaudit.counting.items import Items
 from sqlaudit.counting.packing import Packing
 from sqlaudit.engines import sql
@@ -45,6 +44,8 @@ class LocalRows:
     count: int
     items: Items
     tallies: Tallies
+    origin: Codes
+    """Which keeps the table from being dropped."""
 
     def select(self, *columns: Expr) -> exp.Select:
         """These columns, which it takes over, and the tallies as s0, s1, ..."""
@@ -118,14 +119,8 @@ class LocalRows:
         return self.local.fetch(self._grouped({"k": key}))
 
     def matches(self, pattern: Iterable[int]) -> Expr:
-        items = self.items
-        tests: Iterable[Expr] = (
-            exp.EQ(
-                this=self.codes[items.attribute[i]].copy(), expression=sql.literal(items.code[i])
-            )
-            for i in pattern
-        )
-        return reduce(lambda a, b: exp.And(this=a, expression=b), tests)
+        codes = ((self.codes[self.items.attribute[i]], self.items.code[i]) for i in pattern)
+        return sql.all_of(equals(*pair) for pair in codes)
 
     def combinations(self) -> Relation:
         kept = self.local.keep(self.grouped(range(len(self.items.attributes))))
@@ -205,5 +200,7 @@ def read_rows(source: Source, items: Items, tallies: Tallies) -> Rows:
     adds = [part.this for part in tallies.of_row()]
     if not may_fetch(source, len(items.attributes) + len(adds) - 1):
         return WarehouseRows(source.local, source, source.rows, items, tallies)
-    coded = local_codes(source, items.attributes, adds)
-    return LocalRows(source.local, *coded, source.rows, items, tallies)
+    made = local_codes(source, items.attributes, adds)
+    return LocalRows(
+        source.local, made.table, made.codes, made.carried, source.rows, items, tallies, made
+    )

@@ -212,6 +212,10 @@ class Engine(ABC):
         """Queries inside see one state of the data, in UTC, where the engine offers that."""
         return nullcontext()
 
+    def cached(self, query: exp.Select) -> Expr:
+        """Rows that a run reads many times, worked out once if the engine lets a reader do that."""
+        return query
+
     def find_table(self, name: str) -> exp.Table | None:
         """The table or view that a user means by a name, best in its own case."""
         spellings = []

@@ -4,6 +4,7 @@ import itertools
 import math
 import tempfile
 import uuid
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -49,6 +50,7 @@ class DuckDB(Writable):
         self.memo: dict[Any, Any] = {}
         """What a run has worked out, until its scratch tables go."""
         self._temporary: dict[str, str] = {}
+        self._unread: list[str] = []
         self._worker = ThreadPoolExecutor(1, "sqlaudit")
 
     @classmethod
@@ -92,6 +94,8 @@ class DuckDB(Writable):
         self._interruptibly(lambda: self.connection.execute(text))
 
     def _interruptibly(self, call: Callable[[], Any]) -> Any:
+        while self._unread:
+            self.drop(self._unread.pop())
         with self.errors():
             return interruptibly(call, self._worker, self.connection.interrupt)
 
@@ -123,6 +127,10 @@ class DuckDB(Writable):
         table = sql.table(self._reserve("TABLE", lasting))
         self._create("TEMPORARY TABLE", table, rows)
         return table
+
+    def drop_after(self, reader: object, table: exp.Table) -> None:
+        """Once nothing refers to the reader, its table goes before the next statement."""
+        weakref.finalize(reader, self._unread.append, table.name)
 
     def hold(self, rows: Expr) -> Relation:
         """A copy of the rows, which goes with the Relation."""

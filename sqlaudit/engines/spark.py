@@ -31,7 +31,7 @@ class Spark(Writable):
     def __init__(self, connection: Any = None) -> None:
         super().__init__(connection)
         self._tag = f"sqlaudit_{uuid.uuid4().hex}"
-        self._scored: dict[str, Any] = {}
+        self._kept: dict[str, Any] = {}
         self._configured = False
 
     def _connect(self, address: Address) -> Any:
@@ -138,7 +138,6 @@ class Spark(Writable):
                 made = function(batch.select(inputs)).cast(sent)
                 yield pa.record_batch(batch.columns + made.columns, batch.schema.names + sent.names)
 
-        name = f"sqlaudit_{uuid.uuid4().hex}"
         with self.snapshot(), self.errors():
             entry = self.announce(query)
             rows = self.connection.sql(entry.sql)
@@ -146,15 +145,29 @@ class Spark(Writable):
                 parts = self.connection.conf.get("spark.sql.shuffle.partitions")
                 rows = rows.repartition(int(parts) if parts.isdigit() else _PARTS)
             scored = rows.mapInArrow(score, StructType(rows.schema.fields + extra.fields))
-            try:
-                self._scored[name] = scored.persist()
-            except Exception:  # serverless keeps nothing, so the scored rows come here
+            if not (view := self._persisted(scored)):
                 schema = pa.schema([*self.schema(query), *added])
                 return local.hold(self._reader(lambda: scored, schema, entry))
-            self._scratch.append(name)
             scored.count()
-            scored.createOrReplaceTempView(name)
-        return Relation(self, sql.select([exp.Star()], sql.table(name)))
+        return Relation(self, sql.select([exp.Star()], view))
+
+    def cached(self, query: exp.Select) -> Expr:
+        with self.snapshot(), self.errors():
+            if not (view := self._persisted(self.connection.sql(self.render(query)))):
+                return query
+        self.announce(query)
+        return view
+
+    def _persisted(self, rows: Any) -> exp.Table | None:
+        """A scratch view whose rows the cluster keeps once it has read them."""
+        name = f"_sqlaudit_{uuid.uuid4().hex}"
+        try:
+            self._kept[name] = rows.persist()
+        except Exception:  # serverless keeps nothing
+            return None
+        self._scratch.append(name)
+        rows.createOrReplaceTempView(name)
+        return sql.table(name)
 
     def find_table(self, name: str) -> exp.Table | None:
         parts = sql.name_parts(name)
@@ -182,7 +195,7 @@ class Spark(Writable):
 
     def drop(self, name: str) -> None:
         with suppress(Exception):  # the session may have been stopped
-            self._scored.pop(name).unpersist()
+            self._kept.pop(name).unpersist()
             self.connection.catalog.dropTempView(name)
 
     def _disconnect(self) -> None:

@@ -18,6 +18,18 @@ class Tally:
 
     expression: Expr
     how: Literal["rows", "sum", "min", "max"] = "rows"
+    is_term: bool = False
+    """Whether the expression is already what a row adds, as in coded rows that carry it."""
+
+    def of_row(self, unit: Expr) -> Expr:
+        if self.is_term:
+            return self.expression
+        is_count = self.how == "rows"
+        return (
+            sql.indicator(self.expression, unit)
+            if is_count
+            else sql.cast(self.expression, "double")
+        )
 
 
 def _double() -> exp.DataType:
@@ -45,13 +57,8 @@ class Tallies:
     def of_row(self) -> list[Expr]:
         """What one row of the source adds."""
         unit = sql.literal(1) if self._weight is None else self._weight
-        values = [
-            sql.indicator(t.expression, unit)
-            if t.how == "rows"
-            else sql.cast(t.expression, "double")
-            for t in self._tallies
-        ]
-        return [sql.named(v, name) for v, name in zip([unit, *values], self.names, strict=True)]
+        values = [unit, *(tally.of_row(unit) for tally in self._tallies)]
+        return [*map(sql.named, values, self.names)]
 
     def of_group(self, of_rows: bool = False, adds: Sequence[Expr] = ()) -> list[Expr]:
         """What rows, or else smaller groups, add up to. `adds` stand in for s0, s1, ..."""

@@ -45,10 +45,7 @@ class Parts:
         tallies: Sequence[Tally],
         key: Expr | None = None,
     ) -> "Parts":
-        bits = (
-            sql.indicator(matching(items, pattern), sql.cast(sql.literal(2**bit), "bigint"))
-            for bit, pattern in enumerate(patterns)
-        )
+        bits = (sql.indicator(matching(items, x), sql.bit(i)) for i, x in enumerate(patterns))
         heads = {"bits": sql.total(bits), "k": sql.literal(0) if key is None else key}
         counted = Tallies(tallies, source.weight)
         rows = source.select(*map(sql.named, heads.values(), heads), *counted.of_row())

@@ -3,6 +3,7 @@
 Sums here are arrays whose last two axes are (numerator, denominator) and (earlier, later).
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from sqlaudit.counting.attributes import Attribute
+from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.items import Items
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
@@ -19,6 +21,7 @@ from sqlaudit.search.breakdown import Parts
 from sqlaudit.sources.source import Source
 
 _CLEAR = 3  # standard errors
+_MOST_SETS_AHEAD = 300
 
 _SUMMARY = "SELECT SUM(n), SUM(d), MIN(n), MIN(d - n), MAX(ABS(n - FLOOR(n))) FROM t"
 
@@ -49,6 +52,17 @@ class Change:
     @cached_property
     def items(self) -> Items:
         return Items(self.attributes, self.source.engine)
+
+    @cached_property
+    def counter(self) -> Counter:
+        """A warehouse counts ahead as deep as costs little more than the sets that are chosen."""
+        width = len(self.attributes)
+        depth = 1 + sum(math.comb(width, length) <= _MOST_SETS_AHEAD for length in (2, 3))
+        return Counter(self.source, self.attributes, by_side("n", "d"), depth)
+
+    def sums(self, counted: np.ndarray) -> np.ndarray:
+        """Of an answer of the `counter`."""
+        return paired(counted)
 
     @cached_property
     def _summary(self) -> list[float]:
@@ -141,6 +155,28 @@ class Change:
         n, d, nn, nd, dd = paired(parts.sums).sum(axis=-1).T
         variance = (nn - 2 * n / d * nd + (n / d) ** 2 * dd).sum() * (1 / d).sum() / d.sum()
         return bool(np.ptp(n / d) ** 2 > _CLEAR**2 * variance)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sizes(Change):
+    """The total of a rate's denominator, which the rate's counter has too."""
+
+    rate: Change
+
+    @classmethod
+    def of(cls, rate: Change) -> "Sizes":
+        source = rate.source
+        same = [sql.column(name) for name in source.types if name != "n"]
+        rows = source.select(*same, sql.named(sql.column("d"), "n"))
+        sizes = Source.of(source.engine, source.local, rows, source.name).sized_as(source)
+        return cls(sizes, rate.attributes, True, rate.units, rate=rate)
+
+    @property
+    def counter(self) -> Counter:
+        return self.rate.counter
+
+    def sums(self, counted: np.ndarray) -> np.ndarray:
+        return paired(counted)[..., [1, 1], :]
 
 
 class _RowTest:

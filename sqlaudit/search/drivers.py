@@ -8,12 +8,11 @@ from scipy import special
 
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.coding import coded
-from sqlaudit.counting.counter import Counter
 from sqlaudit.counting.items import stack
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.search.breakdown import Parts, matching
-from sqlaudit.search.changes import Change, by_side, paired
+from sqlaudit.search.changes import Change, Sizes, by_side, paired
 from sqlaudit.search.multiplicity import Chance
 from sqlaudit.search.panels import as_panel, panel_keys
 from sqlaudit.sources.source import Source
@@ -102,11 +101,7 @@ def _by_rate(change: Change, cells: list[Expr] | None) -> list[Driver]:
 
 def _with_size(change: Change, cells: list[Expr] | None, found: list[Driver]) -> list[Driver]:
     """Adds a segment that moved the rate by growing or shrinking."""
-    source = change.source
-    same = [sql.column(name) for name in source.types if name != "n"]
-    rows = source.select(*same, sql.named(sql.column("d"), "n"))
-    sizes = Source.of(source.engine, source.local, rows, source.name).sized_as(source)
-    for pattern in _strongest(replace(change, source=sizes, is_total=True), cells, _DEPTH):
+    for pattern in _strongest(Sizes.of(change), cells, _DEPTH):
         [alone] = _accounted(change, [pattern])
         if alone.by_size / alone.gap >= _LEAST_SHARE_BY_SIZE and change.differs(pattern):
             others = [d.pattern for d in found if not np.array_equal(d.pattern, pattern)]
@@ -154,15 +149,16 @@ def _widened(change: Change, pattern: np.ndarray, to_z_squared: float) -> np.nda
 
 def _candidates(change: Change) -> tuple[np.ndarray, np.ndarray]:
     """The strongest patterns of each length. In a wide table, only promising sets are extended."""
-    counter = Counter(change.source, change.attributes, by_side("n", "d"))
-    total = paired(counter.singles[counter.items.attribute == 0].sum(axis=0))
+    counter = change.counter
+    total = change.sums(counter.singles[counter.items.attribute == 0].sum(axis=0))
     nameable = np.isin(np.arange(len(counter.items)), counter.items.unpooled())
     columns = range(len(change.attributes))
     sets: list[tuple[int, ...]] = [(column,) for column in columns]
     patterns, strengths = [], []
     for _ in columns[:_DEPTH]:
         cells = counter.cells(sets)
-        found = change.strength(paired(cells.sums), total) * nameable[cells.patterns].all(axis=1)
+        found = change.strength(change.sums(cells.sums), total)
+        found = found * nameable[cells.patterns].all(axis=1)
         order = ranked(found)
         best = [i for i in order[:_TESTED_PER_DEPTH] if found[i] > 0]
         patterns.append(cells.patterns[best])

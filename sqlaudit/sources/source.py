@@ -69,6 +69,8 @@ class Source:
     stored_types: dict[str, pa.DataType] = field(default_factory=dict)
     strays: dict[str, int] = field(default_factory=dict)
     """How many cells of a column its reading makes NULL."""
+    is_coded: bool = False
+    """Whether its columns are codes and numbers that a run has worked out from a user's table."""
 
     @classmethod
     def of(

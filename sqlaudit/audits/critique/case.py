@@ -18,6 +18,7 @@ from sqlaudit.errors import AuditError
 from sqlaudit.profiles.profile import Profile
 from sqlaudit.profiles.profiling import profile
 from sqlaudit.queries.row_columns import joined_twins
+from sqlaudit.sources.source import Source
 
 STRATA = 10
 
@@ -80,6 +81,10 @@ class Case:
         self.attributes = attributes[: len(fine)]
         self.coarse = {attribute.name: attribute for attribute in attributes[len(fine) :]}
         """The same in fewer ranges, for groups of several conditions."""
+
+    def rows_of(self, *sides: int) -> Source:
+        has_others = len(self.subject.claim.sides) > len(sides)
+        return self.rows.filter(self.subject.on_sides(*sides)) if has_others else self.rows
 
     def written(self, attributes: list[Attribute]) -> Items:
         """Items whose conditions fit into the user's query."""

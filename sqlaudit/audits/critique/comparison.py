@@ -33,7 +33,7 @@ class Comparison:
         self.case, self.subject, self.sides = case, case.subject, sides
         self.groups = [self.subject.claim.sides[side] for side in sides]
         self.evidence = Evidence(self.subject, self.groups)
-        self.rows = case.rows.filter(self.subject.on_sides(*sides))
+        self.rows = case.rows_of(*sides)
         self.is_total = self.subject.aggregate.shape == "total"
         self.overall = Strata.of(case.cells, 0, sides)
         self.calendar = self._calendar(case.unit_totals)

@@ -192,7 +192,7 @@ class Estimator:
                 tallies["odd", i] = Tally(sql.fill("$x < 0 OR $x > $w OR $x <> FLOOR($x)", **given))
                 tallies["within", i] = Tally(sql.fill("$x - $x * $x / $w", **given), "sum")
         pairs = list(combinations_with_replacement(terms, 2)) if spread else []
-        for i, j in pairs:
+        for i, j in (pair for pair in pairs if len(self._parts) not in pair):
             product = sql.fill("$a * $b / $w", a=terms[i], b=terms[j], w=self._size)
             tallies[i, j] = Tally(product, "sum")
         del tallies[len(self._parts)]  # a counter always gives the size
@@ -205,8 +205,8 @@ class Estimator:
         parts, products = np.zeros((len(size), width)), np.zeros((len(size) * spread, width, width))
         parts[:, list(terms)] = np.column_stack([sums[i] for i in terms])
         parts = parts @ self._uncentre.T if spread else parts
-        for i, j in pairs:
-            products[:, i, j] = products[:, j, i] = sums[i, j]
+        for i, j in pairs:  # a term's product with the size, for each unit of size, is the term
+            products[:, i, j] = products[:, j, i] = sums.get((i, j), sums[i])
         divides = np.ones(len(size), bool)
         for i, part in enumerate(self._parts):
             value = subject.values[part.argument]

@@ -1,8 +1,10 @@
 """The search of one table for some checks: its conditions, its counter, and its leads' rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from sqlaudit.audits.groups.extras import Labels, Thresholds, date_parts, telling
 from sqlaudit.audits.groups.outcome import Outcome
@@ -12,7 +14,7 @@ from sqlaudit.counting.attributes import Attribute, cut
 from sqlaudit.counting.coding import coded
 from sqlaudit.counting.columns import MOST_LISTED_VALUES, ColumnOptions, Columns, choose_columns
 from sqlaudit.counting.counter import Counter
-from sqlaudit.counting.items import Items
+from sqlaudit.counting.items import NO_ITEM, Items
 from sqlaudit.counting.sides import Sides
 from sqlaudit.counting.walk import check_depth, default_min_size
 from sqlaudit.engines import sql
@@ -51,6 +53,7 @@ class Scan:
         if columns is None:
             self.restating.screen_ordered()
         self._keys: dict[str, Expr] = {}
+        self._split: tuple[list[tuple], Parts] | None = None
         self._prepare(has_extras=is_tested and columns is None)
         self.total = self.counter.singles[self.items.attribute == 0].sum(axis=0)
         if columns is None:
@@ -97,10 +100,8 @@ class Scan:
         source, tallies = self.columns.source, self.outcome.quantities.tallies
         adds = [self._carry(add.this) for add in Tallies(tallies, source.weight).of_row()[1:]]
         self.rows, attributes = coded(source, attributes, self._keys)
-        self.tallies = [
-            Tally(sql.fill("$x > 0", x=x)) if tally.how == "rows" else Tally(x, "sum")
-            for tally, x in zip(tallies, adds, strict=True)
-        ]
+        pairs = zip(adds, tallies, strict=True)
+        self.tallies = [Tally(x, tally.how, is_term=True) for x, tally in pairs]
         return attributes
 
     def run(self, reference: tuple[Columns, Sequence[Tally]] | None = None) -> "Scan":
@@ -128,8 +129,21 @@ class Scan:
         return self
 
     def parts(self, patterns: np.ndarray) -> Parts:
-        """Every tally of some patterns, by the outcome's detail if it has one."""
-        return Parts.of(self.rows, self.items, patterns, self.tallies, self._detail)
+        """Every tally of some patterns, by the outcome's detail if it has one.
+
+        The last answer also serves any of its patterns.
+        """
+        wanted = [tuple(pattern[pattern != NO_ITEM]) for pattern in patterns]
+        if self._split is None or not set(wanted) <= set(self._split[0]):
+            self._split = wanted, self._parts(patterns)
+        known, parts = self._split
+        return replace(parts, matches=parts.matches[[*map(known.index, wanted)]])
+
+    def _parts(self, patterns: np.ndarray) -> Parts:
+        if self._detail:
+            return Parts.of(self.rows, self.items, patterns, self.tallies, self._detail)
+        matches, sums = self.counter.overlaps(patterns)
+        return Parts(matches.T, sums, np.zeros(len(sums), int), pa.array([0]))
 
     def _choose(self) -> Columns:
         outcome, settings = self.outcome, self.settings

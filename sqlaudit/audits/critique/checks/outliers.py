@@ -18,15 +18,16 @@ from sqlaudit.stats import extremes
 _OUT_OF_REACH = 2.5 * extremes.MOST_EXTREME**0.5
 _MANY_ROWS = 100
 
-_VALUES = "SELECT v, SUM(w) AS w FROM $rows AS t WHERE v IS NOT NULL GROUP BY v"
-
-_MEDIAN = """
-SELECT MIN(CASE WHEN 2 * upto >= total THEN v END) AS low,
-  MIN(CASE WHEN 2 * upto > total THEN v END) AS high, MAX(total) AS units
-FROM (SELECT v, SUM(w) OVER (ORDER BY v) AS upto, SUM(w) OVER () AS total FROM $values AS t) AS t
+_FURTHEST = """
+SELECT v, w, median, units FROM (
+  SELECT v, w, units, (MIN(CASE WHEN 2 * upto >= units THEN v END) OVER ()
+    + MIN(CASE WHEN 2 * upto > units THEN v END) OVER ()) / 2 AS median
+  FROM (
+    SELECT v, w, SUM(w) OVER (ORDER BY v) AS upto, SUM(w) OVER () AS units
+    FROM (SELECT v, SUM(w) AS w FROM $rows AS t WHERE v IS NOT NULL GROUP BY v) AS t
+  ) AS t
+) AS t ORDER BY ABS(v - median) DESC, v LIMIT $limit
 """
-
-_FURTHEST = "SELECT v, w FROM $values AS t ORDER BY ABS(v - $median) DESC, v LIMIT $limit"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,13 +83,10 @@ def _extremes(source: Source, value: Expr) -> tuple[int, float, Expr] | None:
     """How many values are extreme, the median, and the condition that the other rows meet."""
     weight = sql.cast(source.weight or sql.literal(1), "double")
     rows = source.select(sql.named(sql.cast(value, "double"), "v"), sql.named(weight, "w"))
-    values = sql.fill(_VALUES, rows=rows)
-    low, high, units = source.engine.fetch_row(sql.fill(_MEDIAN, values=values))
-    if low is None:
+    furthest = source.engine.fetch(sql.fill(_FURTHEST, rows=rows, limit=extremes.NEEDED))
+    if not furthest.num_rows:
         return None
-    median = (low + high) / 2
-    furthest = sql.fill(_FURTHEST, values=values, median=median, limit=extremes.NEEDED)
-    found, repeats = (column.to_numpy() for column in source.engine.fetch(furthest).columns)
+    found, repeats, (median, *_), (units, *_) = (x.to_numpy() for x in furthest.columns)
     found = np.repeat(found, np.ceil(np.minimum(repeats, extremes.NEEDED)).astype(int))
     distances = np.abs(found - median)
     count = extremes.count_extremes(distances, int(units))
@@ -101,7 +99,11 @@ def _extremes(source: Source, value: Expr) -> tuple[int, float, Expr] | None:
         for test, sign in (("$x > $edge", -1), ("$x < $edge", 1))
         if (np.sign(found[:count] - median) == sign).any()
     ]
-    return count, median, sql.fill("$within OR $x IS NULL", within=sql.all_of(limits), x=value)
+    return (
+        count,
+        float(median),
+        sql.fill("$within OR $x IS NULL", within=sql.all_of(limits), x=value),
+    )
 
 
 def _records(pair: Comparison, ordinary: Expr, value: Expr, median: float) -> list[dict]:

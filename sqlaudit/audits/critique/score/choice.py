@@ -37,12 +37,7 @@ def score_claim(case: Case) -> tuple[dict[str, Any], dict[str, pa.Table]]:
     sets = _attribute_sets(sizes, settings.max_depth, case.rows.rows, sides, most)
     absent = 0.0 if subject.aggregate.shape == "total" else np.nan
     attribute_of = Items(attributes, subject.source.engine).attribute
-    rows = (
-        case.rows.filter(subject.on_sides(*range(sides)))
-        if len(subject.claim.sides) > sides
-        else case.rows
-    )
-    cells = case.estimator.measure(rows, attributes, sets)
+    cells = case.estimator.measure(case.rows_of(*range(sides)), attributes, sets)
     refinements, slices = refine(cells, sides, attribute_of, len(filters), absent)
     summary = {
         "score": refinements.score,
