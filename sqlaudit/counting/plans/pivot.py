@@ -20,7 +20,7 @@ from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 
 _LANE_BITS = 63
-_BLOCK_CELLS = 1024
+_BLOCK_CELLS = 2560  # over all strata, of which there are about as many as tallies
 _BLOCKS_PER_QUERY = 16
 _LANES_PER_QUERY = 80  # more would not fit the processor's cache
 _MOST_LANE_CELLS = 60_000_000  # of eight bytes each
@@ -78,7 +78,7 @@ class Pivot(Plan):
         """Numbers runs of attributes, so that a block of `depth` - 1 runs has few enough cells."""
         groups, cells = [], math.inf
         for size in self.items.sizes.tolist():
-            is_new = (cells * size) ** (depth - 1) > _BLOCK_CELLS
+            is_new = (cells * size) ** (depth - 1) * len(self.tallies.names) > _BLOCK_CELLS
             groups.append(is_new)
             cells = size if is_new else cells * size
         return np.cumsum(groups) - 1
