@@ -13,11 +13,13 @@ from sqlaudit.counting.packing import WORD_BITS
 from sqlaudit.engines import sql
 from sqlaudit.engines.base import Engine
 from sqlaudit.engines.sql import Expr
+from sqlaudit.threads import threaded_map
 
 NO_ITEM = -1
 """Pads a shorter pattern among longer ones."""
 
 _NO_TEXTS = ("", "1 = 1", "all rows")
+_SPELLED_AT_ONCE = 100_000
 
 
 class Items:
@@ -73,35 +75,47 @@ class Items:
         condition = self.attributes[self.attribute[item]].condition(self.code[item])
         return entry, self._render(condition), value.describe(name)
 
-    def spell(self, patterns: np.ndarray, also: Expr | None = None) -> dict[str, pa.Array]:
+    def spell(self, patterns: np.ndarray, also: Expr | None = None) -> dict[str, pa.ChunkedArray]:
         """The `pattern`, `condition` and `description` columns. Each condition requires `also`."""
         padded = stack([patterns, np.zeros((0, 1), int)])
-        shown = padded != NO_ITEM
-        shown[:, 0] = True  # the empty pattern has a text too
-        used = np.bincount(padded[shown] - NO_ITEM)
-        named = (np.flatnonzero(used) + NO_ITEM).tolist()
-        written = [_NO_TEXTS if item == NO_ITEM else self._texts(item) for item in named]
-        ends = np.append(0, shown.sum(axis=1).cumsum())
-
-        # Each text has four forms, by whether it opens a pattern and whether it closes one. So the
-        # forms are copied once, end to end, and millions of patterns need no joining.
-        forms = 4 * (np.cumsum(used > 0) - 1)[padded[shown] - NO_ITEM]
-        forms[ends[:-1]] += 2
-        forms[ends[1:] - 1] += 1
-
-        def joined(part: int, between: str, opening: str = "", closing: str = "") -> pa.Array:
-            around = [*product([between, opening], ["", closing])]
-            texts = [before + entry[part] + after for entry in written for before, after in around]
-            _, offsets, letters = pa.array(texts, pa.string()).take(forms).buffers()
-            starts = pa.py_buffer(np.frombuffer(offsets, np.int32, len(forms) + 1)[ends])
-            return pa.StringArray.from_buffers(len(padded), starts, letters)
-
+        is_used = np.zeros(len(self) + 1, dtype=bool)  # the last is for NO_ITEM
+        is_used[padded] = True
+        written = [*map(self._texts, np.flatnonzero(is_used[:-1]).tolist()), _NO_TEXTS]
+        entries, conditions, descriptions = zip(*written, strict=True)
         required = "" if also is None else f" AND {self._render(also)}"
-        return {
-            "pattern": joined(0, ", ", "{", "}"),
-            "condition": joined(1, " AND ", closing=required),
-            "description": joined(2, ", "),
+        columns = {
+            "pattern": _forms(entries, ", ", "{", "}"),
+            "condition": _forms(conditions, " AND ", "", required),
+            "description": _forms(descriptions, ", ", "", ""),
         }
+        places = np.append(np.cumsum(is_used[:-1]) - 1, len(written) - 1)
+        parts = np.array_split(padded, len(padded) // _SPELLED_AT_ONCE + 1)
+        spelled = threaded_map(lambda part: _joined(part, places, columns.values()), parts)
+        return dict(zip(columns, map(pa.chunked_array, zip(*spelled, strict=True)), strict=True))
+
+
+def _forms(texts: Sequence[str], between: str, opening: str, closing: str) -> pa.Array:
+    """Each text four times: within a pattern, at its end, at its start, and alone."""
+    around = [*product([between, opening], ["", closing])]
+    return pa.array([start + text + end for text in texts for start, end in around], pa.string())
+
+
+def _joined(
+    patterns: np.ndarray, places: np.ndarray, columns: Iterable[pa.Array]
+) -> list[pa.Array]:
+    """Taking the items' forms lays them end to end, so joining them only drops some offsets."""
+    shown = patterns != NO_ITEM
+    shown[:, 0] = True  # the empty pattern has a text too
+    ends = np.append(0, shown.sum(axis=1).cumsum())
+    chosen = 4 * places[patterns[shown]]
+    chosen[ends[:-1]] += 2
+    chosen[ends[1:] - 1] += 1
+    joined = []
+    for forms in columns:
+        _, offsets, letters = forms.take(chosen).buffers()
+        starts = pa.py_buffer(np.frombuffer(offsets, np.int32, len(chosen) + 1)[ends])
+        joined.append(pa.StringArray.from_buffers(len(patterns), starts, letters))
+    return joined
 
 
 def stack(patterns: Sequence[np.ndarray]) -> np.ndarray:
@@ -125,7 +139,9 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     which, count = np.zeros(len(rows), dtype=np.int64), 1
     for position, values in enumerate(rows.T, start=1):
         span = int(values.max(initial=0)) + 1
-        which, count = which * span + values, count * span
+        which *= span
+        which += values
+        count *= span
         if count > 2**40 or (position == rows.shape[1] and count > 8 * len(rows)):
             which = np.unique(which, return_inverse=True)[1]
             count = int(which.max()) + 1

@@ -38,6 +38,16 @@ def test_a_plan_counts_exactly(db, plan, depth):
     assert (found == has.all(axis=2).T @ adds).all()
 
 
+def test_patterns_are_spelled_alike_in_any_number_of_parts(db, monkeypatch):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(4, size=(200, 4))).add_prefix("é")
+    whole = db.gaps(frame, min_size=12)
+    monkeypatch.setattr("sqlaudit.counting.items._SPELLED_AT_ONCE", 7)
+    parts = db.gaps(frame, min_size=12)
+    assert parts["gaps"].equals(whole["gaps"])
+    assert str(parts) == str(whole)
+    assert set(whole["gaps"].description.str.count(" = ")) == {2, 3}
+
+
 def levels(families, promise):
     seen = []
 

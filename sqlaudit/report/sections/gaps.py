@@ -4,6 +4,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from sqlaudit.report import words
 from sqlaudit.report.blocks import Block, Heading, Level, Paragraph, Section, Table
 from sqlaudit.results.findings import Findings
+from sqlaudit.threads import threaded_map
 
 _SEARCHED = 20_000
 _SHOWN = 4
@@ -38,8 +40,10 @@ def describe(findings: Findings) -> Section:
     )
     values = sorted(named(_nameable(table, "rare value")), key=coarseness)
     # A combination that occurs is sure to be possible.
-    is_pair = pc.count_substring(table["pattern"], '": ').to_numpy() <= 2
-    is_pair &= table["size"].to_numpy() > 0
+    lengths = threaded_map(partial(pc.count_substring, pattern='": '), table["pattern"].chunks)
+    is_pair = (pa.chunked_array(lengths, pa.int32()).to_numpy() <= 2) & (
+        table["size"].to_numpy() > 0
+    )
     pairs, related = (
         sorted(named(_nameable(table, reason, is_pair)), key=coarseness)
         for reason in ("rare parts", "correlated")
@@ -65,8 +69,8 @@ def describe(findings: Findings) -> Section:
 
 def _nameable(table: pa.Table, reason: str, among: np.ndarray | bool = True) -> list[dict]:
     """The gaps of one reason that someone could go and fill: nobody collects NULLs."""
-    rows = np.flatnonzero(pc.equal(table["reason"], reason).to_numpy() & among)
-    first = table.take(rows[:_SEARCHED]).to_pylist()
+    chosen = pc.equal(table["reason"], reason).to_numpy() & among
+    first = table.filter(chosen & (chosen.cumsum() <= _SEARCHED)).to_pylist()
     gaps = [gap | {"values": json.loads(gap["pattern"])} for gap in first]
     return [gap for gap in gaps if {None, "", "(rare values)"}.isdisjoint(gap["values"].values())]
 
