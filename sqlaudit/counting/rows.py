@@ -24,6 +24,7 @@ Layout: TypeAlias = dict[int, int]
 """For each attribute of a block, the bit of the block's key at which its code starts."""
 
 _BLOCKS_PER_QUERY = 16
+_WORTH_PARTS = 3_000_000  # pairs of a row and a block
 
 _RARITY = "LIST_EXTRACT(CAST($each AS DOUBLE[]), CAST($code AS BIGINT) + 1)"
 _DRAWN = "SELECT * FROM $rows AS t ORDER BY HASH(rowid) / $priority LIMIT $count"
@@ -144,13 +145,11 @@ class WarehouseRows:
         return sql.select(columns, rows, group_by=map(sql.column, names))
 
     def blocks(self, layouts: dict[int, Layout]) -> list[exp.Table]:
-        """All in one scan. Grouping the words first stops a planner from making them anew."""
+        """All in one scan."""
         used = sorted({a for layout in layouts.values() for a in layout})
         packing = Packing([self.items.attributes[a] for a in used])
-        sets = [map(used.index, layout) for layout in layouts.values()]
-        masked = packing.masked(self._grouped(packing.words), sets, self.tallies.names)
-        keys = [sql.column("block"), *packing.columns]
-        cells = sql.fill(_GROUP, keys=keys, totals=self.tallies.of_group(), rows=masked)
+        sets = [[*map(used.index, layout)] for layout in layouts.values()]
+        cells = self._cells(packing, sets)
         listing = {"block": np.arange(len(sets)), "number": list(layouts)}
         for a in used:
             listing[f"m{a}"] = [2 ** at[a] if a in at else 0 for at in layouts.values()]
@@ -167,6 +166,22 @@ class WarehouseRows:
             layouts=self.local.attach(pa.table(listing)),
         )
         return [self.local.keep(keyed)] * len(layouts)
+
+    def _cells(self, packing: Packing, sets: list[list[int]]) -> Expr:
+        keys, names = [sql.column("block"), *packing.columns], self.tallies.names
+
+        def summed(rows: Expr) -> Expr:
+            return sql.fill(_GROUP, keys=keys, totals=self.tallies.of_group(), rows=rows)
+
+        if self.count * len(sets) >= _WORTH_PARTS:
+            rows = self.source.select(*(x.copy() for x in packing.words), *self.tallies.of_row())
+            parts = self.source.engine.in_parts(
+                rows, lambda part: summed(packing.masked(part, sets, names))
+            )
+            if parts:
+                return summed(parts)
+        # Grouping the words first also stops a planner from making them anew for each set.
+        return summed(packing.masked(self._grouped(packing.words), sets, names))
 
     def grouped(self, attributes: Sequence[int]) -> Expr:
         packing = Packing([self.items.attributes[a] for a in attributes])

@@ -216,6 +216,10 @@ class Engine(ABC):
         """Rows that a run reads many times, worked out once if the engine lets a reader do that."""
         return query
 
+    def in_parts(self, rows: exp.Select, query: Callable[[exp.Table], Expr]) -> Expr | None:
+        """DuckDB's answers to a query on each part of some rows, if it can run beside them."""
+        return None
+
     def find_table(self, name: str) -> exp.Table | None:
         """The table or view that a user means by a name, best in its own case."""
         spellings = []

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -12,6 +13,7 @@ from sqlglot import exp
 from sqlaudit.engines import dialects, sql, storage
 from sqlaudit.engines.address import Address
 from sqlaudit.engines.base import BATCH_ROWS, BatchFunction, Holder, Query, Relation
+from sqlaudit.engines.spark_parts import PART, answered_in_parts
 from sqlaudit.engines.sql import Expr
 from sqlaudit.engines.writable import Writable
 from sqlaudit.errors import EngineError
@@ -31,7 +33,7 @@ class Spark(Writable):
     def __init__(self, connection: Any = None) -> None:
         super().__init__(connection)
         self._tag = f"sqlaudit_{uuid.uuid4().hex}"
-        self._kept: dict[str, Any] = {}
+        self._views: dict[str, Any] = {}
         self._configured = False
 
     def _connect(self, address: Address) -> Any:
@@ -158,15 +160,32 @@ class Spark(Writable):
         self.announce(query)
         return view
 
+    def in_parts(self, rows: exp.Select, query: Callable[[exp.Table], Expr]) -> Expr | None:
+        """For a GROUP BY of many cells, at which Spark's own is several times slower."""
+        if not self._executors_have_duckdb:
+            return None
+        text = query(sql.table(PART)).sql(dialects.DUCKDB.dialect)
+        with self.snapshot(), self.errors():
+            return self._view(answered_in_parts(self.connection.sql(self.announce(rows).sql), text))
+
+    @cached_property
+    def _executors_have_duckdb(self) -> bool:
+        with suppress(EngineError), self.snapshot(), self.errors():
+            return bool(answered_in_parts(self.connection.range(1, 2, 1, 1), "SELECT 1").collect())
+        return False
+
     def _persisted(self, rows: Any) -> exp.Table | None:
-        """A scratch view whose rows the cluster keeps once it has read them."""
-        name = f"_sqlaudit_{uuid.uuid4().hex}"
+        """A view whose rows the cluster keeps once it has read them."""
         try:
-            self._kept[name] = rows.persist()
+            return self._view(rows.persist())
         except Exception:  # serverless keeps nothing
             return None
-        self._scratch.append(name)
+
+    def _view(self, rows: Any) -> exp.Table:
+        name = f"_sqlaudit_{uuid.uuid4().hex}"
         rows.createOrReplaceTempView(name)
+        self._scratch.append(name)
+        self._views[name] = rows
         return sql.table(name)
 
     def find_table(self, name: str) -> exp.Table | None:
@@ -195,8 +214,8 @@ class Spark(Writable):
 
     def drop(self, name: str) -> None:
         with suppress(Exception):  # the session may have been stopped
-            self._kept.pop(name).unpersist()
             self.connection.catalog.dropTempView(name)
+            self._views.pop(name).unpersist()
 
     def _disconnect(self) -> None:
         self.connection.stop()

@@ -8,8 +8,10 @@ import pyarrow as pa
 from sqlaudit.audits.label import document
 from sqlaudit.audits.label.candidates import within
 from sqlaudit.audits.label.objectives import OBJECTIVES
+from sqlaudit.counting.coding import coded
 from sqlaudit.counting.columns import MOST_LISTED_VALUES, ColumnOptions, Names, choose_columns
 from sqlaudit.counting.counter import Counter
+from sqlaudit.counting.items import Items
 from sqlaudit.counting.walk import check_depth
 from sqlaudit.errors import AuditError, find_name
 from sqlaudit.profiles.profiling import profile
@@ -34,8 +36,9 @@ def label(
     chosen.profiles.sort(key=lambda column: column.name)
     names = [column.name for column in chosen.profiles]
     check_depth(len(names), depth)
-    counter = Counter(chosen.source, chosen.attributes(most_values=MOST_LISTED_VALUES), depth=depth)
-    items = counter.items
+    cut = chosen.attributes(most_values=MOST_LISTED_VALUES)
+    items = Items(cut, source.engine, source.as_written)
+    counter = Counter(*coded(chosen.source, cut, {}), depth=depth)
     sizes = counter.singles[:, 0]
 
     scorer = OBJECTIVES[objective](counter, sizes / source.size)

@@ -88,7 +88,7 @@ class RowErrors:
 
     def _score(self, members: AttributeSet) -> "_Score":
         if members not in self._scores:
-            rows = self._estimates(members)
+            rows = self._rows.engine.traits.apart(self._estimates(members))
             query = sql.fill(_WORST, codes=self._codes, rows=rows, n=_WITNESSES)
             *codes, counts, most, mean, square, mean_q, most_q = (
                 values.cast("double").to_numpy()
