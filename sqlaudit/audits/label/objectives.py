@@ -74,9 +74,10 @@ class RowErrors:
     def _estimates(self, members: AttributeSet) -> sql.Expr:
         items = self._counter.items
         keys = [self._codes[a].copy() for a in members]
-        estimate: sql.Expr = exp.Window(
-            this=exp.Sum(this=sql.column("s0")), partition_by=keys, over="OVER"
-        )
+        estimate = sql.cast(sql.literal(self._counter.source.size), "double")
+        if members:
+            stored = exp.Sum(this=sql.column("s0"))
+            estimate = exp.Window(this=stored, partition_by=keys, over="OVER")
         for a, code in enumerate(self._codes):
             if a not in members:
                 shares = enumerate(self._shares[items.attribute == a].tolist())
@@ -115,14 +116,16 @@ class _Score(NamedTuple):
 
 
 _WORST = """
-SELECT $codes, "s0", miss, AVG(miss) OVER () AS a, AVG(miss * miss) OVER () AS b,
-  AVG(q) OVER () AS c, MAX(q) OVER () AS d
-FROM (
+WITH scored AS (
   SELECT $codes, "s0", e, miss, CASE WHEN f > "s0" THEN f / "s0" ELSE "s0" / f END AS q FROM (
     SELECT $codes, "s0", e, ABS(e - "s0") AS miss, CASE WHEN e < 1 THEN 1 ELSE e END AS f
     FROM $rows AS t
   ) AS t
-) AS t ORDER BY miss DESC, e, $codes LIMIT $n
+)
+SELECT $codes, "s0", miss, a, b, c, d
+FROM (SELECT * FROM scored ORDER BY miss DESC, e, $codes LIMIT $n) AS worst CROSS JOIN (
+  SELECT AVG(miss) AS a, AVG(miss * miss) AS b, AVG(q) AS c, MAX(q) AS d FROM scored
+) AS whole ORDER BY miss DESC, e, $codes
 """
 
 
