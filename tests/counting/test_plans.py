@@ -9,6 +9,7 @@ import pytest
 from sqlaudit.counting import walk as walking
 from sqlaudit.counting.columns import ColumnOptions, choose_columns
 from sqlaudit.counting.counter import Counter
+from sqlaudit.counting.plans import pivot
 from sqlaudit.counting.plans.planner import PLANS, preferring
 from sqlaudit.engines import sql
 from sqlaudit.profiles.tallies import Tally
@@ -36,6 +37,13 @@ def test_a_plan_counts_exactly(db, plan, depth):
     has = codes[:, counter.items.attribute[patterns]] == counter.items.code[patterns]
     adds = np.column_stack([np.ones(900), frame.u < 0.3, frame.v < 0.3])
     assert (found == has.all(axis=2).T @ adds).all()
+
+
+@pytest.mark.parametrize("depth", [2, 3, 4])
+def test_a_pivot_counts_exactly_in_many_statements(db, monkeypatch, depth):
+    for name, most in {"_BLOCK_CELLS": 700, "_BLOCKS_PER_QUERY": 3, "_LANES_PER_QUERY": 2}.items():
+        monkeypatch.setattr(pivot, name, most)
+    test_a_plan_counts_exactly(db, pivot.Pivot, depth)
 
 
 def test_patterns_are_spelled_alike_in_any_number_of_parts(db, monkeypatch):

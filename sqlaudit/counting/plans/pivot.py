@@ -1,4 +1,4 @@
-"""The plan for wide tables: group by a pattern's first attributes, and sum flags for its last item.
+"""The plan for wide tables: group by all but one of a pattern's items, and sum flags for that one.
 
 Several items' counters lie side by side in one integer, a lane, so one SUM counts them all.
 """
@@ -29,8 +29,9 @@ _MOST_TALLIES = 4
 # A cell's key has a digit for each attribute of its block, and a lowest one for its stratum: the
 # tallies that its rows add to. Its digits for one set of attributes make the key of a prefix.
 _ROLL_UP = """
-SELECT start + $digits AS prefix, tally, CAST(SUM(CAST(COLUMNS('^lane') AS BIGINT)) AS BIGINT)
-FROM $cells AS c JOIN $sets AS s ON c.block = s.block AND cell % $strata = stratum GROUP BY 1, 2
+SELECT start + $digits AS prefix, tally, CAST(SUM(COLUMNS('^lane')) AS BIGINT)
+FROM (SELECT CAST(COLUMNS(*) AS BIGINT) FROM $cells AS c) AS c
+JOIN $sets AS s ON c.block = s.block AND cell % $strata = stratum GROUP BY 1, 2
 """
 _STRATUM = "LIST_POSITION(CAST($strata AS INT[]), $bits) - 1"
 _FLAG = "LIST_EXTRACT(CAST($ones AS BIGINT[]), CAST($code AS BIGINT) + 1)"
@@ -69,10 +70,11 @@ class Pivot(Plan):
         rows, lanes = self.rows.count, _Lanes.of(request.singles).lane[-1] + 1
         if rows * lanes > _MOST_LANE_CELLS:
             return math.inf
-        blocks = len(distinct_rows(self._runs(request.depth)[request.sets[0][:, :-1]])[0])
-        summed = blocks * lanes / request.depth
+        sets = self._turned(request.sets[0], np.arange(len(self.items.sizes)))
+        blocks = len(self._blocks(sets[:, :-1])[0])
+        summed = blocks * lanes * (1 - 1 / request.depth)
         building = 0 if self._table else len(self.items) * (300_000 + 10 * rows)
-        return self.share_of(building, request) + blocks * 4e6 + summed * (300_000 + 5 * rows)
+        return self.share_of(building, request) + blocks * 4e6 + summed * (300_000 + 4 * rows)
 
     def _runs(self, depth: int) -> np.ndarray:
         """Numbers runs of attributes, so that a block of `depth` - 1 runs has few enough cells."""
@@ -83,10 +85,31 @@ class Pivot(Plan):
             cells = size if is_new else cells * size
         return np.cumsum(groups) - 1
 
+    def _turned(self, rows: np.ndarray, attribute: np.ndarray) -> np.ndarray:
+        """Patterns or sets, with the first member put last where the others lie in the upper half.
+
+        Of three attributes two lie in one half, so half as many blocks will do.
+        """
+        if rows.shape[1] < 3:
+            return rows
+        runs = self._runs(rows.shape[1])
+        is_upper = (runs > runs[-1] // 2)[attribute][rows[:, 1]]
+        return np.where(is_upper, np.roll(rows.T, -1, axis=0), rows.T).T
+
+    def _blocks(self, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which attributes each block has, and the block of each set. Neighbours share lanes."""
+        runs = self._runs(sets.shape[1] + 1)
+        own = runs[sets]
+        # Two attributes of one run need no block of their own, since it has one with a neighbour.
+        own[:, 1:] ^= own[:, 1:] == own[:, :-1]
+        blocks, block_of = distinct_rows(np.sort(own, axis=1)[:, ::-1])
+        return (runs == blocks[:, :, None]).any(axis=1), block_of
+
     def count(self, request: Request) -> np.ndarray:
-        lanes, last = _Lanes.of(request.singles), request.patterns[:, -1]
+        patterns = self._turned(request.patterns, self.items.attribute)
+        lanes, last = _Lanes.of(request.singles), patterns[:, -1]
         self._table = self._table or self._build(lanes)
-        prefixes, prefix_of = distinct_rows(request.patterns[:, :-1])
+        prefixes, prefix_of = distinct_rows(patterns[:, :-1])
         needed = np.zeros((lanes.lane[-1] + 1, len(prefixes)), dtype=bool)
         places = lanes.lane[last] * len(prefixes) + prefix_of
         needed.ravel()[places] = True
@@ -98,9 +121,7 @@ class Pivot(Plan):
     def _sums(self, prefixes: np.ndarray, needed: np.ndarray) -> np.ndarray:
         """By lane, prefix and tally, at least for the lanes and prefixes that are needed."""
         sets, set_of = distinct_rows(self.items.attribute[prefixes])
-        runs = self._runs(prefixes.shape[1] + 1)
-        blocks, block_of = distinct_rows(runs[sets][:, ::-1])  # so that neighbours share lanes
-        members = (runs == blocks[:, :, None]).any(axis=1)
+        members, block_of = self._blocks(sets)
         sizes = np.where(members, self.items.sizes, 1)
         strides = len(self._strata) * sizes.cumprod(axis=1) // sizes * members
 
