@@ -26,6 +26,7 @@ from sqlaudit.rules import Rule
 from sqlaudit.rules.lookups import Lookup
 from sqlaudit.rules.values import Columns
 from sqlaudit.sources.names import one_or_several
+from sqlaudit.threads import threaded_map
 
 _HELD_OUT_SHARE = 0.2
 _MOST_TRAINING_ROWS = 20_000  # more would add time and little else; the rest calibrate
@@ -114,15 +115,18 @@ def fit_scorer(
     training, held_out = rows.take(slice(split)), rows.take(slice(split, None))
     boundaries = {name: markov_boundary(graph, name) for name in columns}
     level, published = settings.level(len(columns)), settings.method == "cqr"
-    judges: list[Judge | None] = []
-    for name in watched:
+
+    def judges_of(name: str) -> list[Judge | None]:
         boundary = boundaries[name]
         if published:
-            judges.append(quantiles.QuantileJudge.fit(training, held_out, name, boundary, level))
-        elif np.mean(training.confirmed.get(name, 0)) < _SETTLED:
-            parents = list(graph.pred[name]) if for_later else boundary
-            judges += _judges(training, name, boundary, parents)
-    scorer = Scorer(columns, list(graph.edges), boundaries, [judge for judge in judges if judge])
+            return [quantiles.QuantileJudge.fit(training, held_out, name, boundary, level)]
+        if np.mean(training.confirmed.get(name, 0)) >= _SETTLED:
+            return []
+        parents = list(graph.pred[name]) if for_later else boundary
+        return list(_judges(training, name, boundary, parents))
+
+    judges = [judge for some in threaded_map(judges_of, watched) for judge in some if judge]
+    scorer = Scorer(columns, list(graph.edges), boundaries, judges)
     scorer.growing, scorer.clusters = growing, Clusters.fit(rows, watched)
     numbers = [name for name in watched if columns[name].continuous and not published]
     recurring = (Recurring.fit(training, name, boundaries[name]) for name in numbers)
