@@ -74,7 +74,7 @@ class RowErrors:
     def _estimates(self, members: AttributeSet) -> sql.Expr:
         items = self._counter.items
         keys = [self._codes[a].copy() for a in members]
-        estimate = sql.cast(sql.literal(self._counter.source.size), "double")
+        estimate: sql.Expr = sql.cast(sql.literal(self._counter.source.size), "double")
         if members:
             stored = exp.Sum(this=sql.column("s0"))
             estimate = exp.Window(this=stored, partition_by=keys, over="OVER")
