@@ -41,7 +41,8 @@ class Stems(Plan):
             return math.inf
         stems = _split(request.patterns)[0]
         shares = request.singles / request.singles[self.items.attribute == 0].sum()
-        return rows * (len(stems) * 30 + shares[stems].prod(axis=1).sum() * attributes * 25)
+        each = len(stems) * 30 + shares[stems].prod(axis=1).sum() * attributes * 25
+        return attributes * 1.5e6 + rows * each  # each share lists every attribute
 
     def count(self, request: Request) -> np.ndarray:
         (stems, stem_of, added), items = _split(request.patterns), self.items
