@@ -86,6 +86,8 @@ class Attribute:
     """A text column's values that are not pooled."""
     key_is_text: bool = False
     """Whether the key is not yet the code."""
+    commonest: list[int] = field(default_factory=list, repr=False, compare=False)
+    """The codes of the `texts`, in the order in which a CASE soonest finds a row's."""
 
     @property
     def stays_text(self) -> bool:
@@ -128,8 +130,9 @@ class Attribute:
             )
             return exp.Coalesce(this=found, expressions=[other])
         branches = [
-            exp.If(this=sql.literal(text), true=sql.literal(code))
-            for code, text in enumerate(texts)
+            exp.If(this=sql.literal(texts[code]), true=sql.literal(code))
+            for code in self.commonest or range(len(texts))
+            if code != last
         ]
         return exp.Case(this=key.copy(), ifs=branches, default=other) if branches else other
 
@@ -196,14 +199,16 @@ def _text(source: Source, profile: Profile, most: int | None, min_size: float) -
     order = np.argsort(-profile.sizes, kind="stable")
     if most is not None and len(order) > most:
         order = order[: most - 1]
-    texts = [profile.lows[i] for i in np.sort(order[profile.sizes[order] >= min_size])]
+    kept = np.sort(order[profile.sizes[order] >= min_size])
+    texts = [profile.lows[i] for i in kept]
     values = [Value(text) for text in texts]
     if pooled := len(profile.lows) - len(texts) + math.ceil(profile.unlisted):
         values.append(Value(pooled=pooled))
     values = _with_null(values, profile)
     if profile.name not in source.dictionaries:
         key = text_key(source, profile.name)
-        return Attribute(profile.name, values, profile.expression, key, texts, key_is_text=True)
+        commonest = np.argsort(-profile.sizes[kept], kind="stable").tolist()
+        return Attribute(profile.name, values, profile.expression, key, texts, True, commonest)
     hidden, dictionary = source.dictionaries[profile.name]
     codes = {text: code for code, text in enumerate(texts)}
     listing = [*(codes.get(text, len(texts)) for text in dictionary), len(values) - 1]

@@ -49,6 +49,7 @@ POSTGRES = Traits(
     "postgres",
     grouping_sets=True,
     apart=lambda query: query.offset(0, copy=False),
+    opaque=lambda query: query.select(sql.fill('"GENERATE_SERIES"(1, 1) AS one'), copy=False),
     exact_text='CAST($x AS TEXT) COLLATE "C"',
     row_hash='(hashtextextended(CAST("ROW"($values) AS TEXT), $seed) & 9223372036854775807)',
     read_as={"money": "CAST($x AS DECIMAL(38, 4))"},
@@ -193,7 +194,6 @@ def _for_spark(node: Expr) -> Expr:
 
 SPARK = Traits(
     "spark",
-    grouping_sets=True,
     fetches_rows=False,
     try_number=TRY_CAST,
     name_length=128,

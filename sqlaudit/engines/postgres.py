@@ -1,7 +1,7 @@
 """PostgreSQL, through psycopg. Rows travel by COPY, in both directions."""
 
 import io
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import psycopg
@@ -12,8 +12,9 @@ from sqlglot import exp
 
 from sqlaudit.engines import postgres_text, storage
 from sqlaudit.engines.address import Address
-from sqlaudit.engines.base import BATCH_ROWS
 from sqlaudit.engines.postgres_session import PostgresSession
+
+_BYTES_AT_ONCE = 4_000_000
 
 
 def connect_psycopg(address: Address, **defaults: Any) -> Any:
@@ -78,14 +79,27 @@ class Postgres(PostgresSession):
     def _copy_out(self, text: str, schema: pa.Schema) -> Generator[pa.Table, None, None]:
         statement = f"COPY ({self._sent_exactly(text, schema)}\n) TO STDOUT (FORMAT csv)".encode()
         with psycopg.Cursor(self.connection) as cursor, cursor.copy(statement) as copy:
-            lines = bytearray()  # a list of the driver's objects would keep the collector busy
-            for count, line in enumerate(copy, 1):
-                lines += line
-                if count % BATCH_ROWS == 0:
+            lines = bytearray()
+            for more in self._arrivals(copy):
+                lines += more
+                if len(lines) >= _BYTES_AT_ONCE:
                     yield postgres_text.parse(bytes(lines), schema)
                     lines.clear()
         if lines:
             yield postgres_text.parse(bytes(lines), schema)
+
+    def _arrivals(self, copy: psycopg.Copy) -> Iterator[bytearray]:
+        """psycopg waits for a line; those that came with it are read three times as fast."""
+        server, size = self.connection.pgconn, 0
+        while size == 0 and (lines := bytearray(copy.read())):
+            size, line = server.get_copy_data(1)
+            while size > 0:
+                lines += line
+                size, line = server.get_copy_data(1)
+            yield lines
+        for result in list(iter(server.get_result, None)):  # if the end came with them
+            if result.status != ExecStatus.COMMAND_OK:
+                raise psycopg.errors.error_from_result(result)
 
     def _load(self, table: exp.Table, batch: pa.RecordBatch) -> None:
         text = io.BytesIO()

@@ -8,7 +8,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlaudit.engines import dialects, postgres_text, sql, storage
-from sqlaudit.engines.base import Query
+from sqlaudit.engines.base import BATCH_ROWS, Query
 from sqlaudit.engines.sql import Expr
 from sqlaudit.engines.writable import Writable
 from sqlaudit.errors import EngineError
@@ -129,7 +129,7 @@ class PostgresSession(Writable):
                 self._copying = parts
                 for part in parts:
                     entry.rows += part.num_rows
-                    yield from part.combine_chunks().to_batches()
+                    yield from part.combine_chunks().to_batches(BATCH_ROWS)
 
         return pa.RecordBatchReader.from_batches(schema, batches(self.announce(query)))
 

@@ -55,6 +55,8 @@ class Traits:
     """Whether it has GROUPING SETS, and GROUPING of one column."""
     apart: Callable[[Expr], Expr] = lambda query: query
     """Keeps the planner from merging a query with the one around it, where it would do harm."""
+    opaque: Callable[[Expr], Expr] = lambda query: query
+    """Hides a query's columns from the planner's statistics, and still allows parallel workers."""
     fetches_rows: bool = True
     """Whether fetching a few numbers for each row is quicker than many scans."""
     transactional_ddl: bool = False

@@ -1,7 +1,7 @@
 """Many columns' counts by value or by bucket, in one statement that shares its scans."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from sqlaudit.sources.source import Source
 
 _WIDE_FRAME = 80
 _MOST_GROUPING_SETS = 31
+_MOST_BUCKETED_SETS = 8  # each set takes the ends of all the columns
 _SHARING_SUMS = 8
 _MOST_UNPIVOTED = 400  # SQLite allows a union of 500
 
@@ -23,14 +24,14 @@ _BY_VALUE = 'SELECT "c", "x" AS "low", "x" AS "high", $totals FROM $rows AS t GR
 _BY_BUCKET = """
 SELECT "c", MIN("x") AS "low", MAX("x") AS "high", $totals FROM $rows AS t GROUP BY "c", "b"
 """
-_BY_SETS = 'SELECT $which AS "c", $value AS "low", $value AS "high", $totals FROM $rows AS t'
+_BY_SETS = 'SELECT $which AS "c", $low AS "low", $high AS "high", $totals FROM $rows AS t'
 _COMMONEST = """
 SELECT * FROM (
-  SELECT t.*, COUNT("low") OVER (PARTITION BY "c") AS "n",
+  SELECT t.*, SUM("known") OVER (PARTITION BY "c") AS "n",
     SUM("s0") OVER (PARTITION BY "c") AS "size",
-    ROW_NUMBER() OVER (PARTITION BY "c" ORDER BY "s0" DESC, "low") AS "place"
+    ROW_NUMBER() OVER (PARTITION BY "c" ORDER BY "s0" DESC, "known" DESC) AS "place"
   FROM $counts AS t
-) AS t WHERE "place" <= $most OR "low" IS NULL
+) AS t WHERE "place" <= $most OR "known" = 0 OR NOT "c" IN ($long)
 """
 
 
@@ -58,25 +59,28 @@ def count(source: Source, wanted: Sequence[Histogram]) -> list[pa.Table]:
         source = _stored_apart(source, wanted)
     alike: dict[Hashable, dict[int, Histogram]] = defaultdict(dict)
     for i, one in enumerate(wanted):
-        alike[one.type, one.tallies, one.bucket is None, one.partial, one.may_be_long][i] = one
+        alike[one.type, one.tallies, one.bucket is None, one.partial][i] = one
     typed = {one.type: one.value for one in wanted}
     sums = max((one.tallies.names for one in wanted), key=len)
     branches = [_typed_head(source, list(typed.values()), sums)]
     for columns in alike.values():
         first = next(iter(columns.values()))
-        counts = sql.union_all(_queries(source, columns))
-        if first.may_be_long:
-            counts = sql.fill(_COMMONEST, counts=counts, most=MAX_VALUES + 1)
-        given = [*first.tallies.names, *(["n", "size"] if first.may_be_long else [])]
         ends = [e if type_ == first.type else "" for type_ in typed for e in ("low", "high")]
-        names = ["c", *ends, *(name if name in given else "" for name in [*sums, "n", "size"])]
-        branches.append(sql.select((sql.column(n) if n else exp.Null() for n in names), counts))
-    found = source.engine.fetch(sql.union_all(branches))
+        names = ["c", *ends, *(name if name in first.tallies.names else "" for name in sums)]
+        lanes = [sql.column(name) if name else exp.Null() for name in names]
+        lanes.append(sql.indicator(sql.fill('"low" IS NOT NULL')))
+        branches.append(sql.select(lanes, sql.union_all(_queries(source, columns))))
+    # With the windows outside the union, PostgreSQL runs its branches side by side.
+    counts, extras = sql.union_all(branches), []
+    if long := [sql.literal(i) for i, one in enumerate(wanted) if one.may_be_long]:
+        counts = sql.fill(_COMMONEST, counts=counts, most=MAX_VALUES + 1, long=long)
+        extras = ["n", "size"]
+    found = source.engine.fetch(counts)
     which, tables = found["c"].to_numpy(), []
     for i, one in enumerate(wanted):
         lane = list(typed).index(one.type)
-        own = found.select([f"low{lane}", f"high{lane}", *sums, "n", "size"])
-        own = own.rename_columns(["low", "high", *sums, "n", "size"])
+        own = found.select([f"low{lane}", f"high{lane}", *sums, *extras])
+        own = own.rename_columns(["low", "high", *sums, *extras])
         tables.append(own.take(np.flatnonzero(which == i)))
     return tables
 
@@ -95,8 +99,9 @@ def _stored_apart(source: Source, wanted: Sequence[Histogram]) -> Source:
 def _typed_head(source: Source, values: list[Expr], sums: list[str]) -> Expr:
     """No rows, but it gives each column of the union its name and type."""
     ends = [sql.named(x, f"{end}{i}") for i, x in enumerate(values) for end in ("low", "high")]
-    figures = [sql.named(sql.cast(sql.literal(0), "double"), n) for n in [*sums, "n", "size"]]
-    return source.filter(sql.fill("1 = 0")).select(sql.named(sql.literal(0), "c"), *ends, *figures)
+    figures = [sql.named(sql.cast(sql.literal(0), "double"), name) for name in sums]
+    number, known = (sql.named(sql.literal(0), name) for name in ("c", "known"))
+    return source.filter(sql.fill("1 = 0")).select(number, *ends, *figures, known)
 
 
 def _queries(source: Source, columns: dict[int, Histogram]) -> list[Expr]:
@@ -105,9 +110,10 @@ def _queries(source: Source, columns: dict[int, Histogram]) -> list[Expr]:
     A model's sums are costly to work out, though, so they are shared.
     """
     first = next(iter(columns.values()))
+    are_few = len(columns) <= _MOST_BUCKETED_SETS and not first.partial
     if source.engine is source.local:
         build, most = _unpivoted, 1 if first.tallies.are_counts else _SHARING_SUMS
-    elif first.bucket is None and source.engine.traits.grouping_sets:
+    elif source.engine.traits.grouping_sets and (first.bucket is None or are_few):
         build, most = _grouping_sets, _MOST_GROUPING_SETS
     else:
         build, most = _unpivoted, _MOST_UNPIVOTED
@@ -156,19 +162,27 @@ def _picked(prefix: str, columns: list[tuple[int, int]]) -> Expr:
 def _grouping_sets(source: Source, columns: dict[int, Histogram]) -> Expr:
     if len(columns) == 1:
         return _unpivoted(source, columns)
-    tallies = next(iter(columns.values())).tallies
-    keys = {c: sql.column(f"x{c}") for c in columns}
-    own = (sql.named(one.value, keys[c].name) for c, one in columns.items())
-    grouped = [
-        exp.If(this=sql.fill("GROUPING($x) = 0", x=x), true=sql.literal(c)) for c, x in keys.items()
-    ]
-    first, *others = (key.copy() for key in keys.values())
+    first = next(iter(columns.values()))
+    values = {c: sql.column(f"x{c}") for c in columns}
+    own = [sql.named(one.value, values[c].name) for c, one in columns.items()]
+    rows, keys = source.select(*own, *first.tallies.of_row()), values
+    if first.bucket is not None:  # a planner that saw the values would expect as many buckets
+        keys = {c: sql.column(f"b{c}") for c in columns}
+        buckets = (sql.named(one.bucket, keys[c].name) for c, one in columns.items())
+        rows = source.engine.traits.opaque(rows.select(*buckets, copy=False))
+
+    def of_set(part: Callable[[int], Expr]) -> Expr:
+        tests = {c: sql.fill("GROUPING($x) = 0", x=key) for c, key in keys.items()}
+        return exp.Case(ifs=[exp.If(this=test, true=part(c)) for c, test in tests.items()])
+
+    low, high = ("$x", "$x") if first.bucket is None else ("MIN($x)", "MAX($x)")
     query = sql.fill(
         _BY_SETS,
-        which=exp.Case(ifs=grouped),
-        value=exp.Coalesce(this=first, expressions=others),
-        totals=tallies.of_group(of_rows=True),
-        rows=source.select(*own, *tallies.of_row()),
+        which=of_set(sql.literal),
+        low=of_set(lambda c: sql.fill(low, x=values[c])),
+        high=of_set(lambda c: sql.fill(high, x=values[c])),
+        totals=first.tallies.of_group(of_rows=True),
+        rows=rows,
     )
     sets = exp.GroupingSets(expressions=[exp.Tuple(expressions=[key]) for key in keys.values()])
     query.set("group", exp.Group(grouping_sets=[sets]))
