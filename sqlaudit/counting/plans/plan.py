@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -29,12 +30,25 @@ class Request:
         """The distinct attribute sets, and which one each pattern is over."""
         return distinct_rows(self.items.attribute[self.patterns])
 
+    @cached_property
+    def stems(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The stems, each pattern's stem, and its other item. A stem is the commonest part."""
+        patterns, every = self.patterns, np.arange(len(self.patterns))
+        parts = np.vstack([np.delete(patterns, i, axis=1) for i in range(self.depth)])
+        parts, which = distinct_rows(parts)
+        choices = which.reshape(self.depth, -1)
+        dropped = np.bincount(which)[choices].argmax(axis=0)
+        used, stem_of = np.unique(choices[dropped, every], return_inverse=True)
+        return parts[used], stem_of, patterns[every, dropped]
+
 
 class Plan(ABC):
     def __init__(self, rows: Rows, depth: int) -> None:
         """`depth` is how far a walk will go, so that work can serve several levels."""
         self.rows, self.depth = rows, depth
         self.local, self.items, self.tallies = rows.local, rows.items, rows.tallies
+        self.shared: dict[type, Any] = {}
+        """What a planner's plans build once for all of them."""
 
     @classmethod
     def suits(cls, rows: Rows) -> bool:

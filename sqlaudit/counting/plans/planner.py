@@ -12,10 +12,10 @@ from sqlaudit.counting.plans.direct import Direct
 from sqlaudit.counting.plans.keyed import Grouping
 from sqlaudit.counting.plans.pivot import Pivot
 from sqlaudit.counting.plans.plan import Plan, Request
-from sqlaudit.counting.plans.stems import Stems
+from sqlaudit.counting.plans.stems import LaneStems, Stems
 from sqlaudit.counting.rows import Rows
 
-PLANS: tuple[type[Plan], ...] = (Direct, Blocks, Bitsets, WideBitsets, Pivot, Stems)
+PLANS: tuple[type[Plan], ...] = (Direct, Blocks, Bitsets, WideBitsets, Pivot, Stems, LaneStems)
 
 _P = TypeVar("_P", bound=Plan)
 _preferred: ContextVar[tuple[type[Plan], ...]] = ContextVar("preferred", default=())
@@ -35,6 +35,8 @@ class Planner:
     def __init__(self, rows: Rows, depth: int) -> None:
         self._preferred = _preferred.get()
         self._plans = [plan(rows, depth) for plan in (*self._preferred, *PLANS) if plan.suits(rows)]
+        for plan in self._plans:
+            plan.shared = self._plans[0].shared
 
     def for_patterns(self, request: Request) -> Plan:
         return min(self._allowed(self._plans), key=lambda plan: plan.cost(request))

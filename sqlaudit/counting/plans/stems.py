@@ -1,4 +1,4 @@
-"""The plan for a guided level, where a few stems are each extended by every item.
+"""The plans for a guided level, where a few stems are each extended by every item.
 
 The rows of each stem are counted by all their items.
 """
@@ -9,23 +9,33 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.counting.items import distinct_rows
+from sqlaudit.counting.plans.lanes import Lanes
 from sqlaudit.counting.plans.plan import Plan, Request
 from sqlaudit.counting.rows import LocalRows, Rows
 from sqlaudit.engines import sql
+from sqlaudit.engines.sql import Expr
 
 _FEWEST_ATTRIBUTES = 30  # below which looking for stems costs more than it could save
 _MOST_PATTERNS = 1_000_000
 
 _SHARES = 4  # of the stems, since DuckDB reads a small table on one thread
 
+_MEMBERS = """
+SELECT * FROM $rows AS t, (SELECT * FROM $stems AS s WHERE stem % $shares = $share) AS s WHERE $has
+"""
 _EXTENDED = """
 SELECT start + item AS cell, $totals FROM (
-  SELECT start, UNNEST(items) AS item, $tallies
-  FROM $rows AS t, (SELECT * FROM $stems AS s WHERE share = $share) AS s WHERE $has
+  SELECT stem * $items AS start, UNNEST(items) AS item, $tallies FROM $members AS t
 ) AS t GROUP BY 1
 """
 _PICK = "SELECT position, $tallies FROM $cells AS c JOIN $patterns AS p USING (cell)"
+
+_SUMMED = """
+SELECT stem, tally, CAST(SUM(COLUMNS('^lane')) AS BIGINT) FROM (
+  SELECT stem, stratum, CAST(SUM(COLUMNS('^lane')) AS BIGINT)
+  FROM $members AS m JOIN $lanes AS t ON m.place = t.rowid GROUP BY 1, 2
+) AS t JOIN $tallies AS s USING (stem, stratum) GROUP BY 1, 2
+"""
 
 
 class Stems(Plan):
@@ -36,43 +46,72 @@ class Stems(Plan):
         return isinstance(rows, LocalRows)
 
     def cost(self, request: Request) -> float:
-        rows, attributes = self.rows.count, len(self.items.sizes)
+        attributes = len(self.items.sizes)
         if attributes < _FEWEST_ATTRIBUTES or len(request.patterns) > _MOST_PATTERNS:
             return math.inf
-        stems = _split(request.patterns)[0]
+        stems = request.stems[0]
         shares = request.singles / request.singles[self.items.attribute == 0].sum()
-        each = len(stems) * 30 + shares[stems].prod(axis=1).sum() * attributes * 25
-        return attributes * 1.5e6 + rows * each  # each share lists every attribute
+        members = self.rows.count * shares[stems].prod(axis=1).sum()
+        finding = attributes * 1.5e6 + self.rows.count * len(stems) * 30
+        return finding + self._cost_of_members(request, members)
+
+    def _cost_of_members(self, request: Request, members: float) -> float:
+        return members * len(self.items.sizes) * 25
 
     def count(self, request: Request) -> np.ndarray:
-        (stems, stem_of, added), items = _split(request.patterns), self.items
-        starts = np.arange(len(stems), dtype=np.int64) * len(items)
-        listing = {"start": starts, "share": np.arange(len(stems)) % _SHARES}
-        for i, members in enumerate(stems.T):
-            listing |= {f"a{i}": items.attribute[members] + 1, f"i{i}": members}
-        own = (
-            exp.Add(this=sql.cast(code, "int"), expression=sql.literal(first))
-            for code, first in zip(self.rows.codes, items.first, strict=True)
-        )
-        wanted = {"position": np.arange(len(added)), "cell": starts[stem_of] + added}
-        tests = (f"LIST_EXTRACT(items, a{i}) - i{i} = 0" for i in range(stems.shape[1]))
+        stems, stem_of, added = request.stems
+        wanted = {"position": np.arange(len(added)), "cell": stem_of * len(self.items) + added}
         parts = {
-            "rows": self.rows.select(exp.Array(expressions=[*own]).as_("items", copy=False)),
-            "stems": self.local.keep(pa.table(listing)),
-            "has": sql.fill(" AND ".join(tests)),
+            "items": len(self.items),
             "tallies": [*map(sql.column, self.tallies.names)],
             "totals": self.tallies.of_group(of_rows=True),
         }
-        cells = sql.union_all([sql.fill(_EXTENDED, share=i, **parts) for i in range(_SHARES)])
+        shares = self._members(self.rows.select(self._items()), stems)
+        cells = sql.union_all([sql.fill(_EXTENDED, members=some, **parts) for some in shares])
         query = sql.fill(_PICK, cells=cells, patterns=self.local.attach(pa.table(wanted)), **parts)
         return self.placed(self.local.fetch(query), len(added))
 
+    def _items(self) -> Expr:
+        """A row's items as a list."""
+        own = (
+            exp.Add(this=sql.cast(code, "int"), expression=sql.literal(first))
+            for code, first in zip(self.rows.codes, self.items.first, strict=True)
+        )
+        return exp.Array(expressions=[*own]).as_("items", copy=False)
 
-def _split(patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The stems, each pattern's stem, and its other item. A pattern takes its commonest part."""
-    count, depth = patterns.shape
-    parts, which = distinct_rows(np.vstack([np.delete(patterns, i, axis=1) for i in range(depth)]))
-    choices = which.reshape(depth, count)
-    dropped = np.bincount(which)[choices].argmax(axis=0)
-    used, stem_of = np.unique(choices[dropped, np.arange(count)], return_inverse=True)
-    return parts[used], stem_of, patterns[np.arange(count), dropped]
+    def _members(self, rows: Expr, stems: np.ndarray) -> list[Expr]:
+        """For each share of the stems, a query for the rows beside each `stem` that they have."""
+        listing = {"stem": np.arange(len(stems))}
+        for i, members in enumerate(stems.T):
+            listing |= {f"a{i}": self.items.attribute[members] + 1, f"i{i}": members}
+        tests = (f"LIST_EXTRACT(items, a{i}) - i{i} = 0" for i in range(stems.shape[1]))
+        parts = {"stems": self.local.keep(pa.table(listing)), "has": sql.fill(" AND ".join(tests))}
+        return [
+            sql.fill(_MEMBERS, rows=rows, shares=_SHARES, share=i, **parts) for i in range(_SHARES)
+        ]
+
+
+class LaneStems(Stems):
+    """Where the tallies are counts, a stem's lanes are summed, and its items need no listing."""
+
+    @classmethod
+    def suits(cls, rows: Rows) -> bool:
+        return Lanes.suit(rows)
+
+    def _cost_of_members(self, request: Request, members: float) -> float:
+        lanes = Lanes.of(self, request)
+        return self.share_of(lanes.cost, request) + lanes.count * (
+            5e5 + 10 * self.rows.count + 3 * members
+        )
+
+    def count(self, request: Request) -> np.ndarray:
+        lanes, (stems, stem_of, added) = Lanes.of(self, request), request.stems
+        rows = sql.select([sql.fill("rowid AS place"), self._items()], lanes.table.copy())
+        members = sql.union_all(self._members(rows, stems))
+        tallies = lanes.by_tally({"stem": np.arange(len(stems))})
+        found = self.local.fetch(
+            sql.fill(_SUMMED, members=members, lanes=lanes.table, tallies=tallies)
+        )
+        sums = lanes.empty(len(stems))
+        lanes.enter(sums, found["stem"].to_numpy(), found)
+        return lanes.read(sums, stem_of, added)
