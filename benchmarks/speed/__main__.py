@@ -1,7 +1,7 @@
 """sqlaudit beside its peers, in one run: python -m benchmarks.speed [WORD ...]
 
 Each WORD picks the workloads whose name holds it. SQLAUDIT_TEST_DATA names the folder of public
-tables, and SQLAUDIT_TEST_POSTGRES a server on which a superuser may leave two tables. The peers,
+tables, and SQLAUDIT_TEST_POSTGRES a server on which a superuser may leave three tables. The peers,
 the tables and the first release are set up once, in SQLAUDIT_BENCHMARKS or else in build/speed.
 """
 
@@ -46,6 +46,10 @@ WORKLOADS = [Workload(*row) for row in [
     *((f"PostgreSQL 10M: {verb}", "usual_10m", "in_postgres", {"verb": verb}, "ours.copy_first", 1)
       for verb in VERBS),
     *((f"PostgreSQL past max_fetch: {verb}", "usual", "in_postgres",
+       {"verb": verb, "max_fetch": 0}, None, None) for verb in VERBS),
+    *((f"PostgreSQL late flights: {verb}", "late_flights", "in_postgres", {"verb": verb},
+       "ours.copy_first", None) for verb in VERBS),
+    *((f"PostgreSQL late flights past max_fetch: {verb}", "late_flights", "in_postgres",
        {"verb": verb, "max_fetch": 0}, None, None) for verb in VERBS),
     *((f"Spark 1M: {verb}", "usual", "in_spark", {"verb": verb}, "first release", 3)
       for verb in VERBS),

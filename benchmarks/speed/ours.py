@@ -114,6 +114,7 @@ def copy_first(table, verb, **_):
 def in_spark(path, verb):
     from pyspark.sql import SparkSession
 
+    os.environ["PYSPARK_PYTHON"] = sys.executable
     builder = SparkSession.builder.master("local[2]").config("spark.driver.memory", "4g")
     session = builder.config("spark.sql.shuffle.partitions", 2).getOrCreate()
     session.read.parquet(path).createTempView("t")

@@ -44,6 +44,15 @@ def flights():
     return binned(frame[attributes]).assign(carrier=frame.carrier, arr_delay=frame.arr_delay)
 
 
+def late_flights():
+    """A real table under the names of `usual`: a late start predicts a late arrival."""
+    frame = public("flights/flights.parquet").dropna()
+    kept = ["month", "day", "hour", "carrier", "flight", "tailnum", "dest", "air_time", "distance"]
+    late = {"y": frame.arr_delay > 15, "p": frame.dep_delay > 15}
+    outcomes = {name: values.astype(int) for name, values in late.items()}
+    return frame[kept].assign(a0=frame.origin, **outcomes).reset_index(drop=True)
+
+
 def skewed(rows=1_000_000, attributes=15, seed=0):
     """Attributes of 2 to 20 values with Zipf's skew, 10% errors, and three groups with 35%."""
     random = np.random.default_rng(seed)

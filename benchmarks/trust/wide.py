@@ -20,7 +20,7 @@ def _is_first(verb, columns, rows, seed):
 
 
 def rows(quick):
-    columns, size, seeds = (105, 20_000, [0]) if quick else (250, 100_000, range(1, 11))
+    columns, size, seeds = (105, 20_000, [0]) if quick else (250, 100_000, range(1, 101))
     for verb in ("groups", "gaps"):
         outcomes = [_is_first(verb, columns, size, seed) for seed in seeds]
         case = f"{verb}: the planted group is first, {size:,} rows of {columns} columns"

@@ -52,3 +52,18 @@ def test_a_sample_is_the_same_whatever_the_order_of_rows(warehouse):
             samples.append(db._source("t").sample(list(frame), 300))
     assert samples[0].equals(samples[1])
     assert len(samples[0]) == 300
+
+
+def test_a_critique_holds_few_copies_of_its_rows(db):
+    random = np.random.default_rng(0)
+    frame = simulated.attributes(random, 20_000, [2, 3, 4, 5]).astype(str)
+    first, second, *_ = frame
+    later = random.random(20_000) < 0.5
+    moved = later & ((frame[first] == frame[first][0]) | (frame[second] == frame[second][0]))
+    db.register("t", frame.assign(later=later, x=random.normal(size=20_000) + moved))
+    copies, connection = [], db._workspace.local.connection
+    counting = "SELECT COUNT(*) FROM duckdb_tables() WHERE estimated_size > 5000"
+    db._workspace.watcher = lambda _: copies.append(connection.sql(counting).fetchall()[0][0])
+    result = db.critique("SELECT later, AVG(x) FROM t GROUP BY 1")
+    assert len(result["drivers"]) == 2
+    assert max(copies) <= 4  # the query's rows, their codes, and those of two counters

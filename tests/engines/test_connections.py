@@ -168,6 +168,15 @@ def test_a_stream_that_is_given_up_leaves_the_connection_usable(name, request):
     assert held.schema.names == ["x"] and db.count("t", {"x": 7}) == 1
 
 
+@pytest.mark.parametrize("rows", [3, 300_000])
+def test_a_query_that_fails_after_its_first_rows_gives_none(postgres, rows):
+    db = postgres(t=PEOPLE)
+    query = f"SELECT 1 / ({rows} - i) AS x FROM GENERATE_SERIES(1, {{}}) AS i"
+    with pytest.raises(AuditError, match="division by zero"):
+        db.sql(query.format(rows))
+    assert db.sql(query.format(rows - 1)).x.tolist() == [0] * (rows - 2) + [1]
+
+
 def test_an_audit_sees_one_snapshot_and_survives_a_failed_query(postgres):
     db = postgres(people=PEOPLE)
     with db._workspace.run():

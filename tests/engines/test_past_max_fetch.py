@@ -42,3 +42,17 @@ def test_no_rows_are_sampled_for_rules_where_none_may_be_fetched(postgres):
     results = [x.gaps("t", bins=bins) for x in (db, in_place(postgres))]
     assert [x["gaps"].ruled_out.tolist() for x in results] == [[True], [False]]
     assert [any("HASH(" in query for query in x.queries) for x in results] == [True, False]
+
+
+def test_leads_are_read_from_the_blocks_that_found_them(postgres):
+    random = np.random.default_rng(0)
+    table = {f"t{i}": random.choice([*"abcd"], 12_000) for i in range(6)}
+    weak = (table["t1"] == "a") & (table["t4"] == "b")
+    table["y"] = random.integers(2, size=12_000)
+    table["p"] = table["y"] ^ (random.random(12_000) < np.where(weak, 0.5, 0.1))
+    postgres(t=pa.table(table))
+    result = in_place(postgres).groups("t", actual="y", predicted="p")
+    assert result["leads"][["description", "size"]].values.tolist() == [
+        ["t1 = a, t4 = b", weak.sum()]
+    ]
+    assert result.summary["scans"] == 4

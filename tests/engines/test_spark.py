@@ -12,6 +12,9 @@ import pandas as pd
 import pytest
 
 import sqlaudit
+from sqlaudit.counting import rows as counted_rows
+from tests.engines.test_conformance import VERBS, assert_same, findings, on_duckdb, people
+from tests.engines.test_past_max_fetch import in_place
 from tests.servers import ONE_JVM, SPARK_SETTINGS, require_spark
 
 pytestmark = ONE_JVM
@@ -94,3 +97,25 @@ def test_flags_without_what_databricks_serverless_forbids(spark, monkeypatch):
         monkeypatch.setattr(type(session.conf), name, few(getattr(type(session.conf), name)))
     assert db.count("t", {"t": "${a}"}) == 600
     assert db.flag("t")["rows"].query("suspect")["y"].tolist() == [900]
+    assert in_place(spark).label("t").summary["rows"] == 600
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("verb", "scans", "has_duckdb"),
+    [("weighted groups", 8, True), ("critique", 6, True), ("label", 3, False)],
+)
+def test_executors_count_kept_codes_with_duckdb_or_without(
+    spark, monkeypatch, verb, scans, has_duckdb
+):
+    monkeypatch.setattr(counted_rows, "_WORTH_PARTS", 0)
+    if not has_duckdb:
+        monkeypatch.setitem(sys.modules, "duckdb", None)
+    spark(people=people(False))
+    result = VERBS[verb](in_place(spark))
+    monkeypatch.undo()
+    assert_same(findings(result), on_duckdb(verb, False))
+    assert any("mask0" in query for query in result.queries) != has_duckdb
+    assert result.summary["scans"] <= scans
+    assert not [table for table in spark.owner.catalog.listTables() if table.isTemporary]
+    assert spark.owner._jsparkSession.sharedState().cacheManager().isEmpty()
