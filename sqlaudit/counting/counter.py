@@ -9,12 +9,12 @@ import numpy as np
 from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.cover import AttributeSet
 from sqlaudit.counting.items import NO_ITEM, Items, stack
+from sqlaudit.counting.matching import match_key, read_matches
 from sqlaudit.counting.plans.direct import Direct
 from sqlaudit.counting.plans.plan import Request
 from sqlaudit.counting.plans.planner import Planner
 from sqlaudit.counting.rows import LocalRows, Rows, read_rows
 from sqlaudit.counting.walk import BUDGET_CANDIDATES, BUDGET_OF_SUMS
-from sqlaudit.engines import sql
 from sqlaudit.engines.base import Relation
 from sqlaudit.profiles.tallies import Tallies, Tally
 from sqlaudit.sources.source import Source
@@ -235,7 +235,7 @@ class Counter:
         return self._rows.combinations()
 
     def overlaps(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Splits the rows by which of at most 62 patterns they match.
+        """Splits the rows by which of at most MOST_PATTERNS they match.
 
         Gives, for each part, the patterns that it matches and its tallies. Parts may match alike.
         """
@@ -244,10 +244,5 @@ class Counter:
             cells = self.cells([tuple(members)])
             has = (patterns[..., None] == cells.patterns[:, None, None]).any(axis=-1)
             return (has | (patterns == NO_ITEM)).all(axis=-1), cells.sums
-        bits = (
-            sql.indicator(self._rows.matches(pattern[pattern != NO_ITEM]), sql.bit(place))
-            for place, pattern in enumerate(patterns)
-        )
-        found = self._rows.grouped_by(sql.total(bits)).sort_by("k")
-        matches = found["k"].cast("int64").to_numpy()[:, None] >> np.arange(len(patterns)) & 1
-        return matches.astype(bool), self._tallies.read(found)[:, self._shown]
+        found = self._rows.grouped_by(match_key(self.items, patterns, self._rows.code)).sort_by("k")
+        return read_matches(found["k"], len(patterns)).T, self._tallies.read(found)[:, self._shown]

@@ -116,12 +116,11 @@ class LocalRows:
         return self._grouped({f"c{a}": self.codes[a] for a in attributes})
 
     def grouped_by(self, key: Expr) -> pa.Table:
-        """Each value `k` of a key made from `matches`, and its tallies."""
+        """Each value `k` of a key made from `code`, and its tallies."""
         return self.local.fetch(self._grouped({"k": key}))
 
-    def matches(self, pattern: Iterable[int]) -> Expr:
-        codes = ((self.codes[self.items.attribute[i]], self.items.code[i]) for i in pattern)
-        return sql.all_of(equals(*pair) for pair in codes)
+    def code(self, attribute: int) -> Expr:
+        return self.codes[attribute]
 
     def combinations(self) -> Relation:
         kept = self.local.keep(self.grouped(range(len(self.items.attributes))))
@@ -192,10 +191,8 @@ class WarehouseRows:
     def grouped_by(self, key: Expr) -> pa.Table:
         return self.source.engine.fetch(self._grouped([sql.named(key, "k")]))
 
-    def matches(self, pattern: Iterable[int]) -> Expr:
-        items = self.items
-        codes = ((items.attributes[items.attribute[i]], items.code[i]) for i in pattern)
-        return sql.all_of(equals(attribute.portable_code, code) for attribute, code in codes)
+    def code(self, attribute: int) -> Expr:
+        return self.items.attributes[attribute].portable_code
 
     def combinations(self) -> Relation:
         codes = [sql.named(a.portable_code, f"c{i}") for i, a in enumerate(self.items.attributes)]

@@ -161,10 +161,6 @@ def indicator(condition: Expr, value: Any = 1) -> Expr:
     return fill("CASE WHEN $condition THEN $value ELSE 0 END", condition=condition, value=value)
 
 
-def bit(place: int) -> Expr:
-    return cast(literal(2**place), "bigint")
-
-
 def zero_or_one(boolean: Expr) -> Expr:
     """A boolean as a number, which every engine can group and add. NULL stays NULL."""
     return fill("CASE WHEN $x THEN 1 WHEN NOT $x THEN 0 END", x=boolean)

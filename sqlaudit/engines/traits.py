@@ -56,7 +56,7 @@ class Traits:
     apart: Callable[[Expr], Expr] = lambda query: query
     """Keeps the planner from merging a query with the one around it, where it would do harm."""
     opaque: Callable[[Expr], Expr] = lambda query: query
-    """Hides a query's columns from the planner's statistics, and still allows parallel workers."""
+    """The same at a price for each row, but parallel workers may still share the query."""
     fetches_rows: bool = True
     """Whether fetching a few numbers for each row is quicker than many scans."""
     transactional_ddl: bool = False

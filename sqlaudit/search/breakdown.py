@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlaudit.counting.items import NO_ITEM, Items
+from sqlaudit.counting.matching import match_key, read_matches
 from sqlaudit.engines import sql
 from sqlaudit.engines.sql import Expr
 from sqlaudit.profiles.tallies import Tallies, Tally
 from sqlaudit.sources.source import Source
-
-MOST_PATTERNS = 62
 
 
 def matching(items: Items, pattern: np.ndarray) -> Expr:
@@ -45,14 +44,13 @@ class Parts:
         tallies: Sequence[Tally],
         key: Expr | None = None,
     ) -> "Parts":
-        bits = (sql.indicator(matching(items, x), sql.bit(i)) for i, x in enumerate(patterns))
-        heads = {"bits": sql.total(bits), "k": sql.literal(0) if key is None else key}
+        bits = match_key(items, patterns, lambda a: items.attributes[a].portable_code)
+        heads = {"bits": bits, "k": sql.literal(0) if key is None else key}
         counted = Tallies(tallies, source.weight)
         rows = source.select(*map(sql.named, heads.values(), heads), *counted.of_row())
         columns = [*map(sql.column, heads), *counted.of_group()]
         found = source.engine.fetch(sql.select(columns, rows, group_by=map(sql.column, heads)))
-        places = 1 << np.arange(len(patterns))[:, None]
-        matches = found["bits"].cast("int64").to_numpy() & places > 0
+        matches = read_matches(found["bits"], len(patterns))
         labels = found["k"].drop_null().unique().sort()
         keys = pc.index_in(found["k"], labels).fill_null(len(labels)).to_numpy()
         return cls(matches, counted.read(found), keys, labels)

@@ -7,9 +7,10 @@ from functools import cache
 import numpy as np
 
 from sqlaudit.counting.items import Items
+from sqlaudit.counting.matching import MOST_PATTERNS
 from sqlaudit.engines.sql import Expr
 from sqlaudit.profiles.tallies import Tally
-from sqlaudit.search.breakdown import MOST_PATTERNS, Parts
+from sqlaudit.search.breakdown import Parts
 from sqlaudit.search.criteria import Check
 from sqlaudit.sources.source import Source
 

@@ -11,8 +11,9 @@ from sqlglot import exp
 
 from sqlaudit.audits.critique.subject import Subject
 from sqlaudit.engines import sql
+from sqlaudit.profiles.profiling import profile
 
-_CENTRED = "CASE WHEN $known THEN $x - MIN(CASE WHEN $known THEN $x END) OVER () END"
+_CENTRED = "CASE WHEN $known THEN $x - $centre END"
 _MOMENTS = """SELECT SUM(CASE WHEN $x IS NOT NULL THEN "w" END), SUM("w" * $x), SUM("w" * $y),
 SUM("w" * $x * $x), SUM("w" * $y * $y), SUM("w" * $x * $y)"""
 
@@ -33,14 +34,23 @@ def correlations(
         x, y = (sql.cast(sql.column(name), "double") for name in pair)
         known = sql.all_of(map(sql.is_finite, (x, y)))
         slots = {"x": sql.column(f"x{i}"), "y": sql.column(f"y{i}")}
-        for value, column in zip((x, y), slots.values(), strict=True):
-            row.append(sql.named(sql.fill(_CENTRED, known=known, x=value), column.name))
+        for name, value, column in zip(pair, (x, y), slots.values(), strict=True):
+            centred = sql.fill(_CENTRED, known=known, x=value, centre=_centre(subject, name))
+            row.append(sql.named(centred, column.name))
         moments += sql.fill(_MOMENTS, **slots).expressions
     totals = (sql.named(moment, f"m{i}") for i, moment in enumerate(moments))
-    sums = source.engine.fetch_row(sql.select(totals, source.select(*row)))
+    rows = source.engine.traits.opaque(source.select(*row))
+    sums = source.engine.fetch_row(sql.select(totals, rows))
     n, x, y, xx, yy, xy = np.array(sums, dtype=float).reshape(len(pairs), -1).T
     with np.errstate(all="ignore"):
         squared = (n * xy - x * y) ** 2 / ((n * xx - x * x) * (n * yy - y * y))
         shares = np.nan_to_num(1 - (1 - squared) * (n - 1) / (n - 2), posinf=0, neginf=0)
     ranked = sorted(zip(shares.tolist(), pairs, strict=True))
     return {name: share for share, (name, _) in ranked}
+
+
+def _centre(subject: Subject, name: str) -> float:
+    """About the median, which keeps the moments precise."""
+    [column] = profile(subject.source, [name])
+    median = float(column.quantile(0.5)) if column.lows else 0.0
+    return median if np.isfinite(median) else 0.0

@@ -16,9 +16,9 @@ from sqlaudit.audits.groups.promises import reread
 from sqlaudit.audits.groups.scan import Scan
 from sqlaudit.audits.groups.settings import Settings as Settings
 from sqlaudit.counting.items import NO_ITEM, as_keys, stack
+from sqlaudit.counting.matching import MOST_PATTERNS
 from sqlaudit.errors import AuditError, find_name, listed
 from sqlaudit.results.findings import Findings
-from sqlaudit.search.breakdown import MOST_PATTERNS
 from sqlaudit.search.criteria import Check, Rate
 from sqlaudit.search.design_effects import Effects
 from sqlaudit.search.expectations import Bias, Calibration, Excess, Spread, Worse

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from sqlaudit.audits.groups import measures, tables
 from sqlaudit.audits.groups.scan import Scan
-from sqlaudit.search.breakdown import MOST_PATTERNS
+from sqlaudit.counting.matching import MOST_PATTERNS
 from sqlaudit.search.finder import Found
 from sqlaudit.stats.distributions import Z_95, normal_tail
 

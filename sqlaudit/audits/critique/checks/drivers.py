@@ -10,9 +10,10 @@ from sqlaudit.audits.critique.adjustment import COMPARABLE_SHARE
 from sqlaudit.audits.critique.comparison import Comparison
 from sqlaudit.audits.critique.finding import PASSED, Finding
 from sqlaudit.counting.attributes import Attribute
-from sqlaudit.counting.items import NO_ITEM, Items, stack
+from sqlaudit.counting.items import Items, stack
 from sqlaudit.engines import sql
 from sqlaudit.profiles.roles import is_named_id
+from sqlaudit.search.breakdown import matching
 from sqlaudit.search.drivers import Driver, find_drivers
 
 LOCAL_SHARE = 1 / 3
@@ -52,7 +53,7 @@ def check(pair: Comparison) -> Finding | None:
         leading, without = local
         query = pair.evidence.segment(_outside([items.condition(d.pattern) for d in leading]))
     first = int(np.argmax([abs(driver.contribution) for driver in drivers]))
-    own = None if pair.gap.low > 0 else pair.among(_coded(items, drivers[first].pattern))[1]
+    own = None if pair.gap.low > 0 else pair.among(matching(items, drivers[first].pattern))[1]
     return Drivers(
         "local" if local else "passed",
         query,
@@ -73,7 +74,7 @@ def _local(
         if sum(sum(driver.size) for driver in some) >= LOCAL_SHARE * pair.overall.size.sum():
             break
         if count == len(leading) or sum(driver.share for driver in some) >= _MOST_OF_GAP:
-            rest, left = pair.among(_outside([_coded(items, driver.pattern) for driver in some]))
+            rest, left = pair.among(_outside([matching(items, driver.pattern) for driver in some]))
             if not left.low > 0:
                 return some, rest.value[0]
     return None
@@ -91,16 +92,6 @@ def _attributes(pair: Comparison) -> list[Attribute]:
     ]
     # The first of two that pick the same rows is named, and a label says more than its id.
     return sorted(shared, key=lambda attribute: is_named_id(attribute.name.rpartition(".")[2]))
-
-
-def _coded(items: Items, pattern: np.ndarray) -> exp.Expression:
-    return sql.all_of(
-        sql.fill(
-            "$x = $code", x=items.attributes[items.attribute[i]].portable_code, code=items.code[i]
-        )
-        for i in pattern
-        if i != NO_ITEM
-    )
 
 
 def _outside(conditions: list[exp.Expression]) -> exp.Expression:
