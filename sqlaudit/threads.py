@@ -12,6 +12,14 @@ Item = TypeVar("Item")
 Made = TypeVar("Made")
 
 
+def in_background(function: Callable[[Item], Made], item: Item) -> Future[Made]:
+    """For work that needs no engine, while this thread waits for one."""
+    pool = ThreadPoolExecutor(1, "sqlaudit")
+    future = pool.submit(function, item)
+    pool.shutdown(wait=False)
+    return future
+
+
 def threaded_map(function: Callable[[Item], Made], items: Iterable[Item]) -> Iterator[Made]:
     """As `map`. The calling thread reads the items, a few ahead of the results that it takes."""
     pool = ThreadPoolExecutor(_THREADS, "sqlaudit")

@@ -23,6 +23,7 @@ from sqlaudit.profiles.readings import summarise_readings
 from sqlaudit.results.findings import Findings
 from sqlaudit.rules import Rules, declare_rules, learn_rules
 from sqlaudit.sources.source import Source
+from sqlaudit.threads import in_background
 
 _FITTED_ROWS = 40_000
 _FOLDED_ROWS = 30_000
@@ -143,9 +144,10 @@ def flag_itself(source: Source, settings: Settings, columns: Names, request: Req
     size = _sample_size(_SUSPECT_ROWS, settings, names)
     sample = with_strays(source).sample(names, size, settings.seed)
     declared = request.declared(source, request.hidden)
-    rules = learn_rules(sample)
+    learning = in_background(learn_rules, sample)
     sample = sample.slice(0, _sample_size(_FOLDED_ROWS, settings, names))
     readings, unusable = choose_readings(source, sample, source.find_all(columns), for_later=False)
+    rules = learning.result()
     scorers = crossfit.cross_fit(sample, readings, settings, rules, source.types)
     checker = Checker(names, scorers, rules, request.wording, request.all_cells)
     found = {name: name for name in names}
