@@ -53,7 +53,7 @@ def coded(
     It is local if the rows may be fetched, and otherwise stays in their warehouse.
     """
     carried = {**carried, **({source.weight.name: source.weight} if source.weight else {})}
-    prefix = "c" + "_" * max(map(len, carried), default=0)
+    prefix = "c" + "_" * max(map(len, carried), default=1)
     distinct = [*{a.identity: a for a in attributes}.values()]
     names = {a.identity: f"{prefix}{position}" for position, a in enumerate(distinct)}
     labels = [*names.values(), *carried]
