@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -116,6 +116,16 @@ class Attribute:
     def portable_code(self) -> Expr:
         """The code in any engine, which is slow for many texts."""
         return self._text_code(self.key, by_enum=False) if self.key_is_text else self.key
+
+    def choice(self, by_code: Mapping[int, int], otherwise: int) -> Expr:
+        """The number that goes with a row's code. Texts are compared as they are, if they can be."""
+        if self.key_is_text and not any(self.values[code].pooled for code in by_code):
+            subject, tests = None, [equals(self.key, self.values[code].exact) for code in by_code]
+        else:
+            subject, tests = self.portable_code.copy(), [*map(sql.literal, by_code)]
+        numbers = map(sql.literal, by_code.values())
+        ifs = [exp.If(this=test, true=x) for test, x in zip(tests, numbers, strict=True)]
+        return exp.Case(this=subject, ifs=ifs, default=sql.literal(otherwise))
 
     def _text_code(self, key: Expr, by_enum: bool) -> Expr:
         texts = self.texts or []

@@ -244,5 +244,6 @@ class Counter:
             cells = self.cells([tuple(members)])
             has = (patterns[..., None] == cells.patterns[:, None, None]).any(axis=-1)
             return (has | (patterns == NO_ITEM)).all(axis=-1), cells.sums
-        found = self._rows.grouped_by(match_key(self.items, patterns, self._rows.code)).sort_by("k")
+        key = match_key(self.items, patterns, self._rows.attributes)
+        found = self._rows.grouped_by(key).sort_by("k")
         return read_matches(found["k"], len(patterns)).T, self._tallies.read(found)[:, self._shown]

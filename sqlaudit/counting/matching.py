@@ -1,13 +1,14 @@
 """Which of some patterns a row matches, as one integer with a bit for each."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlaudit.counting.attributes import Attribute
 from sqlaudit.counting.items import NO_ITEM, Items
 from sqlaudit.counting.packing import WORD_BITS
 from sqlaudit.engines import sql
@@ -16,8 +17,8 @@ from sqlaudit.engines.sql import Expr
 MOST_PATTERNS = WORD_BITS
 
 
-def match_key(items: Items, patterns: np.ndarray, code_of: Callable[[int], Expr]) -> Expr:
-    """Each attribute's code is read once, and tells which patterns it leaves possible."""
+def match_key(items: Items, patterns: np.ndarray, attributes: Sequence[Attribute]) -> Expr:
+    """Each of the `attributes`, as the rows have it, tells which patterns are still possible."""
     wanting: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
     for place, position in np.argwhere(patterns != NO_ITEM).tolist():
         item = patterns[place, position]
@@ -26,8 +27,7 @@ def match_key(items: Items, patterns: np.ndarray, code_of: Callable[[int], Expr]
 
     def possible(attribute: int, codes: dict[int, int]) -> Expr:
         free = every - sum(codes.values())
-        ifs = [exp.If(this=sql.literal(c), true=sql.literal(free | x)) for c, x in codes.items()]
-        return exp.Case(this=code_of(attribute).copy(), ifs=ifs, default=sql.literal(free))
+        return attributes[attribute].choice({c: free | x for c, x in codes.items()}, free)
 
     masks = [possible(*pair) for pair in wanting.items()] or [sql.literal(every)]
     typed: list[Expr] = [sql.cast(mask, "bigint") for mask in masks]

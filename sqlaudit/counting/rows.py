@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlaudit.counting.attributes import equals
+from sqlaudit.counting.attributes import Attribute, equals
 from sqlaudit.counting.coding import Codes, bring, local_codes, may_fetch
 from sqlaudit.counting.items import Items
 from sqlaudit.counting.packing import Packing
@@ -116,11 +116,13 @@ class LocalRows:
         return self._grouped({f"c{a}": self.codes[a] for a in attributes})
 
     def grouped_by(self, key: Expr) -> pa.Table:
-        """Each value `k` of a key made from `code`, and its tallies."""
+        """Each value `k` of a key made from the `attributes`, and its tallies."""
         return self.local.fetch(self._grouped({"k": key}))
 
-    def code(self, attribute: int) -> Expr:
-        return self.codes[attribute]
+    @property
+    def attributes(self) -> list[Attribute]:
+        pairs = zip(self.items.attributes, self.codes, strict=True)
+        return [replace(attribute, key=code, key_is_text=False) for attribute, code in pairs]
 
     def combinations(self) -> Relation:
         kept = self.local.keep(self.grouped(range(len(self.items.attributes))))
@@ -146,7 +148,7 @@ class WarehouseRows:
     def blocks(self, layouts: dict[int, Layout]) -> list[exp.Table]:
         """All in one scan."""
         used = sorted({a for layout in layouts.values() for a in layout})
-        packing = Packing([self.items.attributes[a] for a in used])
+        packing = Packing([self.attributes[a] for a in used])
         sets = [[*map(used.index, layout)] for layout in layouts.values()]
         cells = self._cells(packing, sets)
         listing = {"block": np.arange(len(sets)), "number": list(layouts)}
@@ -183,7 +185,7 @@ class WarehouseRows:
         return summed(packing.masked(self._grouped(packing.words), sets, names))
 
     def grouped(self, attributes: Sequence[int]) -> Expr:
-        packing = Packing([self.items.attributes[a] for a in attributes])
+        packing = Packing([self.attributes[a] for a in attributes])
         cells = self.local.attach(self.source.engine.fetch(self._grouped(packing.words)))
         codes = [sql.named(packing.code(i), f"c{a}") for i, a in enumerate(attributes)]
         return sql.fill(_GROUP_ALL, codes=codes, totals=self.tallies.of_group(), cells=cells)
@@ -191,11 +193,12 @@ class WarehouseRows:
     def grouped_by(self, key: Expr) -> pa.Table:
         return self.source.engine.fetch(self._grouped([sql.named(key, "k")]))
 
-    def code(self, attribute: int) -> Expr:
-        return self.items.attributes[attribute].portable_code
+    @property
+    def attributes(self) -> list[Attribute]:
+        return self.items.attributes
 
     def combinations(self) -> Relation:
-        codes = [sql.named(a.portable_code, f"c{i}") for i, a in enumerate(self.items.attributes)]
+        codes = [sql.named(a.portable_code, f"c{i}") for i, a in enumerate(self.attributes)]
         return Relation(self.source.engine, self._grouped(codes))
 
 

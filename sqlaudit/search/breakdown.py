@@ -44,7 +44,7 @@ class Parts:
         tallies: Sequence[Tally],
         key: Expr | None = None,
     ) -> "Parts":
-        bits = match_key(items, patterns, lambda a: items.attributes[a].portable_code)
+        bits = match_key(items, patterns, items.attributes)
         heads = {"bits": bits, "k": sql.literal(0) if key is None else key}
         counted = Tallies(tallies, source.weight)
         rows = source.select(*map(sql.named, heads.values(), heads), *counted.of_row())

@@ -5,6 +5,8 @@ import pyarrow as pa
 import pytest
 
 import sqlaudit
+from sqlaudit.counting.columns import ColumnOptions, choose_columns
+from sqlaudit.counting.counter import Counter
 from tests.engines.test_conformance import VERBS, assert_same, findings, on_duckdb, people
 
 
@@ -56,3 +58,23 @@ def test_leads_are_read_from_the_blocks_that_found_them(postgres):
         ["t1 = a, t4 = b", weak.sum()]
     ]
     assert result.summary["scans"] == 4
+
+
+@pytest.mark.parametrize("fetched", [True, False])
+def test_overlaps_of_many_texts_are_the_rows_that_meet_the_conditions(postgres, fetched):
+    random = np.random.default_rng(0)
+    texts = [None, *(f"v{i}" for i in range(150))]
+    table = pa.table({name: pa.array(random.choice(texts, 3000)) for name in "abc"})
+    db = postgres(t=table)
+    db = db if fetched else in_place(postgres)
+    with db._workspace.run():
+        chosen = choose_columns(db._source("t"), ColumnOptions(["a", "b", "c"]))
+        counter = Counter(chosen.source, chosen.attributes(most_values=120))
+        items = counter.items
+        _, second, third = items.first
+        null, pool = second - 1, third - 2
+        patterns = np.array([[null, -1], [3, -1], [3, pool], [null, pool], [third, -1], [-1, -1]])
+        matches, sums = counter.overlaps(patterns)
+        sizes = [chosen.source.filter(items.condition(pattern)).rows for pattern in patterns]
+    assert (sums[:, 0] @ matches).tolist() == sizes
+    assert min(sizes) > 0
