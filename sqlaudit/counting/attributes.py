@@ -118,7 +118,7 @@ class Attribute:
         return self._text_code(self.key, by_enum=False) if self.key_is_text else self.key
 
     def choice(self, by_code: Mapping[int, int], otherwise: int) -> Expr:
-        """The number that goes with a row's code. Texts are compared as they are, if they can be."""
+        """The number that goes with a row's code. Texts are compared as they are, if possible."""
         if self.key_is_text and not any(self.values[code].pooled for code in by_code):
             subject, tests = None, [equals(self.key, self.values[code].exact) for code in by_code]
         else:

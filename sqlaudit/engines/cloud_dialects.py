@@ -186,6 +186,7 @@ def _for_bigquery(node: Expr) -> Expr:
 
 BIGQUERY = Traits(
     "bigquery",
+    float_partition="CAST($x AS TEXT)",
     name_length=255,
     exact_text="""\"COLLATE"(CAST($x AS TEXT), '')""",
     nan_to_null=NAN_IS_UNEQUAL,

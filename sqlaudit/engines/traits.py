@@ -19,6 +19,8 @@ class Traits:
     exact_text: str = "$x"
     """Text that compares by its characters, whatever the collation."""
     nan_to_null: str = "NULLIF($x, CAST('NaN' AS DOUBLE))"
+    float_partition: str = "$x"
+    """What a window can be partitioned by, in place of a float."""
     day: str = "CAST($x AS DATE)"
     """The UTC day of a date or timestamp."""
     seconds: str = "CAST(EXTRACT(EPOCH FROM $x) AS DOUBLE)"

@@ -96,9 +96,10 @@ class Estimator:
         shares = {}
         for i, column in self._shares.items():
             x = self._parts[i].argument
-            shares[column.name] = sql.fill(
-                _SHARE, side=side, x=values[x], thing=values[unfiltered(x)]
-            )
+            thing = values[unfiltered(x)]
+            if rows.kind(thing.name) == "number":
+                thing = sql.fill(rows.engine.traits.float_partition, x=thing)
+            shares[column.name] = sql.fill(_SHARE, side=side, x=values[x], thing=thing)
         return extended(rows, shares) if shares else rows
 
     def below_quantile(self, cells: Estimates) -> dict[int, Expr]:
