@@ -58,3 +58,8 @@ class Parts:
     def by_key(self, values: np.ndarray) -> np.ndarray:
         """The sum of the parts' values for each label."""
         return np.bincount(self.keys, values, len(self.labels) + 1)[:-1]
+
+    def sums_by_key(self, among: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The tallies of some parts for each label, and last for NULL."""
+        keys, count = self.keys[among], len(self.labels) + 1
+        return np.column_stack([np.bincount(keys, x, count) for x in self.sums[among].T])

@@ -55,7 +55,7 @@ class DesignEffects:
         """`keys` has each candidate unit by its column, and `columns` each attribute's column."""
         self._source, self._items, self._tallies, self._keys = source, items, tallies, keys
         self._columns = np.array([*(columns[a] for a in items.attribute.tolist()), None])
-        self._whole = cache(lambda name: self._parts(name, np.zeros((0, 1), int)))
+        self._whole = cache(lambda name: self._parts(name, np.zeros((0, 1), int)).sums_by_key())
         self.used: dict[str, int] = {}
         """The units that made a difference, and how many there are of each."""
 
@@ -67,30 +67,31 @@ class DesignEffects:
         effects = Effects.none(len(patterns))
         for name in self._keys if len(patterns) else ():
             whole = self._whole(name)
-            total = whole.sums.sum(axis=0)
-            most, units, _ = _clustering(check, whole, np.ones(len(whole.sums), bool), total)
+            total = whole.sum(axis=0)
+            most, units, _ = _clustering(check, whole, total)
             if not most > _NEGLIGIBLE:
                 continue
-            self.used[name] = len(whole.labels)
+            self.used[name] = len(whole) - 1
             found = np.tile([most, units], (len(patterns), 1))
             parts = self._parts(name, patterns[:MOST_PATTERNS])
             for i, inside in enumerate(parts.matches):
                 is_named = (self._columns[patterns[i]] == name).any()
-                found[i] = _effect(check, parts, inside, total, is_named)
+                own = parts.sums_by_key(np.flatnonzero(inside))
+                found[i] = _effect(check, own, whole - own, total, is_named)
             wider = found[:, 0] > effects.factor
             effects.factor[wider], effects.freedom[wider] = found[wider].T
         return effects
 
 
 def _effect(
-    check: Check, parts: Parts, inside: np.ndarray, total: np.ndarray, is_named: bool
+    check: Check, inside: np.ndarray, outside: np.ndarray, total: np.ndarray, is_named: bool
 ) -> tuple[float, float]:
     """Going by how the other rows' units differ, or the group's own if they differ more.
 
     A group that names its unit is no sample of units: it only has to stand out among them.
     """
-    own, units, rows = _clustering(check, parts, inside, total)
-    others, _, their_rows = _clustering(check, parts, ~inside, total)
+    own, units, rows = _clustering(check, inside, total)
+    others, _, their_rows = _clustering(check, outside, total)
     alike = min((others - 1) / (their_rows - 1), 1) if their_rows > 1 and others > 1 else 0
     factor = 1 + alike * (rows - 1)
     if not is_named and units >= _FEWEST_FOR_OWN:
@@ -100,17 +101,14 @@ def _effect(
     return factor, max(units - 1, 1) * (factor / (factor - 1)) ** 2  # Satterthwaite's
 
 
-def _clustering(
-    check: Check, parts: Parts, inside: np.ndarray, total: np.ndarray
-) -> tuple[float, float, float]:
+def _clustering(check: Check, by_unit: np.ndarray, total: np.ndarray) -> tuple[float, float, float]:
     """Of some rows: their design effect, and the effective number and size of their units."""
-    sums = inside @ parts.sums
-    steps = 1e-3 * np.fmax(np.abs(sums), 1)
-    sizes = parts.by_key(inside * parts.sums[:, 0])
+    sums, known = by_unit.sum(axis=0), by_unit[:-1]
+    steps, sizes = 1e-3 * np.fmax(np.abs(sums), 1), known[:, 0]
     with np.errstate(all="ignore"):
         slopes = np.nan_to_num((check.gap(sums + np.diag(steps)) - check.gap(sums)) / steps)
         slopes[0] -= slopes @ sums / sums[0]
-        variance = (parts.by_key(inside * (parts.sums @ slopes)) ** 2).sum()
+        variance = ((known @ slopes) ** 2).sum()
         units, rows = sizes.sum() ** 2 / (sizes @ sizes), sizes @ sizes / sums[0]
         factor = variance / check.variance(sums, total) * units / max(units - 1, 1)
     return float(np.fmin(factor, rows)), float(units), float(rows)

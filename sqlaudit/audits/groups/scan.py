@@ -196,7 +196,7 @@ class Scan:
         nothing = Items([], self.rows.engine), np.zeros((0, 1), int)
         for some in labels:
             parts = Parts.of(self.rows, *nothing, self.tallies, some.key)
-            sums = np.column_stack([parts.by_key(tally) for tally in parts.sums.T])
+            sums = parts.sums_by_key()[:-1]
             least = self.settings.min_size or (self.min_size if some.is_cycle else _SMALLEST_ID)
             large = np.flatnonzero(sums[:, 0] >= least)
             total = parts.sums.sum(axis=0)
