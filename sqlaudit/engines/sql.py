@@ -126,6 +126,13 @@ def fill(template: str, **parts: Any) -> Expr:
     return tree
 
 
+def reading(query: Expr, **tables: Expr) -> Expr:
+    """The query with these in place of its tables. It takes them over; `fill` would copy them."""
+    for slot in list(query.find_all(exp.Table)):
+        slot.replace(tables[slot.name].subquery(slot.name, copy=False))
+    return query
+
+
 _OPERATORS = (exp.Binary, exp.Predicate, exp.Not, exp.Neg)
 
 

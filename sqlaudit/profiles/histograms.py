@@ -17,12 +17,12 @@ from sqlaudit.sources.source import Source
 _WIDE_FRAME = 80
 _MOST_GROUPING_SETS = 31
 _MOST_BUCKETED_SETS = 8  # each set takes the ends of all the columns
-_SHARING_SUMS = 8
+_SHARING_SUMS, _MOST_SHARING, _SHARED_CELLS = 8, 16, 1_000_000
 _MOST_UNPIVOTED = 400  # SQLite allows a union of 500
 
-_BY_VALUE = 'SELECT "c", "x" AS "low", "x" AS "high", $totals FROM $rows AS t GROUP BY "c", "x"'
+_BY_VALUE = 'SELECT "c", "x" AS "low", "x" AS "high", $totals FROM t GROUP BY "c", "x"'
 _BY_BUCKET = """
-SELECT "c", MIN("x") AS "low", MAX("x") AS "high", $totals FROM $rows AS t GROUP BY "c", "b"
+SELECT "c", MIN("x") AS "low", MAX("x") AS "high", $totals FROM t GROUP BY "c", "b"
 """
 _BY_SETS = 'SELECT $which AS "c", $low AS "low", $high AS "high", $totals FROM $rows AS t'
 _COMMONEST = """
@@ -30,7 +30,7 @@ SELECT * FROM (
   SELECT t.*, SUM("known") OVER (PARTITION BY "c") AS "n",
     SUM("s0") OVER (PARTITION BY "c") AS "size",
     ROW_NUMBER() OVER (PARTITION BY "c" ORDER BY "s0" DESC, "known" DESC) AS "place"
-  FROM $counts AS t
+  FROM t
 ) AS t WHERE "place" <= $most OR "known" = 0 OR NOT "c" IN ($long)
 """
 
@@ -73,7 +73,7 @@ def count(source: Source, wanted: Sequence[Histogram]) -> list[pa.Table]:
     # With the windows outside the union, PostgreSQL runs its branches side by side.
     counts, extras = sql.union_all(branches), []
     if long := [sql.literal(i) for i, one in enumerate(wanted) if one.may_be_long]:
-        counts = sql.fill(_COMMONEST, counts=counts, most=MAX_VALUES + 1, long=long)
+        counts = sql.reading(sql.fill(_COMMONEST, most=MAX_VALUES + 1, long=long), t=counts)
         extras = ["n", "size"]
     found = source.engine.fetch(counts)
     which, tables = found["c"].to_numpy(), []
@@ -105,14 +105,18 @@ def _typed_head(source: Source, values: list[Expr], sums: list[str]) -> Expr:
 
 
 def _queries(source: Source, columns: dict[int, Histogram]) -> list[Expr]:
-    """DuckDB reads only the column that a query names, so there each has its own.
+    """DuckDB reads only the column that a query names, so there a long one has its own.
 
-    A model's sums are costly to work out, though, so they are shared.
+    Short columns share, as planning would take longer than counting. So do a model's costly sums.
     """
     first = next(iter(columns.values()))
     are_few = len(columns) <= _MOST_BUCKETED_SETS and not first.partial
     if source.engine is source.local:
-        build, most = _unpivoted, 1 if first.tallies.are_counts else _SHARING_SUMS
+        fewest = 1 if first.tallies.are_counts else _SHARING_SUMS
+        build, most = (
+            _unpivoted,
+            max(fewest, min(_SHARED_CELLS // (source.rows + 1), _MOST_SHARING)),
+        )
     elif source.engine.traits.grouping_sets and (first.bucket is None or are_few):
         build, most = _grouping_sets, _MOST_GROUPING_SETS
     else:
@@ -133,18 +137,17 @@ def _unpivoted(source: Source, columns: dict[int, Histogram]) -> Expr:
     else:
         own = (sql.named(x, f"{name}{i}") for name in parts for i, x in enumerate(parts[name]))
         numbers = [exp.Select(expressions=[sql.named(sql.literal(c), "c")]) for c in columns]
-        picked = [sql.named(_picked(name, list(enumerate(columns))), name) for name in parts]
+        picked = [
+            _picked(name, list(enumerate(columns))).as_(name, True, copy=False) for name in parts
+        ]
         # Merged with the GROUP BY, a row's sums would be worked out for each column, and sorted.
         apart = source.engine.traits.apart
-        rows = sql.fill(
-            'SELECT "c", $picked FROM $rows AS t CROSS JOIN $numbers AS m',
-            picked=[*picked, *map(sql.column, first.tallies.names)],
-            rows=apart(source.select(*own, *first.tallies.of_row())),
-            numbers=sql.union_all(numbers),
-        )
-        rows = apart(rows)
+        crossed = sql.fill('SELECT "c" FROM t CROSS JOIN m')
+        crossed.select(*picked, *map(sql.column, first.tallies.names), copy=False)
+        rows = apart(source.select(*own, *first.tallies.of_row()))
+        rows = apart(sql.reading(crossed, t=rows, m=sql.union_all(numbers)))
     template = _BY_VALUE if first.bucket is None else _BY_BUCKET
-    query = sql.fill(template, rows=rows, totals=first.tallies.of_group(of_rows=True))
+    query = sql.reading(sql.fill(template, totals=first.tallies.of_group(of_rows=True)), t=rows)
     return query.where(sql.fill('"b" IS NOT NULL'), copy=False) if first.partial else query
 
 

@@ -94,7 +94,7 @@ def _count(
     source: Source, period: Expr, parts: Sequence[tuple[str, Mapping[int, Facet]]]
 ) -> pa.Table:
     queries = [
-        _reading(sql.fill(template), pairs=_pairs(source, period, facets))
+        sql.reading(sql.fill(template), pairs=_pairs(source, period, facets))
         for template, facets in parts
         if facets
     ]
@@ -118,14 +118,7 @@ def _pairs(source: Source, period: Expr, facets: Mapping[int, Facet]) -> Expr:
         listed.append(sql.fill(_FACET, i=i, **doubles))
     pairs = sql.fill(_PAIRS, number=_pick(numbers, _NO_NUMBER), text=_pick(texts, _NO_TEXT))
     rows = source.engine.traits.apart(source.select(sql.named(period, "period"), *values))
-    return source.engine.traits.apart(_reading(pairs, t=rows, f=_stacked(listed)))
-
-
-def _reading(query: Expr, **tables: Expr) -> Expr:
-    """The query with these in place of its tables. They are large, and `fill` would copy them."""
-    for table in list(query.find_all(exp.Table)):
-        table.replace(tables[table.name].subquery(table.name, copy=False))
-    return query
+    return source.engine.traits.apart(sql.reading(pairs, t=rows, f=_stacked(listed)))
 
 
 def _stacked(queries: Sequence[Expr]) -> Expr:

@@ -70,8 +70,10 @@ def describe(findings: Findings) -> Section:
 def _nameable(table: pa.Table, reason: str, among: np.ndarray | bool = True) -> list[dict]:
     """The gaps of one reason that someone could go and fill: nobody collects NULLs."""
     chosen = pc.equal(table["reason"], reason).to_numpy() & among
-    first = table.filter(chosen & (chosen.cumsum() <= _SEARCHED)).to_pylist()
-    gaps = [gap | {"values": json.loads(gap["pattern"])} for gap in first]
+    first = table.filter(chosen & (chosen.cumsum() <= _SEARCHED))
+    values = json.loads(f"[{','.join(first['pattern'].to_pylist())}]")
+    rows = first.select(["description", "condition", "size", "expected", "needed"]).to_pylist()
+    gaps = [row | {"values": own} for row, own in zip(rows, values, strict=True)]
     return [gap for gap in gaps if {None, "", "(rare values)"}.isdisjoint(gap["values"].values())]
 
 
