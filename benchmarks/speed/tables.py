@@ -46,7 +46,7 @@ def flights():
 
 def late_flights():
     """A real table under the names of `usual`: a late start predicts a late arrival."""
-    frame = public("flights/flights.parquet").dropna()
+    frame = public("flights/flights.parquet").dropna().astype({"air_time": int})  # as CSV has it
     kept = ["month", "day", "hour", "carrier", "flight", "tailnum", "dest", "air_time", "distance"]
     late = {"y": frame.arr_delay > 15, "p": frame.dep_delay > 15}
     outcomes = {name: values.astype(int) for name, values in late.items()}

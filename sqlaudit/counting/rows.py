@@ -199,7 +199,8 @@ class WarehouseRows:
 
     def combinations(self) -> Relation:
         codes = [sql.named(a.portable_code, f"c{i}") for i, a in enumerate(self.attributes)]
-        return Relation(self.source.engine, self._grouped(codes))
+        engine = self.source.engine
+        return Relation(engine, sql.select([exp.Star()], engine.cached(self._grouped(codes))))
 
 
 _GROUP = "SELECT $keys, $totals FROM $rows AS t GROUP BY $keys"
