@@ -112,11 +112,8 @@ def _queries(source: Source, columns: dict[int, Histogram]) -> list[Expr]:
     first = next(iter(columns.values()))
     are_few = len(columns) <= _MOST_BUCKETED_SETS and not first.partial
     if source.engine is source.local:
-        fewest = 1 if first.tallies.are_counts else _SHARING_SUMS
-        build, most = (
-            _unpivoted,
-            max(fewest, min(_SHARED_CELLS // (source.rows + 1), _MOST_SHARING)),
-        )
+        fitting = min(_SHARED_CELLS // (source.rows + 1), _MOST_SHARING)
+        build, most = _unpivoted, max(fitting, 1 if first.tallies.are_counts else _SHARING_SUMS)
     elif source.engine.traits.grouping_sets and (first.bucket is None or are_few):
         build, most = _grouping_sets, _MOST_GROUPING_SETS
     else:

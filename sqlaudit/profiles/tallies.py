@@ -24,12 +24,9 @@ class Tally:
     def of_row(self, unit: Expr) -> Expr:
         if self.is_term:
             return self.expression
-        is_count = self.how == "rows"
-        return (
-            sql.indicator(self.expression, unit)
-            if is_count
-            else sql.cast(self.expression, "double")
-        )
+        if self.how == "rows":
+            return sql.indicator(self.expression, unit)
+        return sql.cast(self.expression, "double")
 
 
 def _double() -> exp.DataType:
