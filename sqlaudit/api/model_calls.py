@@ -30,7 +30,7 @@ def bind_models(
         name, row = call.expressions
         if name.this not in functions:
             function = row_function(load(name.this)._fitted, WORDING)
-            functions[name.this] = local.define(function, ["row"], RETURNED)
+            functions[name.this] = local.define(function, RETURNED)
         selected = call.parent if isinstance(call.parent, exp.Dot) else call
         if isinstance(selected.parent, exp.Select) and selected.arg_key == "expressions":
             label = "flag" if selected is call else selected.name

@@ -184,12 +184,11 @@ class DuckDB(Writable):
                 target = self.render(sql.table(name, "main", "temp"))
                 self.connection.execute(f"DROP {kind} IF EXISTS {target}")
 
-    def define(self, function: BatchFunction, inputs: Sequence[str], added: pa.Schema) -> str:
-        """A vectorised SQL function that takes `inputs` in order and gives a struct of `added`."""
+    def define(self, function: BatchFunction, added: pa.Schema) -> str:
+        """A vectorised SQL function of one argument, which gives a struct of `added`."""
 
-        def call(*columns: pa.ChunkedArray) -> pa.StructArray:
-            arrays = [values.combine_chunks() for values in columns]
-            return function(pa.record_batch(arrays, names=list(inputs))).to_struct_array()
+        def call(values: pa.ChunkedArray) -> pa.StructArray:
+            return function(pa.record_batch({"row": values.combine_chunks()})).to_struct_array()
 
         name = self._reserve("FUNCTION", lasting=False)
         with self.errors():
